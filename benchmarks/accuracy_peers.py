@@ -13,10 +13,10 @@ from benchmarks.peers import process
 from benchmarks.peers.environment import INSTALLS, Environment
 from benchmarks.peers.shared import leaves, parsed
 from llmconf import Sample
-from llmconf.schema import compile_schema
-from llmconf.signals.replies import read_replies
-from llmconf.signals.user import UserCode
-from llmconf.signals.voting import vote
+from llmconf._schema import compile_schema
+from llmconf._signals.user_code import UserCode
+from llmconf._voting.parsing import parse_samples
+from llmconf._voting.tally import tally_votes
 
 COLUMNS = {
     "verifydoc": "verifydoc",
@@ -121,8 +121,8 @@ def _majority(of: Set, values: list[Any]) -> Any:
 
 def _aligned(of: Set, line: Json) -> Any:
     schema = compile_schema(of.schema)
-    replies, _, _ = read_replies(schema, [Sample(sample["content"]) for sample in line["samples"]])
-    voted = replies and vote(schema.root, replies, UserCode((), {}, None).same, None)
+    replies, _, _ = parse_samples(schema, [Sample(sample["content"]) for sample in line["samples"]])
+    voted = replies and tally_votes(schema.root, replies, UserCode((), {}, None).same, None)
     return voted.assemble(lambda slot: slot.candidates[0]) if voted else None
 
 

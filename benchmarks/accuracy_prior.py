@@ -10,7 +10,7 @@ from unittest import mock
 
 from benchmarks import prior
 from benchmarks.corpus import family, set_names
-from llmconf.calibration.model import Calibrator
+from llmconf.calibration._model.calibrator import Calibrator
 
 _load = cache(prior.load)
 

@@ -13,10 +13,10 @@ import numpy as np
 import llmconf
 from benchmarks.accuracy_grading import Set, split
 from benchmarks.corpus import Json
-from llmconf.calibration.model import prior
-from llmconf.signals.evidence import SIGNAL_COLUMNS, Evidence, column_names
-from llmconf.training.fit import load_examples
-from llmconf.training.learning import train
+from llmconf._signals.feature_table import SIGNAL_COLUMNS, FeatureTable, column_names
+from llmconf.calibration._model.calibrator import prior
+from llmconf.training._fit import load_examples
+from llmconf.training._train import train
 
 FULL, AUTO, FEW, PRIOR = "llmconf", "llmconf, auto", "llmconf, 25 labelled", "llmconf, prior alone"
 NO_HISTORY = "llmconf without history"
@@ -73,14 +73,14 @@ def without(signals: Sequence[str]) -> str:
 def _hidden(signals: Sequence[str]) -> Iterator[None]:
     """These signals read as not measured, in a fit and in a score."""
     columns = [column_names(()).index(name) for signal in signals for name in SIGNAL_COLUMNS[signal]]
-    whole = Evidence.table
+    whole = FeatureTable.table
 
     def table(*arguments: Any, **options: Any) -> Any:
         features = whole(*arguments, **options)
         features[:, columns] = np.nan
         return features
 
-    with mock.patch.object(Evidence, "table", table):
+    with mock.patch.object(FeatureTable, "table", table):
         yield
 
 
@@ -89,13 +89,15 @@ def ablated(of: Set, fold: int, hidings: Sequence[Sequence[str]]) -> Predictions
     known, unseen = split(of.lines, fold)
     found = {}
     with _labelled(of, known, 5) as store:
-        pipeline = store.pipelines(of.name)[0]
-        loaded = load_examples(store, of.name, pipeline)
+        pipeline = store._database.pipelines(of.name)[0]
+        loaded = load_examples(store._database, of.name, pipeline)
         assert loaded is not None
         for signals in hidings:
             with _hidden(signals):
                 model = train(loaded[0], loaded[1].history, prior()).to_json()
-                store.activate(of.name, pipeline, model=model, threshold=None, report={}, heldout=None)
+                store._database.activate(
+                    of.name, pipeline, model=model, threshold=None, report={}, heldout=None
+                )
                 found[without(signals)] = _held_out(of, unseen, store, 5)
     return found
 

@@ -10,8 +10,8 @@ from benchmarks.accuracy_grading import Graded, published
 from benchmarks.accuracy_peers import COLUMNS
 from benchmarks.accuracy_runs import AUTO, FEW, FIXED, FULL, NO_HISTORY, PRIOR, without
 from benchmarks.accuracy_targets import RANKED, Results, interval, recall_lead
-from llmconf.schema import compile_schema
-from llmconf.schema.labels import label
+from llmconf._labels.comparison import compare_with_truth
+from llmconf._schema import compile_schema
 
 SHOWN = RANKED | {"ece": "ECE", "recall": "Recall", "document_brier": "Document Brier"}
 
@@ -97,7 +97,9 @@ def _levels(graded: Graded) -> dict[str, list[tuple[float, bool]]]:
     for (got, line), leaves, wanted in zip(graded.pairs, graded.leaves, graded.wanted, strict=True):
         if got["data"]:
             documents.append((got["confidence"], leaves[:, 1].sum() == len(leaves) == wanted))
-            for path, verdict in label(schema, got["data"], schema.to_raw(line["truth"])).items():
+            for path, verdict in compare_with_truth(
+                schema, got["data"], schema.to_raw(line["truth"])
+            ).items():
                 if schema.node_at(path).kind == "list":
                     lists.append((got["fields"][path]["confidence"], verdict.correct))
     return {"fields": np.concatenate(graded.leaves).tolist(), "lists": lists, "documents": documents}

@@ -117,7 +117,7 @@ def main(extractions: int) -> bool:
                 blocking[api].close()
                 runner.run(awaited[api].close())
         seconds = time.perf_counter() - started
-        stored = len(set(store.field_table("Invoice").extraction))
+        stored = len(set(store._database.field_table("Invoice").extraction))
         store.close()
         time.sleep(standin.HANG)
         counts = server.counts()

@@ -20,12 +20,13 @@ from pathlib import Path
 from commands import measure
 
 from llmconf import Document, Extraction, FieldResult, Sample
-from llmconf.pipeline import Pipeline
-from llmconf.schema import Schema, compile_schema
+from llmconf._labels.recording import record_answers
+from llmconf._pipeline import PipelineKey
+from llmconf._schema import Schema, compile_schema
 from llmconf.store import Answer, Record
-from llmconf.store.reruns import open_for_run
+from llmconf.store._database import Database
 from llmconf.testing import Answer as Reply
-from llmconf.training.policy import set_threshold
+from llmconf.training._policies import set_threshold
 
 
 def document(number: int, schema: Schema, rng: random.Random) -> tuple[Record, Answer]:
@@ -51,8 +52,8 @@ def document(number: int, schema: Schema, rng: random.Random) -> tuple[Record, A
     raw = {name: Counter(reading[name] for reading in readings).most_common(1)[0][0] for name in names}
     fields = {name: FieldResult(value, 0.5) for name, value in raw.items()}
     result = Extraction(f"e{number}", f"d{number}", "Form", raw, raw, 0.5, "review", fields)
-    pipeline = Pipeline("synthetic", "none", "1", schema.digest, "n=5")
-    record = Record(result, pipeline, schema, Document(text, words), samples, {})
+    pipeline = PipelineKey("synthetic", "none", "1", schema.digest, "n=5")
+    record = Record(result, pipeline, schema, Document(text, words), samples)
     # Some pages are misprinted, so that no signal tells right from wrong outright.
     truth = {name: value * 2 if rng.random() < 0.02 else value for name, value in printed.items()}
     return record, Answer(truth=truth, source="gold")
@@ -62,11 +63,11 @@ def fill(path: Path, fields: int, per_document: int) -> None:
     kinds = {f"field_{i}": {"type": "number" if i % 2 else "string"} for i in range(per_document)}
     schema, rng = compile_schema({"title": "Form", "type": "object", "properties": kinds}), random.Random(0)
     documents = (document(number, schema, rng) for number in range(fields // per_document))
-    with open_for_run(str(path)) as database:
+    with Database(path, durable=False) as database:
         while some := list(islice(documents, 500)):
             for record, _ in some:
                 database.save(record)
-            database.record_outcomes((record.result.id, answer) for record, answer in some)
+            record_answers(database, ((record.result.id, answer) for record, answer in some))
         set_threshold(database, "Form", max_error=0.02)
 
 

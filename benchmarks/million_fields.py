@@ -18,14 +18,14 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from benchmarks.synthetic_stream import PIPELINE, World
 from llmconf import Extraction, FieldResult, Store
-from llmconf.calibration.heldout import HeldOut
-from llmconf.calibration.model import prior
-from llmconf.calibration.routing import Threshold, route
+from llmconf._schema import compile_schema
+from llmconf._thresholds.policy import Threshold, route
+from llmconf.calibration._heldout import HeldOut
+from llmconf.calibration._model.calibrator import prior
 from llmconf.result import Calibration, Signals
-from llmconf.schema import compile_schema
 from llmconf.store import Answer, Record
+from tests.synthetic.stream import PIPELINE, World
 
 WORLD = World(fields=20)
 NAMES = [f"f{number}" for number in range(WORLD.fields)]
@@ -49,7 +49,7 @@ def add(store: Store, documents: HeldOut, prefix: str, threshold: Threshold | No
             if decision == "review":
                 truth[name] = int(documents.correct[at])
         result = Extraction(key, key, "Big", raw, raw, 0.5, "review", fields, calibration)
-        store.save(Record(result, PIPELINE, SCHEMA, None, [], {}))
+        store._database.save(Record(result, PIPELINE, SCHEMA, None, []))
         if truth:
             answers.append((key, Answer(corrected=truth)))
     for start in range(0, len(answers), 500):
@@ -61,7 +61,7 @@ def fill(folder: Path, fields: int) -> None:
     training = WORLD.draw(documents - documents // 10, rng)
     with Store(folder / "llmconf.db") as store:
         add(store, training, "old")
-        store.activate(
+        store._database.activate(
             "Big", PIPELINE, model=prior().to_json(), threshold=None, report={}, heldout=training.to_bytes()
         )
         add(store, WORLD.draw(documents // 10, rng), "new", store.set_threshold("Big", max_error=0.05))

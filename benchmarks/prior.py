@@ -1,6 +1,6 @@
 """Fit the built-in prior.
 
-    python -m benchmarks.prior CORPUS llmconf/calibration/prior.json
+    python -m benchmarks.prior CORPUS llmconf/calibration/_model/prior.json
 
 The prior has weights for the class and for each kind of value, and none for any field. It must serve a
 pipeline that lacks any of the signals, so it learns from every document again with some of them hidden.
@@ -17,14 +17,14 @@ import numpy as np
 
 import llmconf
 from benchmarks.corpus import read_set, set_names
-from llmconf.calibration.fitting import Rows, Spread, fit_document, fit_weights
-from llmconf.calibration.model import Calibrator
-from llmconf.signals.cues import NO_CUES, Cues
-from llmconf.signals.evidence import SIGNAL_COLUMNS
-from llmconf.signals.history import History
-from llmconf.training.examples import Example
-from llmconf.training.fit import load_examples
-from llmconf.training.learning import rows_of, score, tables_of
+from llmconf._signals.context_words import NO_CONTEXT_WORDS, ContextWords
+from llmconf._signals.feature_table import SIGNAL_COLUMNS
+from llmconf._signals.history import History
+from llmconf.calibration._model.calibrator import Calibrator
+from llmconf.calibration._model.fitting import Spread, TrainingRows, fit_document, fit_weights
+from llmconf.training._examples import Example
+from llmconf.training._fit import load_examples
+from llmconf.training._train import rows_of, score, tables_of
 
 COMMON_SENSE = Calibrator(
     {
@@ -77,13 +77,13 @@ def load(corpus: Path, name: str) -> Loaded:
             document = llmconf.Document.from_json(line)
             result = llmconf.score(schema, document, line["samples"], store=store, doc_class=name)
             store.record_outcome(result.id, truth=line["truth"], source="gold")
-        loaded = load_examples(store, name, store.pipelines(name)[0])
+        loaded = load_examples(store._database, name, store._database.pipelines(name)[0])
     assert loaded is not None
     return loaded[0], loaded[1].history
 
 
-def _variants(name: str, examples: list[Example], history: History) -> Iterator[Rows]:
-    cues = Cues.learn([example.lesson for example in examples])
+def _variants(name: str, examples: list[Example], history: History) -> Iterator[TrainingRows]:
+    cues = ContextWords.learn([example.lesson for example in examples])
     rows = rows_of(examples, tables_of(examples, history, cues))
     for share, signals in HIDDEN:
         table = rows.table.copy()
@@ -95,14 +95,14 @@ def _variants(name: str, examples: list[Example], history: History) -> Iterator[
         yield replace(rows, table=table, fields=fields, weight=rows.weight * share)
 
 
-def _joined(parts: Iterable[Rows]) -> Rows:
+def _joined(parts: Iterable[TrainingRows]) -> TrainingRows:
     parts = list(parts)
     arrays = {
         n: np.concatenate([getattr(part, n) for part in parts])
         for n in ("table", "correct", "weight", "document")
     }
     lists = {n: [item for part in parts for item in getattr(part, n)] for n in ("kinds", "fields")}
-    return Rows(parts[0].columns, **arrays, **lists)
+    return TrainingRows(parts[0].columns, **arrays, **lists)
 
 
 def fit_prior(sets: dict[str, Loaded]) -> Calibrator:
@@ -117,7 +117,7 @@ def fit_prior(sets: dict[str, Loaded]) -> Calibrator:
             prior,
             example.columns,
             example.views[0],
-            example.views[0].evidence.table(History(), NO_CUES),
+            example.views[0].feature_table.table(History(), NO_CONTEXT_WORDS),
         )
         for examples, _ in sets.values()
         for example in examples

@@ -14,12 +14,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from llmconf.review.server import create_app
-from llmconf.store import Database
-from llmconf.tables import Conventions
-from llmconf.training.exchange_export import export_outcomes
-from llmconf.training.exchange_import import import_outcomes
-from tests.store.records import RAW, saved
+from llmconf._review.exporting import export_outcomes
+from llmconf._review.importing import import_outcomes
+from llmconf._review.server import create_app
+from llmconf._spreadsheets import Conventions
+from llmconf.store._database import Database
+from tests.store.records import RAW, record_outcome, saved
 
 
 def seconds(work: Callable[..., object], *args: object, **options: object) -> float:
@@ -33,7 +33,7 @@ def page(rows: int) -> None:
         items = [{"name": f"Item {i}", "price": i + 0.5} for i in range(rows)]
         name = saved(database, raw=RAW | {"items": items})
         # Nearly finished, which is when an action has the most to read and send.
-        database.record_outcome(name, confirmed=[f"items[{i}]" for i in range(rows)])
+        record_outcome(database, name, confirmed=[f"items[{i}]" for i in range(rows)])
         client = create_app(database, None, Conventions(), "token").test_client()
 
         def call(**body: object) -> None:

@@ -19,9 +19,9 @@ import numpy as np
 import llmconf
 from benchmarks.accuracy_prior import unseen_prior
 from benchmarks.corpus import set_names
-from llmconf.schema import Schema, compile_schema
-from llmconf.schema.labels import label
-from llmconf.training.monitor import monitor
+from llmconf._labels.comparison import compare_with_truth
+from llmconf._monitoring.monitor import monitor
+from llmconf._schema import Schema, compile_schema
 
 Line = dict[str, Any]
 
@@ -63,9 +63,11 @@ def routing(folder: Path, scratch: Path, folds: int, max_error: float) -> np.nda
     for fold in range(folds):
         training = [line for number, line in enumerate(lines) if number % folds != fold]
         with fitted(scratch / f"{folder.name}-{fold}.db", schema, training, max_error) as store:
-            counts[3] += bool(store.active_calibrators("Corpus")[0].threshold["cutoffs"])
+            counts[3] += bool(store._database.active_calibrators("Corpus")[0].threshold["cutoffs"])
             for line, result in scored(store, schema, lines[fold::folds]):
-                for path, verdict in label(schema, result.raw, schema.to_raw(line["truth"])).items():
+                for path, verdict in compare_with_truth(
+                    schema, result.raw, schema.to_raw(line["truth"])
+                ).items():
                     if schema.node_at(path).kind != "list":
                         accepted = result.fields[path].decision == "accept"
                         counts[:3] += 1, accepted, accepted and not verdict.correct
@@ -75,7 +77,11 @@ def routing(folder: Path, scratch: Path, folds: int, max_error: float) -> np.nda
 def watch(store: llmconf.Store, schema: Schema, lines: list[Line]) -> list[tuple[int, list[str]]]:
     """Feed unlabelled documents, and run the monitor after every ten. Gives each count with its alarms."""
     checks = (count for count, _ in enumerate(scored(store, schema, lines), 1) if count % 10 == 0)
-    return [(count, kinds) for count in checks if (kinds := [alarm.check for alarm in monitor(store).alarms])]
+    return [
+        (count, kinds)
+        for count in checks
+        if (kinds := [alarm.check for alarm in monitor(store._database).alarms])
+    ]
 
 
 def calm(folder: Path, scratch: Path, max_error: float) -> None:
@@ -83,7 +89,7 @@ def calm(folder: Path, scratch: Path, max_error: float) -> None:
     schema, lines = schema_of(folder), read(folder, "unlabelled")
     with fitted(scratch / f"{folder.name}.db", schema, read(folder, "labelled"), max_error) as store:
         raised = watch(store, schema, lines)
-        table = store.field_table("Corpus")
+        table = store._database.field_table("Corpus")
     leaves = [name for name, node in schema.fields.items() if node.kind != "list"]
     accepted = (table.accepted & ~table.audit)[(table.calibrator >= 0) & np.isin(table.field, leaves)]
     alarms = f"{len(raised)} alarms in {len(lines) // 10} checks"

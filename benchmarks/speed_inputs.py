@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from benchmarks.corpus import Json
-from llmconf.schema.paths import child_path
+from llmconf._schema.paths import child_path
 
 PAGE = 3000
 """Characters."""

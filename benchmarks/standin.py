@@ -23,9 +23,9 @@ from typing import Any
 import httpx2
 from pydantic import BaseModel
 
-from llmconf.providers.prompt_digest import last_user_text
+from llmconf.providers._prompt_digest import last_user_text
 from llmconf.testing import CUT_OFF, FILTERED, REFUSED, Answer, Fault
-from llmconf.testing.wire import api_at, fault_body, reply_body
+from llmconf.testing._wire import api_at, fault_body, reply_body
 
 HANG = 4.0
 """Seconds that the "hang" fault keeps a client waiting."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from llmconf.store import Database
+from llmconf.store._database import Database
 from tests.store.records import RAW, make_record
 
 

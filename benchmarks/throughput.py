@@ -21,11 +21,11 @@ CASES = [("openai", 5, 1), ("openai", 1, 1), ("anthropic", 5, 5)]
 
 def sdk_ceiling(server: standin.StandIn, sdk: str, samples: int, count: int, concurrency: int) -> float:
     """The same request through the SDK's own `create`, with nothing scored or stored."""
-    from llmconf.providers.reply import Ask
+    from llmconf.providers.reply import SampleRequest
 
     client = standin.connect(server, "chat" if sdk == "openai" else "messages")
     request = llmconf.wrap(client).plan(standin.Invoice, invoice_text(0), model="stand-in").request
-    body = request.body(Ask(n=samples if sdk == "openai" else 1))
+    body = request.body(SampleRequest(n=samples if sdk == "openai" else 1))
     create = client.chat.completions.create if sdk == "openai" else client.messages.create
     create(**body)
     start = time.perf_counter()

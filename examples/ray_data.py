@@ -16,13 +16,14 @@ from pathlib import Path
 import ray
 
 from llmconf import Store
-from llmconf.documents.sources import read_documents
-from llmconf.runs.driver import Driver
-from llmconf.runs.meter import Meter
-from llmconf.runs.model import Model
-from llmconf.runs.runner import Runner
-from llmconf.runs.task import Task
-from llmconf.schema import compile_schema
+from llmconf._documents.sources import read_documents
+from llmconf._schema import compile_schema
+from llmconf._scoring.options import Options
+from llmconf.runs._budget import Budget
+from llmconf.runs._driver import Driver
+from llmconf.runs._model_spec import ModelSpec
+from llmconf.runs._runner import Runner
+from llmconf.runs._task import Task
 
 
 class Extract:
@@ -30,8 +31,8 @@ class Extract:
 
     def __init__(self, schema: dict, options: argparse.Namespace) -> None:
         compiled = compile_schema(schema)
-        self.runner = Runner(Store(options.store), Task(compiled, compiled.name))
-        self.driver = Driver(Meter(Model(options.model)), options.concurrency)
+        self.runner = Runner(Store(options.store)._database, Task(compiled, Options()))
+        self.driver = Driver(Budget(ModelSpec(options.model)), options.concurrency)
 
     def __call__(self, batch: dict) -> dict:
         lines = list(self.driver.lines(self.runner, lambda: map(pickle.loads, batch["entry"]), print))

@@ -4,33 +4,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from llmconf.api import Store
-    from llmconf.client import wrap
-    from llmconf.documents import Document
+    from llmconf._api import Store
+    from llmconf._client import wrap
+    from llmconf._documents import Document
+    from llmconf._sample import Sample
+    from llmconf._schema import Match, Rule
+    from llmconf._scoring.recorded import score
     from llmconf.errors import InputError, LlmconfError, LlmconfWarning, NoUsableSample, StoreError
     from llmconf.result import Extraction, FieldResult
-    from llmconf.sample import Sample
-    from llmconf.schema import Match, Rule
-    from llmconf.scoring.recorded import score
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import llmconf` costs a program nothing it does not call.
 _HOMES = {
-    "Document": "documents",
+    "Document": "_documents",
     "Extraction": "result",
     "FieldResult": "result",
     "InputError": "errors",
     "LlmconfError": "errors",
     "LlmconfWarning": "errors",
-    "Match": "schema",
+    "Match": "_schema",
     "NoUsableSample": "errors",
-    "Rule": "schema",
-    "Sample": "sample",
-    "Store": "api",
+    "Rule": "_schema",
+    "Sample": "_sample",
+    "Store": "_api",
     "StoreError": "errors",
-    "score": "scoring.recorded",
-    "wrap": "client",
+    "score": "_scoring.recorded",
+    "wrap": "_client",
 }
 
 __all__ = [

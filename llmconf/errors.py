@@ -28,6 +28,10 @@ class StoreError(LlmconfError):
     """The store could not be opened, read or written."""
 
 
+class MissingStoreError(StoreError):
+    """The location holds no store, and the caller asked for none to be created."""
+
+
 class LlmconfWarning(UserWarning):
     """A call worked, but with less than was asked for."""
 

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
+from llmconf.notes import Note, codes_of, with_codes
+
 T = TypeVar("T")
 Decision = Literal["accept", "review"]
 Status = Literal["fitted", "borrowed", "prior"]
@@ -71,7 +73,8 @@ class FieldResult:
             "audit": self.audit,
             "span": self.span and list(self.span),
             "alternatives": [{"value": other.value, "votes": other.votes} for other in self.alternatives],
-            "reasons": self.reasons,
+            "reasons": [str(reason) for reason in self.reasons],
+            "reason_codes": codes_of(self.reasons),
             "signals": self.signals.to_dict(),
             "review_probability": self.review_probability,
             "group": self.group,
@@ -84,7 +87,10 @@ class FieldResult:
             "alternatives": [Alternative(**other) for other in given["alternatives"]],
             "signals": Signals(**given["signals"]),
         }
-        return cls(**(given | parts))
+        parts = given | parts
+        if "reason_codes" in parts:
+            parts["reasons"] = with_codes(parts["reasons"], parts.pop("reason_codes"))
+        return cls(**parts)
 
 
 class AliasedFields(dict[str, FieldResult]):
@@ -139,19 +145,19 @@ class Extraction(Generic[T]):
     calibration: Calibration = Calibration()
     samples_drawn: int = 0
     samples_valid: int = 0
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
     usage: Usage | None = None
     """None where no model was called."""
     text: str | None = field(default=None, repr=False)
     """The text that spans index. It is left out of `to_dict`."""
 
     def __str__(self) -> str:
-        from llmconf.display import as_table
+        from llmconf._display import as_table
 
         return as_table(self)
 
     def _repr_html_(self) -> str:
-        from llmconf.display import as_html
+        from llmconf._display import as_html
 
         return as_html(self)
 
@@ -167,7 +173,8 @@ class Extraction(Generic[T]):
             "calibration": asdict(self.calibration),
             "samples_drawn": self.samples_drawn,
             "samples_valid": self.samples_valid,
-            "warnings": self.warnings,
+            "warnings": [str(warning) for warning in self.warnings],
+            "warning_codes": codes_of(self.warnings),
             "usage": self.usage and asdict(self.usage),
             "fields": {path: result.to_dict() for path, result in self.fields.items()},
         }
@@ -180,4 +187,7 @@ class Extraction(Generic[T]):
             "calibration": Calibration(**given["calibration"]),
             "usage": given["usage"] and Usage(**given["usage"]),
         }
-        return Extraction(**(given | parts), text=text)
+        parts = given | parts
+        if "warning_codes" in parts:
+            parts["warnings"] = with_codes(parts["warnings"], parts.pop("warning_codes"))
+        return Extraction(**parts, text=text)

@@ -12,8 +12,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llmconf.calibration.heldout import Floats
-from llmconf.calibration.scores import Scores, checked
+from llmconf.calibration._heldout import Floats
+from llmconf.calibration._scores import Scores, checked
 from llmconf.errors import InputError
 
 RISK = 0.05
@@ -21,7 +21,7 @@ RISK = 0.05
 
 
 @dataclass(frozen=True)
-class Tally:
+class CutoffSums:
     """Sums over documents of their accepted weight and its wrong part. There is an entry for each cutoff."""
 
     accepted: Floats
@@ -34,9 +34,9 @@ class Tally:
     def error(self) -> Floats:
         return self.wrong / np.where(self.accepted > 0, self.accepted, np.nan)
 
-    def times(self, factor: float) -> "Tally":
+    def times(self, factor: float) -> "CutoffSums":
         """What `factor` times as many documents of the same kind would give."""
-        return Tally(*(getattr(self, part.name) * factor for part in fields(self)))
+        return CutoffSums(*(getattr(self, part.name) * factor for part in fields(self)))
 
     def upper(self, risk: float = RISK) -> Floats:
         from scipy.special import betaincinv
@@ -53,7 +53,7 @@ class Tally:
         return np.nan_to_num(limit, nan=1.0)
 
 
-def tally(scores: Scores, cutoffs: Floats) -> Tally:
+def sum_by_cutoff(scores: Scores, cutoffs: Floats) -> CutoffSums:
     """Tally the entries at or above each cutoff. `scores.correct` may hold probabilities."""
     scores = scores[np.lexsort((-scores.confidence, scores.document))]
     first = np.searchsorted(scores.document, scores.document)
@@ -69,7 +69,7 @@ def tally(scores: Scores, cutoffs: Floats) -> Tally:
     )
     falling = np.argsort(-scores.confidence)
     reached = np.searchsorted(-scores.confidence[falling], -cutoffs, side="right")
-    return Tally(*(np.concatenate([[0], np.cumsum(step[falling])])[reached] for step in steps))
+    return CutoffSums(*(np.concatenate([[0], np.cumsum(step[falling])])[reached] for step in steps))
 
 
 def error_bound(
@@ -83,7 +83,7 @@ def error_bound(
     if not 0 < risk < 1:
         raise InputError(f"risk must be above 0 and below 1, not {risk!r}")
     scores = checked(np.ones(np.size(correct)), correct, weight, document)
-    return float(tally(scores, np.zeros(1)).upper(risk)[0])
+    return float(sum_by_cutoff(scores, np.zeros(1)).upper(risk)[0])
 
 
 def exceeds(scores: Scores, limit: float, risk: float) -> bool:

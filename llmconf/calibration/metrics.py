@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llmconf.calibration.heldout import Floats
-from llmconf.calibration.scores import Ints, Scores, checked
+from llmconf.calibration._heldout import Floats
+from llmconf.calibration._scores import Ints, Scores, checked
 from llmconf.errors import InputError
 
 Strategy = Literal["mass", "width"]
@@ -31,6 +31,28 @@ class RiskCoverage:
     @property
     def area(self) -> float:
         return float(self.risk @ np.diff(self.coverage, prepend=0))
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """The four figures by which two sets of confidences are compared."""
+
+    brier: float
+    ece: float
+    auroc: float | None
+    """None where all labels are alike, so that there is nothing to rank."""
+    aurc: float
+
+
+def summarize(confidence: ArrayLike, correct: ArrayLike, weight: ArrayLike | None = None) -> Metrics:
+    """Brier score, ECE, AUROC and AURC together."""
+    ranking = auroc(confidence, correct, weight)
+    return Metrics(
+        brier=brier(confidence, correct, weight),
+        ece=ece(confidence, correct, weight),
+        auroc=None if np.isnan(ranking) else ranking,
+        aurc=aurc(confidence, correct, weight),
+    )
 
 
 def brier(confidence: ArrayLike, correct: ArrayLike, weight: ArrayLike | None = None) -> float:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llmconf.calibration.heldout import Floats
+from llmconf.calibration._heldout import Floats
+from llmconf.calibration._scores import Scores, checked, numbers
 from llmconf.calibration.maps import METHODS, Method, ScoreMap, fit_map
-from llmconf.calibration.scores import Scores, checked, numbers
 
 FOLDS = 5
 FEWEST_LABELS = 20
@@ -15,7 +15,7 @@ FEWEST_FOR_ISOTONIC = 3000
 
 
 @dataclass(frozen=True)
-class Choice:
+class MapChoice:
     map: ScoreMap
     """Fitted on all the labels."""
     held_out: Floats
@@ -32,7 +32,7 @@ def choose_map(
     *,
     document: ArrayLike | None = None,
     logits: ArrayLike | None = None,
-) -> Choice:
+) -> MapChoice:
     """The simplest map within one standard error of the best. That may be the raw score."""
     scores = checked(confidence, correct, weight, document)
     z = None if logits is None else numbers("logits", logits, np.size(confidence))
@@ -53,7 +53,7 @@ def choose_map(
     else:
         reason = f"The {chosen} map is chosen: it is simpler than {best}, and as good within noise."
     fitted = fit_map(chosen, scores.confidence, scores.correct, scores.weight, logits=z)
-    return Choice(fitted, held_out[chosen], briers, f"{reason} {caveat}".strip())
+    return MapChoice(fitted, held_out[chosen], briers, f"{reason} {caveat}".strip())
 
 
 def cross_mapped(method: Method, scores: Scores, logits: Floats | None = None) -> Floats:

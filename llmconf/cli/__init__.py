@@ -1,14 +1,41 @@
-"""The `llmconf` command. Each module here with an `app` adds its commands."""
+"""The `llmconf` command. Each module in `_COMMANDS` has an `app` with its commands."""
 
-import pkgutil
 import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import llmconf
+from llmconf.cli import (
+    _assess,
+    _calibrators,
+    _demo,
+    _fit,
+    _forget,
+    _monitor,
+    _outcomes,
+    _replay,
+    _report,
+    _review,
+    _run,
+    _threshold,
+)
 from llmconf.errors import LlmconfError
+
+_COMMANDS = (
+    _demo,
+    _run,
+    _review,
+    _outcomes,
+    _fit,
+    _threshold,
+    _monitor,
+    _report,
+    _replay,
+    _calibrators,
+    _assess,
+    _forget,
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -17,7 +44,7 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def _options(
+def _global_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
@@ -28,15 +55,14 @@ def _options(
 def build() -> typer.Typer:
     app = typer.Typer(
         help="Score the fields that an LLM extracts, learn from reviews, and decide what a person checks.",
-        callback=_options,
+        callback=_global_options,
         no_args_is_help=True,
         add_completion=False,
         # A traceback with local variables would print document text.
         pretty_exceptions_enable=False,
     )
-    for module in pkgutil.iter_modules(__path__):
-        if commands := getattr(import_module(f"{__name__}.{module.name}"), "app", None):
-            app.add_typer(commands)
+    for module in _COMMANDS:
+        app.add_typer(module.app)
     return app
 
 

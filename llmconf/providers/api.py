@@ -3,15 +3,35 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, NamedTuple
 
-from llmconf.schema import Schema
+from llmconf._schema import Schema
 
 Json = dict[str, Any]
 Place = tuple[str | int, ...]
 
 TOOL_CALL = "called a tool"
 """The failure of a reply that took another turn in a tool loop instead of answering."""
+
+
+class Capability(StrEnum):
+    """What llmconf uses where a server offers it, and can do without. Kept replies hold these values."""
+
+    LOGPROBS = "logprobs"
+    EVIDENCE = "evidence"
+    """Quotes and self-reported scores."""
+    SCHEMA = "schema"
+    """The server enforces the schema. Without that, the prompt asks for it."""
+    TEMPERATURE = "variety"
+    """A higher temperature for the samples after the first, where the caller's is near 0."""
+    PROMPT_CACHE = "cache"
+    PROXY_CACHE = "proxy cache"
+    """A LiteLLM proxy's cache of replies. To do without it, a request tells the proxy to skip it."""
+    UNIQUE_IDS = "ids"
+    """Each reply has an id of its own, so a repeated id shows a cached reply."""
+    TOKEN_COUNTS = "usage"
+    """The server counts tokens, so a count of zero shows a cached reply."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +83,7 @@ class Api(ABC):
     """The parameters that ask for logprobs. Empty where the API has none."""
 
     @abstractmethod
-    def lower(self, params: Json) -> Json:
+    def to_create_params(self, params: Json) -> Json:
         """The parameters of `create` that send what `parse` would. Raises what `parse` raises for misuse."""
 
     @abstractmethod
@@ -83,11 +103,11 @@ class Api(ABC):
         """What makes it unsafe to send this request twice."""
 
     @abstractmethod
-    def instruct(self, params: Json, text: str) -> Json:
+    def add_system_prompt(self, params: Json, text: str) -> Json:
         """Add to the system prompt."""
 
     @abstractmethod
-    def unenforced(self, params: Json, target: Target) -> Json:
+    def without_output_format(self, params: Json, target: Target) -> Json:
         """Drop the output format, or stop forcing the tool."""
 
     @abstractmethod
@@ -98,7 +118,7 @@ class Api(ABC):
         """The fewest input tokens that the provider caches."""
         return 1024
 
-    def spare(self, params: Json) -> Json:
+    def for_extra_sample(self, params: Json) -> Json:
         """A request for a sample after the first, which the caller will never refer to."""
         return params | {"store": False} if params.get("store") else params
 
@@ -110,7 +130,7 @@ class Api(ABC):
     def tokens(self, usage: Json) -> Tokens: ...
 
     @abstractmethod
-    def answered(self, body: Json, position: int, target: Target, choice: Choice) -> Json:
+    def with_content(self, body: Json, position: int, target: Target, choice: Choice) -> Json:
         """The reply with only the choice at `position`, holding this text and these logprobs instead."""
 
     @abstractmethod

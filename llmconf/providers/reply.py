@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from llmconf._sample import Sample
+from llmconf._schema import Schema
+from llmconf.providers._evidence import read_evidence, unwrap
+from llmconf.providers._logprobs import as_tokens, clip
 from llmconf.providers.api import Choice, Json
-from llmconf.providers.evidence import read_evidence, unwrap
-from llmconf.providers.logprobs import as_tokens, clip
 from llmconf.result import Usage
-from llmconf.sample import Sample
-from llmconf.schema import Schema
 
 CACHE_STATUS = (
     "x-openrouter-cache-status",
@@ -23,7 +23,7 @@ _USAGE = [part.name for part in fields(Usage)]
 
 
 @dataclass(frozen=True)
-class Ask:
+class SampleRequest:
     """What one request asks for."""
 
     index: int = 0
@@ -44,7 +44,7 @@ class Reply:
     model: str
     """As the reply names it."""
     usage: Usage
-    ask: Ask = Ask()
+    ask: SampleRequest = SampleRequest()
     id: str | None = None
     cached: bool = False
     """A header says that it came from a response cache."""
@@ -76,7 +76,7 @@ class Reply:
         parts: dict[str, Any] = {
             "samples": [Sample.from_json(sample) for sample in given["samples"]],
             "usage": Usage(**given["usage"]),
-            "ask": Ask(**given["ask"] | {"without": frozenset(given["ask"]["without"])}),
+            "ask": SampleRequest(**given["ask"] | {"without": frozenset(given["ask"]["without"])}),
         }
         return cls(**given | parts)
 

@@ -4,22 +4,20 @@ from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 
+from llmconf._monitoring.monitor import chosen_classes
+from llmconf._output import write_output
+from llmconf._thresholds.messages import percent
 from llmconf.calibration.bounds import RISK
-from llmconf.calibration.wording import percent
-from llmconf.output import write_output
-from llmconf.report.content import describe
-from llmconf.store import Database, open_database
-from llmconf.training.monitor import chosen_classes
+from llmconf.report._content import describe
+from llmconf.store._database import StoreLocation, open_database
 
 __all__ = ["write_report"]
 
 
-def write_report(
-    database: Database | str | PathLike[str], path: str | PathLike[str], doc_class: str | None = None
-) -> Path:
+def write_report(database: StoreLocation, path: str | PathLike[str], doc_class: str | None = None) -> Path:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    from llmconf.report import charts
+    from llmconf.report import _charts
 
     database, target = open_database(database, create=False), Path(path)
     names = chosen_classes(database, doc_class)
@@ -32,7 +30,7 @@ def write_report(
     }
     page = pages.get_template("report.html").render(
         classes=[describe(database, name, RISK / len(names)) for name in names],
-        charts=charts,
+        charts=_charts,
         today=datetime.now(UTC).date().isoformat(),
     )
     write_output(target, page)

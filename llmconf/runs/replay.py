@@ -7,22 +7,21 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
-from os import PathLike
 from typing import Any
 
-from llmconf.documents import Document
-from llmconf.documents.sources import Entry
+from llmconf._documents import Document
+from llmconf._documents.sources import InputDocument
 from llmconf.errors import InputError, LlmconfError, NoUsableSample
-from llmconf.providers import failures
+from llmconf.providers import _errors
 from llmconf.result import Extraction
-from llmconf.runs.compare import Comparison, compare
-from llmconf.runs.errors import RunStopped, explain
-from llmconf.runs.ledger import place
-from llmconf.runs.pool import in_order
-from llmconf.runs.runner import Line
-from llmconf.store import Database, open_database
-from llmconf.store.reruns import Earlier, Labelling, earlier, labelled_documents, restate
-from llmconf.training.fit import FitReport, fit
+from llmconf.runs._compare import Comparison, compare
+from llmconf.runs._errors import RunStopped, explain
+from llmconf.runs._pool import in_order
+from llmconf.runs._resume import keep_labels_on_one
+from llmconf.runs._runner import RunResult
+from llmconf.store._database import Database, StoreLocation, open_database
+from llmconf.store._records import LabelledDocument, PriorExtraction
+from llmconf.training._fit import FitReport, fit
 
 Call = Callable[..., Any]
 
@@ -50,17 +49,17 @@ class Replay:
         self.database, self.doc_class = database, doc_class
         database.classes(doc_class)
         # An image has no text to send again.
-        found = [each for each in labelled_documents(database, doc_class) if each.text_digest]
+        found = [each for each in database.labelled_documents(doc_class) if each.text_digest]
         if not found:
             raise InputError(f"{doc_class!r} has no labelled documents with a text, so nothing to replay")
         self.documents = found[-limit:] if limit else found
         self._pipelines: Counter[str | None] = Counter()
         self._problems: list[str] = []
 
-    def history(self, document: Labelling) -> list[Earlier]:
-        return earlier(self.database, self.doc_class, document.document_id, document.text_digest)
+    def history(self, document: LabelledDocument) -> list[PriorExtraction]:
+        return self.database.prior_extractions(self.doc_class, document.document_id, document.text_digest)
 
-    def lacking(self, pipeline: str | None) -> list[Labelling]:
+    def lacking(self, pipeline: str | None) -> list[LabelledDocument]:
         """The documents that have no labelled extraction in this pipeline yet."""
         found = [
             document
@@ -70,14 +69,14 @@ class Replay:
         self._pipelines[pipeline] += len(self.documents) - len(found)
         return found
 
-    def entries(self, documents: Iterable[Labelling]) -> Iterator[Entry]:
+    def entries(self, documents: Iterable[LabelledDocument]) -> Iterator[InputDocument]:
         for each in documents:
             document = self.database.get(each.id).document or Document("")
-            yield Entry(f"document {each.document_id}", each.document_id, document)
+            yield InputDocument(f"document {each.document_id}", each.document_id, document)
 
-    def take(self, document: Labelling, line: Line) -> None:
+    def take(self, document: LabelledDocument, line: RunResult) -> None:
         if line.result:
-            place(self.database, line.result, self.history(document))
+            keep_labels_on_one(self.database, line.result, self.history(document))
             self._pipelines[line.result.calibration.pipeline] += 1
         else:
             self._problems.append(line.problem or "")
@@ -94,13 +93,13 @@ class Replay:
 
 
 def replay(
-    store: str | PathLike[str] | Database,
+    store: StoreLocation,
     doc_class: str,
     call: Call,
     *,
     limit: int | None = None,
     concurrency: int = 8,
-    on_line: Callable[[Line], None] = lambda _: None,
+    on_line: Callable[[RunResult], None] = lambda _: None,
 ) -> ReplayReport:
     """Replay through your own function, which makes a wrapped call on this store and returns its response.
 
@@ -108,10 +107,10 @@ def replay(
     """
     work = Replay(open_database(store, create=False), doc_class, limit)
 
-    def line(document: Labelling) -> Line:
+    def line(document: LabelledDocument) -> RunResult:
         return _called(work, call, next(work.entries([document])))
 
-    def take(document: Labelling, found: Line) -> None:
+    def take(document: LabelledDocument, found: RunResult) -> None:
         work.take(document, found)
         on_line(found)
 
@@ -128,7 +127,7 @@ def replay(
     return work.finish()
 
 
-def _called(work: Replay, call: Call, entry: Entry) -> Line:
+def _called(work: Replay, call: Call, entry: InputDocument) -> RunResult:
     try:
         returned = call(_argument(call, entry.document))
         if inspect.iscoroutine(returned):
@@ -140,10 +139,10 @@ def _called(work: Replay, call: Call, entry: Entry) -> Line:
         said = str(error) if isinstance(error, LlmconfError) else explain(error, entry.document.text)
         # A bad reply fails validation with a ValueError, and the SDK's own errors may be about one document.
         of_one = isinstance(error, ValueError | NoUsableSample) or "FinishReason" in type(error).__name__
-        if not of_one and (failures.is_fatal(error) or failures.status(error) == 404):
+        if not of_one and (_errors.is_fatal(error) or _errors.status(error) == 404):
             raise RunStopped(f"{entry.where}: the function failed: {said}") from error
-        return Line(entry.id, problem=f"{entry.where}: {said}")
-    return Line(entry.id, _checked(work, result, entry))
+        return RunResult(entry.id, problem=f"{entry.where}: {said}")
+    return RunResult(entry.id, _checked(work, result, entry))
 
 
 @cache
@@ -160,7 +159,7 @@ def _argument(call: Call, document: Document) -> Document | str:
     return document.text if as_text else document
 
 
-def _checked(work: Replay, result: Any, entry: Entry) -> Extraction[Any]:
+def _checked(work: Replay, result: Any, entry: InputDocument) -> Extraction[Any]:
     if not isinstance(result, Extraction):
         raise InputError("the function must return the wrapped call's response, or its extraction")
     if result.doc_class != work.doc_class:
@@ -173,5 +172,5 @@ def _checked(work: Replay, result: Any, entry: Entry) -> Extraction[Any]:
         raise InputError("the function must pass the document, unchanged, as document= in its call")
     if result.document_id != entry.id:
         # Under its own id, `forget` finds it, and a fit knows it for the same document.
-        restate(work.database, replace(record, result=replace(record.result, document_id=str(entry.id))))
+        work.database.update_record(replace(record, result=replace(record.result, document_id=str(entry.id))))
     return result

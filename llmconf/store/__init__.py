@@ -1,19 +1,5 @@
-"""Extractions, outcomes, calibrators and policies, in SQLite or PostgreSQL."""
+"""Extractions, outcomes, calibrators and policies, in SQLite or PostgreSQL. Open one with `llmconf.Store`."""
 
-from llmconf.store.answers import Answer
-from llmconf.store.database import Database, open_database
-from llmconf.store.field_table import FieldTable
-from llmconf.store.records import Labelled, Outcome, Record, Revision, StoredCalibrator, Verdict
+from llmconf.store._records import Answer, Record
 
-__all__ = [
-    "Answer",
-    "Database",
-    "FieldTable",
-    "Labelled",
-    "Outcome",
-    "Record",
-    "Revision",
-    "StoredCalibrator",
-    "Verdict",
-    "open_database",
-]
+__all__ = ["Answer", "Record"]

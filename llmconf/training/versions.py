@@ -1,7 +1,7 @@
 """List calibrator versions, roll back to one, and move one between stores as plain JSON."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
@@ -9,21 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from llmconf.calibration.heldout import HeldOut
-from llmconf.calibration.model import Calibrator
-from llmconf.calibration.routing import Policy
+from llmconf._pipeline import PipelineKey, digest
+from llmconf._thresholds.policy import Policy
+from llmconf.calibration._heldout import HeldOut
+from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.errors import InputError, StoreError
-from llmconf.pipeline import Pipeline, digest
-from llmconf.store import Database, StoredCalibrator
-from llmconf.training.monitor import chosen_classes
-from llmconf.training.policy import apply_policy, evidence, stored_policy, threshold_for, threshold_of
+from llmconf.store._database import Database, StoreLocation, open_database
+from llmconf.store._records import StoredCalibrator
+from llmconf.training._policies import apply_policy, load_heldout, stored_policy, threshold_for, threshold_of
 
 FORMAT = 1
 KIND = "llmconf calibrator"
 
 
-def list_versions(database: Database, doc_class: str | None = None) -> list[dict[str, Any]]:
+def list_versions(database: StoreLocation, doc_class: str | None = None) -> list[dict[str, Any]]:
     """Oldest first."""
+    database = open_database(database, create=False)
     database.classes(doc_class)
     return [summary(stored) for stored in database.calibrators(doc_class)]
 
@@ -43,9 +44,10 @@ def summary(stored: StoredCalibrator) -> dict[str, Any]:
 
 
 def roll_back(
-    database: Database, version: int | None = None, *, doc_class: str | None = None
+    database: StoreLocation, version: int | None = None, *, doc_class: str | None = None
 ) -> StoredCalibrator:
     """Activate a version, or the one before the class's active one, under today's policy."""
+    database = open_database(database, create=False)
     stored = _previous(database, doc_class) if version is None else database.calibrator(version)
     if doc_class not in (None, stored.doc_class):
         raise InputError(f"version {version} belongs to {stored.doc_class!r}, not to {doc_class!r}")
@@ -54,30 +56,32 @@ def roll_back(
     return database.reactivate(stored.version, threshold)
 
 
-def export_version(database: Database, version: int) -> dict[str, Any]:
+def export_version(database: StoreLocation, version: int) -> dict[str, Any]:
     """The model, the policy, and the held-out scores behind a threshold. It holds no document value."""
+    database = open_database(database, create=False)
     stored = database.calibrator(version)
-    heldout = evidence(database, stored)
+    heldout = load_heldout(database, stored)
     content = {
         "doc_class": stored.doc_class,
         "pipeline": asdict(stored.pipeline),
         "model": stored.model,
         "policy": database.policy(stored.doc_class),
         "report": stored.report,
-        "heldout": heldout and {part.name: getattr(heldout, part.name).tolist() for part in fields(heldout)},
+        "heldout": heldout and {name: values.tolist() for name, values in heldout.stored_columns().items()},
     }
     # JSON has no NaN.
     content = json.loads(json.dumps(content), parse_constant=lambda _: None)
     return {"kind": KIND, "format": FORMAT, "checksum": _checksum(content), **content}
 
 
-def import_version(database: Database, path: str | PathLike[str]) -> StoredCalibrator:
+def import_version(database: StoreLocation, path: str | PathLike[str]) -> StoredCalibrator:
     """Activate an exported calibrator as a new version. The class keeps its own policy, if it has one."""
+    database = open_database(database)
     name = Path(path).name
     content = _read(path, name)
     try:
         Calibrator.from_json(content["model"])
-        doc_class, pipeline = content["doc_class"], Pipeline(**content["pipeline"])
+        doc_class, pipeline = content["doc_class"], PipelineKey(**content["pipeline"])
         policy = content["policy"] and Policy.from_json(content["policy"])
         heldout = _heldout(content["heldout"]) if content["heldout"] else None
         intact = content.pop("checksum") == _checksum(content)
@@ -100,7 +104,9 @@ def import_version(database: Database, path: str | PathLike[str]) -> StoredCalib
 
 
 def _previous(database: Database, doc_class: str | None) -> StoredCalibrator:
-    names = chosen_classes(database, doc_class)
+    names = database.classes(doc_class)
+    if not names:
+        raise InputError("the store has no documents yet")
     if len(names) > 1:
         raise InputError("name a version, or a class with --doc-class")
     active = database.active_calibrators(names[0])[:1]
@@ -139,6 +145,6 @@ def _checksum(content: dict[str, Any]) -> str:
 
 def _heldout(columns: dict[str, Any]) -> HeldOut:
     types = {"document": np.int64, "whole_key": np.int64, "field": np.str_}
-    return HeldOut(
-        **{name: np.array(values, types.get(name, np.float64)) for name, values in columns.items()}
+    return HeldOut.from_stored_columns(
+        {name: np.array(values, types.get(name, np.float64)) for name, values in columns.items()}
     )

@@ -17,7 +17,7 @@ from openai import OpenAI
 from scanning import scan
 
 import llmconf
-from llmconf.documents import Document
+from llmconf._documents import Document
 
 SEED = 1
 SETTINGS = {"temperature": 0.7, "max_tokens": 260}

@@ -11,7 +11,7 @@ import numpy as np
 from contents import Content
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from llmconf.documents import Document
+from llmconf._documents import Document
 
 # From Debian's fonts-dejavu-core and fonts-liberation.
 FONTS = ("DejaVuSans", "DejaVuSerif", "DejaVuSansMono", "LiberationSans-Regular", "LiberationSerif-Regular")

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, field_validator
 import llmconf
 from llmconf.errors import LimitError, SchemaError
 from llmconf.testing import Answer, FakeProvider
-from llmconf.testing.wire import reply_body
+from llmconf.testing._wire import reply_body
 from tests.client.support import (
     CHAT,
     MESSAGES,

@@ -7,7 +7,7 @@ import pytest
 
 import llmconf
 from llmconf.testing import Answer
-from llmconf.testing.wire import reply_body
+from llmconf.testing._wire import reply_body
 from tests.client.support import CHAT, RESPONSES, RIGHT, TEXT, Invoice, said, user, ways
 
 OTHER = 'Tarn & Fell\n"Total" 9.10\n'

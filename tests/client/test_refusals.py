@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from llmconf.testing import Answer, Fault
-from llmconf.testing.wire import reply_body
+from llmconf.testing._wire import reply_body
 from tests.client.support import CHAT, MESSAGES, RESPONSES, RIGHT, Invoice, said, ways
 
 UNSUPPORTED = "unsupported_parameter"

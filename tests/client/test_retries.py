@@ -11,9 +11,9 @@ import openai
 import pytest
 
 import llmconf
-from llmconf.client.sending import SAMPLE
-from llmconf.providers import failures
-from llmconf.store import Database
+from llmconf._client.transport import SAMPLE
+from llmconf.providers import _errors
+from llmconf.store._database import Database
 from llmconf.testing import FakeProvider, Fault
 from tests.client.support import CHAT, MESSAGES, RIGHT, TEXT, Invoice, Way, said, ways
 
@@ -196,7 +196,7 @@ def test_retry_after_is_honoured(monkeypatch):
     way.parse(client)
     assert waits[:2] == [7, 0.25]
     assert 30 < waits[2] <= 60 and 0 < waits[3] <= 0.5
-    assert max(waits) <= failures.MAX_RETRY_AFTER
+    assert max(waits) <= _errors.MAX_RETRY_AFTER
 
 
 @ways("chat")

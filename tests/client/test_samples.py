@@ -8,10 +8,10 @@ import pydantic
 import pytest
 
 import llmconf
+from llmconf._scoring.scorer import Scorer
 from llmconf.providers.reply import Reply
-from llmconf.scoring import Scorer
 from llmconf.testing import CUT_OFF, FILTERED, REFUSED, Answer, FakeProvider, Fault
-from llmconf.testing.wire import reply_body
+from llmconf.testing._wire import reply_body
 from tests.client.support import CHAT, MESSAGES, RESPONSES, RIGHT, TEXT, WRONG, Invoice, said, settle, ways
 
 MINTED_ID = "msg_01Hq7Zr4TbXw92KcLm5NdV3e"
@@ -201,7 +201,7 @@ def test_auto_draws_as_long_as_the_scorer_wants(way, monkeypatch):
     client, _ = way.wrap(WRONG, RIGHT, RIGHT, n_samples="auto")
     assert way.extract(client).samples_drawn in range(1, 6)
     monkeypatch.setattr(
-        Scorer, "wanted", lambda self, job, pipeline, samples: {0: 1, 1: 2, 3: 0}[len(samples)]
+        Scorer, "samples_wanted", lambda self, job, pipeline, samples: {0: 1, 1: 2, 3: 0}[len(samples)]
     )
     result = way.extract(client)
     assert (result.samples_drawn, result.raw) == (3, RIGHT)
@@ -215,11 +215,9 @@ def test_a_draw_resumes_from_replies_already_paid_for(way):
     whole = settle(client.draw(plan, on_reply=lambda reply: kept.append(json.dumps(reply.to_json()))))
     paid = [Reply.from_json(json.loads(line)) for line in kept]
     fake.requests.clear()
-    resumed = settle(
-        client.draw(plan, paid=[r for r in paid if r.ask.index in (1, 3, 4)], extraction_id="e1")
-    )
+    resumed = settle(client.draw(plan, paid=[r for r in paid if r.ask.index in (1, 3, 4)]))
     assert len(fake.requests) == 2
-    assert (resumed.id, resumed.fields, resumed.usage) == ("e1", whole.fields, whole.usage)
+    assert (resumed.fields, resumed.usage) == (whole.fields, whole.usage)
     assert resumed.calibration == whole.calibration
 
 

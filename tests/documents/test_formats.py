@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from llmconf.documents import Document, builder, files
+from llmconf._documents import Document, builder, files
 from llmconf.errors import InputError, LimitError
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "ocr"

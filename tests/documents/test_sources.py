@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from llmconf.documents import Document, Word, sources
-from llmconf.documents.sources import Entry, Problem, count_documents, read_documents
+from llmconf._documents import Document, Word, sources
+from llmconf._documents.sources import InputDocument, InputProblem, count_documents, read_documents
 from llmconf.errors import InputError
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "ocr"
@@ -69,12 +69,17 @@ def test_a_bad_line_does_not_stop_the_rest(tmp_path, monkeypatch, line, cause):
     assert str(problem).startswith("d.jsonl line 2: ")
     assert cause in problem.cause
     assert "secret" not in problem.cause
-    assert (type(last), last.where) == (Entry, "d.jsonl line 3")
+    assert (type(last), last.where) == (InputDocument, "d.jsonl line 3")
 
 
 def test_a_cut_gzip_file_ends_in_a_problem(tmp_path):
     (tmp_path / "d.gz").write_bytes(gzip.compress((GOOD + b"\n") * 3)[:-4])
-    assert [type(entry) for entry in read_documents(tmp_path / "d.gz")] == [Entry, Entry, Entry, Problem]
+    assert [type(entry) for entry in read_documents(tmp_path / "d.gz")] == [
+        InputDocument,
+        InputDocument,
+        InputDocument,
+        InputProblem,
+    ]
 
 
 def test_a_folder(tmp_path):
@@ -84,7 +89,7 @@ def test_a_folder(tmp_path):
     entries = {entry.id: entry for entry in read_documents(tmp_path)}
     assert count_documents(tmp_path) == len(entries) == 12
     assert {"2026/alto", "2026/azure-v2", "a.txt", "a.TSV", "b.v2"} < entries.keys()
-    assert [entry.where for entry in entries.values() if isinstance(entry, Problem)] == ["a.TSV"]
+    assert [entry.where for entry in entries.values() if isinstance(entry, InputProblem)] == ["a.TSV"]
 
 
 def test_nothing_to_read_is_an_error(tmp_path):

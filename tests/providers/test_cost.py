@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from llmconf._schema import compile_schema
+from llmconf.providers._pricing import Server, price
+from llmconf.providers._request import Request
 from llmconf.providers.api import Tokens
-from llmconf.providers.pricing import Server, price
-from llmconf.providers.reply import Ask
-from llmconf.providers.request import Request
-from llmconf.schema import compile_schema
+from llmconf.providers.reply import SampleRequest
 from llmconf.testing import Fault
 from tests.client.support import CHAT, LONG_TEXT, MESSAGES, RESPONSES, RIGHT, TEXT, Invoice, said, ways
 
@@ -25,7 +25,7 @@ def waves(client, way, **options):
         client.plan(Invoice, options.pop("words"), model=options.pop("model", "m"), api=way.name)
     )
     sizes = []
-    while asks := draw.step():
+    while asks := draw.next_requests():
         sizes.append(len(asks))
         for ask in asks:
             with sender.sending(ask) as arguments:
@@ -58,7 +58,7 @@ def test_nothing_is_written_to_the_cache_that_may_not_be_read(way, n_samples):
 
 
 def test_an_entry_that_has_lapsed_is_not_written_again(monkeypatch):
-    monkeypatch.setattr("llmconf.client.draw._CACHE_LIFE", 0)
+    monkeypatch.setattr("llmconf._client.sampler._CACHE_LIFE", 0)
     client, fake = MESSAGES.wrap(RIGHT)
     MESSAGES.parse(client, words=LONG_TEXT)
     assert marked(fake) == [True] + [False] * 4
@@ -85,7 +85,7 @@ def test_a_server_that_refuses_caching_still_works(way):
 def usage(way, model, counts, **options):
     request = Request.for_extract(way.api, compile_schema(Invoice), TEXT, "deployment")
     body = {"model": model, "usage": counts, "content": [], "choices": [{}]}
-    return request.read(body, Ask(), **options).usage
+    return request.read(body, SampleRequest(), **options).usage
 
 
 def test_anthropics_cached_tokens_are_added_to_its_input_and_priced():

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
+from llmconf._schema import compile_schema
+from llmconf.providers._evidence import envelope, without_opening
+from llmconf.providers._instructions import instructions
 from llmconf.providers.api import Choice, walk
-from llmconf.providers.evidence import envelope, without_opening
-from llmconf.providers.instructions import instructions
 from llmconf.providers.reply import sample_of
-from llmconf.schema import compile_schema
 
 
 class Row(BaseModel):

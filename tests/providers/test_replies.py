@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from llmconf._schema import compile_schema
+from llmconf.providers._request import Request
 from llmconf.providers.api import Target, put
-from llmconf.providers.reply import Ask
-from llmconf.providers.request import Request
-from llmconf.schema import compile_schema
+from llmconf.providers.reply import SampleRequest
 from llmconf.testing import Answer
-from llmconf.testing.wire import reply_body
+from llmconf.testing._wire import reply_body
 from tests.client.support import CHAT, MESSAGES, RESPONSES, RIGHT, TEXT, Invoice
 
 WORDS = json.dumps(RIGHT)
@@ -22,7 +22,7 @@ def request(way):
 
 
 def sample(way, body):
-    return request(way).read(body, Ask()).samples[0]
+    return request(way).read(body, SampleRequest()).samples[0]
 
 
 def message(text, **more):
@@ -54,7 +54,7 @@ def test_responses_reads_only_the_final_answer():
         message(WORDS, phase="final_answer"),
     ]
     assert sample(RESPONSES, {"output": output}).content == WORDS
-    assert request(RESPONSES).read({"output": [], "status": "failed"}, Ask()) is None
+    assert request(RESPONSES).read({"output": [], "status": "failed"}, SampleRequest()) is None
 
 
 def test_an_enum_in_another_case_is_returned_as_the_schema_spells_it():
@@ -80,9 +80,9 @@ def places(value, place=()):
 @given(junk=st.sampled_from([None, 0, -1, 1e99, True, "", "x", [], [None], [[]], {}, {"a": 1}]))
 def test_junk_at_any_level_of_a_reply_is_survived(way, junk):
     asked = request(way)
-    body = reply_body(way.api, asked.body(Ask()), [Answer(RIGHT)])
+    body = reply_body(way.api, asked.body(SampleRequest()), [Answer(RIGHT)])
     for place in places(body):
-        reply = asked.read(put(body, place, junk), Ask())
+        reply = asked.read(put(body, place, junk), SampleRequest())
         assert reply is None or len(reply.samples) == 1
 
 
@@ -103,8 +103,8 @@ def test_real_replies(shared, name, way, tool):
     recorded = json.loads((shared / "samples" / "wire" / f"{name}.json").read_text())
     *turns, last = [each["response"] for each in recorded.get("interactions", [{"response": recorded}])]
     asked = Request(way.api, {}, Target((), tool, bool(tool)), compile_schema(Invoice), None)
-    assert all(asked.read(turn, Ask()).samples[0].failure == "called a tool" for turn in turns)
-    reply = asked.read(last, Ask())
+    assert all(asked.read(turn, SampleRequest()).samples[0].failure == "called a tool" for turn in turns)
+    reply = asked.read(last, SampleRequest())
     [read] = reply.samples
     assert read.failure is None and json.loads(read.content)
     assert reply.usage.input_tokens and reply.usage.output_tokens and reply.usage.cost > 0

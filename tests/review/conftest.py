@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from llmconf.tables import Conventions
+from llmconf._spreadsheets import Conventions
 from tests.store.conftest import db, location, postgres, tmp_db
 
 __all__ = ["db", "location", "postgres", "tmp_db"]
@@ -13,7 +13,7 @@ __all__ = ["db", "location", "postgres", "tmp_db"]
 def url(tmp_db):
     """The address of a running review page over `tmp_db`."""
     pytest.importorskip("flask")
-    from llmconf.review.server import listen
+    from llmconf._review.server import listen
 
     server, address = listen(tmp_db, None, 0, Conventions())
     thread = threading.Thread(target=server.serve_forever, args=[0.01])

@@ -6,12 +6,12 @@ import openpyxl
 import pytest
 
 import llmconf
+from llmconf._review.exporting import export_outcomes
+from llmconf._review.importing import import_outcomes
+from llmconf._review.queue import review_queue
+from llmconf._scoring.results import UNSEEN_PROMPT
 from llmconf.errors import InputError
 from llmconf.result import Alternative
-from llmconf.scoring.extraction import UNSEEN_PROMPT
-from llmconf.training.exchange import review_queue
-from llmconf.training.exchange_export import export_outcomes
-from llmconf.training.exchange_import import import_outcomes
 from tests.store.records import RAW, ROWS, SCHEMA, make_record, saved
 
 FORMATS = pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl"])

@@ -3,7 +3,7 @@
 import pytest
 
 import llmconf
-from llmconf.calibration.heldout import HeldOut
+from llmconf.calibration._heldout import HeldOut
 from llmconf.result import Alternative
 from tests.store.receipts import fit_and_route, score_receipt
 from tests.store.records import RAW, make_record, saved
@@ -89,11 +89,11 @@ def test_the_next_fit_uses_the_answers_with_their_weights(tmp_db, open_page):
         expect(page.locator("#here")).to_have_text(f"{len(asked) - done} of {len(asked)} left here")
 
     (report,) = store.fit()
-    heldout = HeldOut.from_bytes(store.heldout(report.version))
+    heldout = HeldOut.from_bytes(store._database.heldout(report.version))
     assert (report.documents, report.fields) == (31, 30 * 9 + len(asked))
     assert sorted(heldout.weight) == [1] * (report.fields - audits) + [4] * audits
     assert heldout.field[(heldout.weight == 4) & (heldout.correct == 0)].tolist() == ["items"]
-    assert store.get_labelled(result.id).outcomes["total"].truth == truth["total"]
+    assert store._database.get_labelled(result.id).outcomes["total"].truth == truth["total"]
 
 
 def test_markup_is_shown_as_text_and_spans_count_code_points(tmp_db, open_page):

@@ -2,10 +2,10 @@ import socket
 
 import pytest
 
-from llmconf.tables import Conventions
+from llmconf._spreadsheets import Conventions
 from tests.store.records import RAW, ROWS, saved
 
-server = pytest.importorskip("llmconf.review.server")
+server = pytest.importorskip("llmconf._review.server")
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def test_two_reviewers_never_hold_one_document(db, monkeypatch):
     second.do("leave"), third.do("next")
     assert third.id == other
 
-    monkeypatch.setattr("llmconf.store.queue.CLAIM_SECONDS", -1)
+    monkeypatch.setattr("llmconf.store._queue.CLAIM_SECONDS", -1)
     first.do("hold")
     monkeypatch.undo()
     second.do("next")

@@ -8,7 +8,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from llmconf.testing import Answer, Fault
-from llmconf.testing.wire import api_at, fault_body, reply_body
+from llmconf.testing._wire import api_at, fault_body, reply_body
 
 SCHEMA = {
     "title": "Invoice",

@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from llmconf.runs import shipments
-from llmconf.store import Database
+from llmconf.runs._batch import jobs
+from llmconf.store._database import Database
 from llmconf.testing import Answer, Fault
 from tests.runs.provider import invoice, number_in, reading, recorded
 
@@ -24,10 +24,10 @@ def interrupt(*_, **__):
 def test_results_out_of_order_meet_their_documents_at_half_the_price(run, provider, store, model):
     plain = run(DOCS, *model, "--store", "plain.db").lines
     ran = run([*DOCS, recorded(9), DOCS[0]], *model, "--batch")
-    assert ran.code == 0 and len(provider.batches) == 1 and not store.batches()
+    assert ran.code == 0 and len(provider.batches) == 1 and not store._database.batches()
     assert [line["data"] for line in ran.lines[:8]] == [reading(n, n == 5) for n in range(1, 9)]
     assert ran.lines[0]["usage"]["cost"] == pytest.approx(plain[0]["usage"]["cost"] / 2)
-    assert len(list(store.labelled("Invoice"))) == 9
+    assert len(list(store._database.labelled("Invoice"))) == 9
     assert run(DOCS, *model).lines == ran.lines[:8]
     assert Counter(provider.paid) == dict.fromkeys(range(1, 9), 10)
 
@@ -70,7 +70,7 @@ def test_a_stopped_run_resumes_its_batch(run, provider, monkeypatch, model, mome
     keep, kept = Database.keep_reply, []
     with monkeypatch.context() as patch:
         if moment == "sending":
-            patch.setattr(shipments.Shipments, "_adopt", interrupt)
+            patch.setattr(jobs.BatchJobs, "_adopt", interrupt)
         elif moment == "waiting":
             provider.running = True
             patch.setattr(time, "sleep", interrupt)
@@ -95,7 +95,7 @@ def test_a_batch_whose_answer_was_lost_is_not_made_twice(run, provider, model):
 
 def test_a_batch_that_is_gone_can_be_abandoned(run, provider, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(shipments.Shipments, "_unload", interrupt)
+        patch.setattr(jobs.BatchJobs, "_unload", interrupt)
         run(DOCS, *GPT, "--batch")
     provider.batches.clear()
     assert "--abandon-batches" in run(DOCS, *GPT, "--batch").err
@@ -103,7 +103,7 @@ def test_a_batch_that_is_gone_can_be_abandoned(run, provider, monkeypatch):
 
 
 def test_batches_are_cut_to_size_and_to_the_queue(run, provider, monkeypatch):
-    monkeypatch.setattr(shipments, "MOST_REQUESTS", 5)
+    monkeypatch.setattr(jobs, "MOST_REQUESTS", 5)
     provider.refuse_batch = lambda lines: "token_limit_exceeded" if len(lines) > 2 else None
     assert run(DOCS, *GPT, "--batch").code == 0
     assert Counter(provider.paid) == EACH_ONCE and not provider.files
@@ -113,7 +113,7 @@ def test_a_batch_that_is_turned_down_stops_the_run(run, provider, store):
     provider.refuse_batch = lambda lines: "model_not_found"
     ran = run(DOCS, *GPT, "--batch")
     assert ran.code == 2 and "model_not_found" in ran.err
-    assert len(provider.batches) == 1 and not store.batches()
+    assert len(provider.batches) == 1 and not store._database.batches()
 
 
 def test_a_line_separator_in_a_reply_does_not_split_it(run, provider):

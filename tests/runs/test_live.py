@@ -11,7 +11,7 @@ import pytest
 
 import llmconf
 from llmconf.errors import StoreError
-from llmconf.store import Database
+from llmconf.store._database import Database
 from llmconf.testing import CUT_OFF, Answer, Fault
 from tests.runs.provider import SCHEMA, invoice, number_in
 
@@ -222,7 +222,7 @@ def test_max_cost_goes_to_finishing_documents_that_take_two_rounds(run, provider
 
 
 def test_a_place_is_free_as_soon_as_its_own_reply_is_kept(run, provider, monkeypatch):
-    monkeypatch.setattr("llmconf.runs.places._HEAD_START", 0)
+    monkeypatch.setattr("llmconf.runs._limiter._HEAD_START", 0)
     held_up, overtaken, waited = threading.Lock(), threading.Event(), []
 
     def rule(body):

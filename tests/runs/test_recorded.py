@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from llmconf.training.policy import backlog
+from llmconf.training._policies import backlog
 from tests.runs.provider import invoice, recorded
 
 DOCS = [recorded(number) for number in range(60)]
@@ -19,7 +19,7 @@ def test_a_line_for_each_document_in_order_and_truth_as_gold(run, store):
     assert [line["document_id"] for line in ran.lines] == [f"d{n}" for n in range(12)]
     assert {(line["samples_drawn"], line["doc_class"]) for line in ran.lines} == {(3, "Invoice")}
     assert ran.lines[1]["fields"]["vendor"]["signals"]["history"] is None
-    total = store.get_labelled(ran.lines[0]["id"]).outcomes["total"]
+    total = store._database.get_labelled(ran.lines[0]["id"]).outcomes["total"]
     assert (total.correct, total.truth, total.source) == (False, 0.5, "gold")
     assert len(ran.err.splitlines()) == 1
 
@@ -83,9 +83,9 @@ def test_the_schema_rules_and_signals_come_from_the_current_folder(run):
 
 def test_with_nothing_changed_the_stored_results_are_printed(run, store):
     first = run(DOCS[:5])
-    revision = store.revision("Invoice")
+    revision = store._database.revision("Invoice")
     assert run(DOCS[:5]).out == first.out
-    assert store.revision("Invoice") == revision
+    assert store._database.revision("Invoice") == revision
 
 
 def test_after_a_fit_documents_are_scored_again_and_count_once(run, store, cli):
@@ -94,11 +94,13 @@ def test_after_a_fit_documents_are_scored_again_and_count_once(run, store, cli):
     second = run(DOCS)
     assert {line["calibration"]["status"] for line in second.lines} == {"fitted"}
     assert run(DOCS).out == second.out
-    assert {known.record.result.id for known in store.labelled("Invoice")} == {x["id"] for x in first.lines}
+    assert {known.record.result.id for known in store._database.labelled("Invoice")} == {
+        x["id"] for x in first.lines
+    }
     again = store.fit()[0]
     assert (again.documents, again.version, again.activated) == (60, fitted.version, False)
     assert store.queue_size().documents == 0
-    table = store.field_table("Invoice")
+    table = store._database.field_table("Invoice")
     assert not table.weight[table.calibrator == fitted.version].any()
 
     store.set_threshold("Invoice", max_error=0.3)
@@ -110,20 +112,25 @@ def test_the_audits_of_a_rerun_do_not_count_as_unanswered(run, store):
     store.fit()
     store.set_threshold("Invoice", max_error=0.3, audit_rate=0.5)
     assert any(line["fields"]["vendor"]["audit"] for line in run(DOCS).lines)
-    assert backlog(store.field_table("Invoice"), store.pipelines("Invoice")[0]).open_audits == 0
+    assert (
+        backlog(store._database.field_table("Invoice"), store._database.pipelines("Invoice")[0]).open_audits
+        == 0
+    )
 
 
 def test_only_the_last_result_of_a_document_waits_for_review(run, store):
     for count in (3, 5, 3):
         printed = run(unlabelled(DOCS[:4]), "--samples", count).lines
-        assert [known.record.result.id for known in store.awaiting_review()] == [x["id"] for x in printed]
+        assert [known.record.result.id for known in store._database.awaiting_review()] == [
+            x["id"] for x in printed
+        ]
 
 
 def test_outcomes_follow_a_document_to_more_samples(run, store):
     before = run(unlabelled(DOCS[:1]), "--samples", 2).lines[0]
     store.record_outcome(before["id"], corrected={"total": 0.5})
     after = run(unlabelled(DOCS[:1])).lines[0]
-    outcomes = store.get_labelled(after["id"]).outcomes
+    outcomes = store._database.get_labelled(after["id"]).outcomes
     assert [(o.path, o.correct, o.source) for o in outcomes.values()] == [("total", False, "review")]
 
 
@@ -131,7 +138,7 @@ def test_a_changed_truth_replaces_the_outcomes_in_every_pipeline(run, store):
     run(DOCS[:1], "--samples", 2)
     run(DOCS[:1])
     run([DOCS[0] | {"truth": {"vendor": "Shop 0", "total": 900.25}}])
-    assert [known.outcomes["total"].correct for known in store.labelled("Invoice")] == [True, True]
+    assert [known.outcomes["total"].correct for known in store._database.labelled("Invoice")] == [True, True]
 
 
 def test_a_changed_text_or_sample_is_a_new_extraction(run):
@@ -144,7 +151,9 @@ def test_labels_from_a_spreadsheet_and_those_that_match_nothing(run, store):
     Path("truth.csv").write_text("ID;Vendor;Total\nd0;Shop 0;0,50\nd1;Shop 1;1,50\nzz;Shop 9;2,00\n")
     ran = run(unlabelled(DOCS[:3]), "--truth", "truth.csv", "--decimal", "comma")
     assert ran.code == 0 and '"zz"' in ran.err
-    found = {k.record.result.document_id: k.outcomes["total"].correct for k in store.labelled("Invoice")}
+    found = {
+        k.record.result.document_id: k.outcomes["total"].correct for k in store._database.labelled("Invoice")
+    }
     assert found == {"d0": False, "d1": True}
 
 

@@ -7,11 +7,11 @@ import pytest
 from pydantic import BaseModel
 
 import llmconf
-from llmconf.pipeline import FEATURES_VERSION
-from llmconf.runs.carry import carry
+from llmconf._labels.recording import restore_outcomes
+from llmconf._labels.transfer import transfer_labels
+from llmconf._pipeline import FEATURES_VERSION
 from llmconf.runs.replay import replay
-from llmconf.store import Outcome
-from llmconf.store.reruns import restate
+from llmconf.store._records import Outcome
 from tests.runs.provider import SCHEMA, invoice, recorded
 
 DOCS = [invoice(number) for number in range(1, 41)]
@@ -100,18 +100,18 @@ def test_a_partial_review_keeps_its_weights_and_follows_its_rows(store):
         Outcome("items[1].price", False, 2, "review", 1.0),
         Outcome("items[0].name", True, "Tea", "feedback", 0.0),
     ]
-    store.restore_outcomes(old, {outcome.path: outcome for outcome in reviewed})
-    carry(store, old, new)
-    found = {path: (o.correct, o.weight) for path, o in store.get_labelled(new).outcomes.items()}
+    restore_outcomes(store._database, old, {outcome.path: outcome for outcome in reviewed})
+    transfer_labels(store._database, old, new)
+    found = {path: (o.correct, o.weight) for path, o in store._database.get_labelled(new).outcomes.items()}
     assert found == {"total": (True, 20.0), "items[0].price": (True, 1.0)}
-    assert new not in {known.record.result.id for known in store.awaiting_review()}
+    assert new not in {known.record.result.id for known in store._database.awaiting_review()}
 
 
 def test_a_whole_truth_labels_new_rows_too(store):
     old, new = scored(store, 3, [TEA]), scored(store, 3, [EGG, JAM])
     store.record_outcome(old, truth={"total": 3, "items": [TEA, JAM]}, source="gold")
-    carry(store, old, new)
-    known = store.get_labelled(new)
+    transfer_labels(store._database, old, new)
+    known = store._database.get_labelled(new)
     assert {path for path, o in known.outcomes.items() if o.correct} == {
         "total",
         "items[1].name",
@@ -125,7 +125,9 @@ def test_rebuild_moves_old_features_to_the_current_pipeline(run, cli, store):
     for line in lines:
         record = store.get(line["id"])
         record.result.fields["total"].signals.grounding = 0.123
-        restate(store, replace(record, pipeline=replace(record.pipeline, features=FEATURES_VERSION - 1)))
+        store._database.update_record(
+            replace(record, pipeline=replace(record.pipeline, features=FEATURES_VERSION - 1))
+        )
     assert "rebuild" in store.fit()[0].message
     report = json.loads(cli("rebuild", "--json").out)
     assert (report["rebuilt"], report["fits"][-1]["documents"], report["fits"][-1]["activated"]) == (

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llmconf.schema import compile_schema
-from llmconf.schema.alignment import cells, likeness, pair_rows
-from llmconf.schema.equality import alnum_key, any_key, date_key, exact_key, key_for, number_key
-from llmconf.schema.labels import label
+from llmconf._labels.comparison import compare_with_truth
+from llmconf._schema import compile_schema
+from llmconf._schema.alignment import cells, likeness, pair_rows
+from llmconf._schema.equality import alnum_key, any_key, date_key, exact_key, key_for, number_key
 
 KEYS = [any_key, alnum_key, exact_key, number_key, date_key, key_for("datetime", None), key_for("time", None)]
 JSON = st.recursive(
@@ -76,10 +76,10 @@ BILL = compile_schema({"type": "object", "properties": {"items": {"type": "array
 def test_labels_follow_rows_by_content():
     got = [{"name": "Bun", "price": 9}, {"name": "Candle", "price": 47}, {"name": "TEA", "price": 2.0}]
     truth = [{"name": "Tea", "price": 2}, {"name": "Bun", "price": 3}]
-    labels = label(BILL, {"items": got}, {"items": truth})
+    labels = compare_with_truth(BILL, {"items": got}, {"items": truth})
     wrong = {path: found.truth for path, found in labels.items() if not found.correct}
     assert wrong == {"items[0].price": 3, "items[1].name": None, "items[1].price": None}
-    assert not label(BILL, {"items": got[:2]}, {"items": truth})["items"].correct
+    assert not compare_with_truth(BILL, {"items": got[:2]}, {"items": truth})["items"].correct
 
 
 def test_an_inner_list_counts_repeats_but_not_order():

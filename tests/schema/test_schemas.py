@@ -8,8 +8,8 @@ import pytest
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 import llmconf
+from llmconf._schema import compile_schema, without_keywords
 from llmconf.errors import LimitError, SchemaError
-from llmconf.schema import compile_schema, without_keywords
 
 
 def score(schema, *answers, text="", **options):
@@ -99,7 +99,7 @@ def test_a_function_decides_equality_for_votes_and_labels(function, tmp_path):
     with llmconf.Store(tmp_path / "s.db") as store:
         result = score(Shop, {"name": "Kiln Co"}, {"name": "Kiln Ltd"}, {"name": "Oast"}, store=store)
         store.record_outcome(result.id, truth=Shop(name="Kiln Works"))
-        assert store.get_labelled(result.id).outcomes["name"].correct
+        assert store._database.get_labelled(result.id).outcomes["name"].correct
     assert result.fields["name"].signals.agreement == pytest.approx(2 / 3, abs=1e-3)
 
 

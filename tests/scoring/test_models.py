@@ -4,8 +4,8 @@ import pytest
 from pydantic import AliasChoices, BaseModel, Field, field_serializer, field_validator
 
 import llmconf
-from llmconf.schema import compile_schema, without_keywords
-from llmconf.training.fit import load_examples
+from llmconf._schema import compile_schema, without_keywords
+from llmconf.training._fit import load_examples
 
 
 class Line(BaseModel, populate_by_name=True):
@@ -53,6 +53,6 @@ def test_a_truth_given_after_validators_does_not_mislabel_views_with_fewer_sampl
 
     result = llmconf.score(Bill, "4 7", ['{"cents": [4, 7]}'] * 3, store=store)
     store.record_outcome(result.id, truth=result.data)
-    (example,), _, _ = load_examples(store, "Bill", store.pipelines("Bill")[0])
+    (example,), _, _ = load_examples(store._database, "Bill", store._database.pipelines("Bill")[0])
     assert example.views[0].correct.all()
     assert all(view.correct[view.weight > 0].all() for view in example.views)

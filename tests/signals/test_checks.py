@@ -3,7 +3,7 @@
 import pytest
 
 import llmconf
-from llmconf.documents import Region, Word
+from llmconf._documents import Region, Word
 from tests.signals.support import DATE, NUMBER, TEXT, field, rows, sample, schema
 
 BILL = schema(items=rows(price=NUMBER), total=NUMBER, shop=TEXT)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import llmconf
-from llmconf.signals import occurrences
+from llmconf._text import occurrences
 from tests.signals.support import DATE, NUMBER, TEXT, field, rows, sample, schema
 
 INSTANT, TIME = ({"type": "string", "format": name} for name in ("date-time", "time"))

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import llmconf
-from llmconf.schema.paths import value_at
-from llmconf.signals.tokens import value_spans
+from llmconf._schema.paths import value_at
+from llmconf._signals.tokens import value_spans
 from tests.signals.support import NUMBER, TEXT, schema
 
 LEAVES = (

@@ -3,8 +3,8 @@ import shutil
 import numpy as np
 import pytest
 
-from benchmarks.synthetic_samples import label
 from llmconf import Store
+from tests.synthetic.samples import label
 
 
 @pytest.fixture

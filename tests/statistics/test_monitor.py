@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.synthetic_samples import label, scored
-from benchmarks.synthetic_stream import World, stream
-from llmconf.calibration.routing import Policy
-from llmconf.calibration.thresholds import derive
+from llmconf._monitoring.monitor import check_calibrator, monitor
+from llmconf._thresholds.cutoffs import derive_threshold
+from llmconf._thresholds.policy import Policy
 from llmconf.result import SIGNALS
-from llmconf.training.monitor import check_calibrator, monitor
+from tests.synthetic.samples import label, scored
+from tests.synthetic.stream import World, stream
 
 SPLIT_VOTES = (0.5, 0.3, 0.2)
 TENTH_AUDITED = Policy(0.05, audit_rate=0.1)
@@ -22,7 +22,7 @@ def live(documents=1000, seed=1, **world):
 
 
 def health(documents, policy=TENTH_AUDITED, answered=True, **options):
-    table, stored = stream(TRAINING, documents, derive(policy, TRAINING), answered)
+    table, stored = stream(TRAINING, documents, derive_threshold(policy, TRAINING), answered)
     return check_calibrator(table, stored, TRAINING, **options)
 
 
@@ -33,7 +33,9 @@ def checks(found):
 def test_the_accuracy_of_accepted_fields_comes_with_an_interval_that_covers_it():
     documents = live()
     found = health(documents)
-    truth = documents.correct[documents.confidence >= derive(TENTH_AUDITED, TRAINING).cutoff("f0")].mean()
+    truth = documents.correct[
+        documents.confidence >= derive_threshold(TENTH_AUDITED, TRAINING).cutoff("f0")
+    ].mean()
     assert found.accepted.low < truth < found.accepted.high < found.accepted.low + 0.06
     assert not found.alarms
 
@@ -52,7 +54,7 @@ def test_a_broken_limit_alarms(policy):
 
 def test_feedback_can_break_a_limit_but_is_no_part_of_the_estimate():
     documents = live(300, wrecked=0.2)
-    table, stored = stream(TRAINING, documents, derive(Policy(0.05), TRAINING), answered=False)
+    table, stored = stream(TRAINING, documents, derive_threshold(Policy(0.05), TRAINING), answered=False)
     complaints = table.accepted & ~table.audit & (np.r_[TRAINING.correct, documents.correct] == 0)
     table = replace(table, source=np.where(complaints, "feedback", table.source))
     table.correct[complaints] = 0
@@ -95,23 +97,23 @@ def test_the_command_alarms_without_labels_and_a_refit_ends_it(store, cli, rng):
     store.fit()
     for _ in range(50):
         scored(store, rng, shares=SPLIT_VOTES)
-    assert monitor(store).classes[0].shifts == []
+    assert monitor(store._database).classes[0].shifts == []
 
 
 def test_training_documents_and_their_reruns_are_not_a_window(store):
     label(store, np.random.default_rng(0), 10)
-    assert monitor(store).classes[0].documents == 0
+    assert monitor(store._database).classes[0].documents == 0
 
 
 def test_a_known_id_with_another_text_is_part_of_the_window(store, rng):
-    known = next(store.labelled("Form")).record.result.document_id
+    known = next(store._database.labelled("Form")).record.result.document_id
     scored(store, rng, document_id=known, shares=(1, 0, 0))
-    assert monitor(store).classes[0].documents == 1
+    assert monitor(store._database).classes[0].documents == 1
 
 
 def test_an_old_fit_is_due(store, cli, monkeypatch):
     later = time.time() + 100 * 86400
-    monkeypatch.setattr("llmconf.training.monitor.time", type("Clock", (), {"time": lambda: later}))
+    monkeypatch.setattr("llmconf._monitoring.monitor.time", type("Clock", (), {"time": lambda: later}))
     ran = cli("monitor")
     assert ran.code == 1
     assert "The fit is 100 days old" in ran.out
@@ -121,7 +123,7 @@ def test_an_old_fit_is_due(store, cli, monkeypatch):
 def test_a_new_pipeline_is_named(store, rng):
     with pytest.warns(match="prompt changed"):
         scored(store, rng, prompt_version="2")
-    assert "The prompt changed" in monitor(store).alarms[0].finding
+    assert "The prompt changed" in monitor(store._database).alarms[0].finding
 
 
 @pytest.mark.parametrize("options", [["--doc-class", "Fomr"], ["--window", 0], ["--store", "missing.db"]])
@@ -139,4 +141,4 @@ def test_two_pipelines_of_a_class_are_told_apart(store, cli, rng):
 
 def test_labels_without_a_fit_are_pointed_out(store, rng):
     label(store, rng, 3, doc_class="Other")
-    assert "Labelled documents: 3. Run `llmconf fit`" in str(monitor(store, "Other"))
+    assert "Labelled documents: 3. Run `llmconf fit`" in str(monitor(store._database, "Other"))

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.synthetic_samples import label, scored
 from llmconf.report import write_report
+from tests.synthetic.samples import label, scored
 
 MARKUP = "<img src=x onerror=alert(1)> $a_{"
 
@@ -15,14 +15,14 @@ def test_the_report_shows_the_threshold_and_holds_no_document_value(store, cli):
     assert cli("report", "--output", "out.html").code == 0
     page = Path("out.html").read_text(encoding="utf-8")
     assert threshold.message in page
-    assert f"{store.calibrator(1).report['after']['brier']:.3f}" in page
+    assert f"{store._database.calibrator(1).report['after']['brier']:.3f}" in page
     assert page.count('<img src="data:image/svg+xml') == 5
     assert not re.search(r"zq\d{9}|https?:|<script", page)
 
 
 def test_a_class_without_a_fit_or_labels_still_has_its_part(store, rng, tmp_path):
     scored(store, rng, doc_class="Unlabelled")
-    store.set_policy("Empty", None, {})
+    store._database.set_policy("Empty", None, {})
     for name in ("Unlabelled", "Empty"):
         page = write_report(store, tmp_path / "out.html", name).read_text(encoding="utf-8")
         assert "This class has no fit" in page
@@ -31,7 +31,7 @@ def test_a_class_without_a_fit_or_labels_still_has_its_part(store, rng, tmp_path
 
 def test_the_report_never_overwrites_the_store(store, cli):
     assert cli("report", "llmconf.db").code == 2
-    assert store.classes() == ["Form"]
+    assert store._database.classes() == ["Form"]
 
 
 def test_in_a_browser_names_stay_text_and_nothing_is_fetched_or_overflows(store, rng, tmp_path):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchmarks import simulations
-from benchmarks.simulations import BOUND_CASES, STABLE_CASES, Case
-from benchmarks.synthetic_stream import World
+from tests.synthetic import simulations
+from tests.synthetic.simulations import BOUND_CASES, STABLE_CASES, Case
+from tests.synthetic.stream import World
 
 
 @pytest.mark.parametrize("name", ["correlated fields", "low scores and a 10% audit"])

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.synthetic_stream import World, reviewed
-from llmconf.calibration.bounds import error_bound, tally
-from llmconf.calibration.routing import Policy, Threshold, route
-from llmconf.calibration.scores import checked
-from llmconf.calibration.thresholds import Backlog, derive, derive_recent, passing
+from llmconf._thresholds.cutoffs import Backlog, derive_recent_threshold, derive_threshold, passing
+from llmconf._thresholds.policy import Policy, Threshold, route
+from llmconf.calibration._scores import checked
+from llmconf.calibration.bounds import error_bound, sum_by_cutoff
 from llmconf.errors import InputError
+from tests.synthetic.stream import World, reviewed
 
 
 def drawn(documents, seed=0, **world):
@@ -35,7 +35,7 @@ def test_eighty_flawless_audits_do_not_show_two_percent():
 
 def test_the_tally_equals_a_direct_count():
     labels = reviewed(drawn(200), np.random.default_rng(0), audit=0.3)
-    counted = tally(
+    counted = sum_by_cutoff(
         checked(labels.confidence, labels.correct, labels.weight, labels.document), np.array([0.8])
     )
     accepted = labels.weight * (labels.confidence >= 0.8)
@@ -45,7 +45,7 @@ def test_the_tally_equals_a_direct_count():
 
 def test_a_threshold_says_what_to_expect_and_survives_json():
     labels = drawn(500)
-    threshold = derive(Policy(0.05), labels)
+    threshold = derive_threshold(Policy(0.05), labels)
     accepted = labels.confidence >= threshold.cutoff("f0")
     assert threshold.error == pytest.approx(1 - labels.correct[accepted].mean())
     assert threshold.error < threshold.bound <= 0.05
@@ -54,7 +54,7 @@ def test_a_threshold_says_what_to_expect_and_survives_json():
 
 
 def test_a_field_without_evidence_is_never_accepted():
-    threshold = derive(Policy(0.05), drawn(500))
+    threshold = derive_threshold(Policy(0.05), drawn(500))
     assert threshold.cutoff("unseen") == math.inf
     assert [r.chance for r in route(threshold, ["f0", "unseen"], [1.0, 1.0], 1.0, "a")] == [0.02, 1]
 
@@ -62,26 +62,28 @@ def test_a_field_without_evidence_is_never_accepted():
 def test_errors_at_the_very_top_do_not_end_the_search():
     labels = drawn(500)
     labels.correct[np.argsort(labels.confidence)[-5:]] = 0
-    assert derive(Policy(0.05), labels).coverage > 0.6
+    assert derive_threshold(Policy(0.05), labels).coverage > 0.6
 
 
 def test_the_labels_said_to_be_needed_are_about_enough():
-    thresholds = [derive(Policy(0.02), drawn(40, seed)) for seed in range(15)]
+    thresholds = [derive_threshold(Policy(0.02), drawn(40, seed)) for seed in range(15)]
     assert not any(threshold.qualifies for threshold in thresholds)
     assert (
         f"No threshold qualifies; about {thresholds[0].labels_needed:,} more labels needed"
         in thresholds[0].message
     )
     documents = 40 + int(np.median([threshold.labels_needed for threshold in thresholds])) // 6
-    assert 4 <= sum(derive(Policy(0.02), drawn(documents, seed)).qualifies for seed in range(15)) <= 14
+    assert (
+        4 <= sum(derive_threshold(Policy(0.02), drawn(documents, seed)).qualifies for seed in range(15)) <= 14
+    )
 
 
 def test_a_limit_out_of_reach_says_so():
-    assert "wrong too often" in derive(Policy(0.01), drawn(2000, wrecked=0.1)).message
+    assert "wrong too often" in derive_threshold(Policy(0.01), drawn(2000, wrecked=0.1)).message
 
 
 def test_named_fields_get_tighter_cutoffs_and_fail_alone():
-    threshold = derive(Policy(0.05, field_limits={"f0": 0.02, "f1": 0.0005}), drawn(6000))
+    threshold = derive_threshold(Policy(0.05, field_limits={"f0": 0.02, "f1": 0.0005}), drawn(6000))
     assert threshold.cutoff("f2") < threshold.cutoff("f0") < threshold.cutoff("f1") == math.inf
     assert "No threshold qualifies for f1" in threshold.message
 
@@ -89,32 +91,36 @@ def test_named_fields_get_tighter_cutoffs_and_fail_alone():
 def test_named_fields_share_the_risk():
     """65 flawless documents show 5% at 95% confidence, but not at 97.5%."""
     labels = replace(drawn(65, fields=2), correct=np.ones(130), confidence=np.full(130, 0.999))
-    assert derive(Policy(0.05), labels).qualifies
-    assert not derive(Policy(0.05, field_limits={"f0": 0.05}), labels).qualifies
+    assert derive_threshold(Policy(0.05), labels).qualifies
+    assert not derive_threshold(Policy(0.05, field_limits={"f0": 0.05}), labels).qualifies
 
 
 def test_a_named_field_also_binds_whole_documents():
     labels = drawn(3000, fields=3)
-    loose, tight = (derive(Policy(0.2, "document", limits), labels) for limits in ({}, {"f0": 0.03}))
+    loose, tight = (
+        derive_threshold(Policy(0.2, "document", limits), labels) for limits in ({}, {"f0": 0.03})
+    )
     assert tight.cutoff("f1") > loose.cutoff("f1")
     assert 1 - labels.correct[passing(labels, tight) & (labels.field == "f0")].mean() < 0.03
 
 
 def test_a_few_heavy_audits_do_not_cost_a_class_its_threshold():
     labels = reviewed(drawn(800), np.random.default_rng(0), gold=300)
-    assert derive(Policy(0.05), labels).coverage > 0.55
+    assert derive_threshold(Policy(0.05), labels).coverage > 0.55
 
 
 def test_bad_audits_outweigh_good_older_labels():
     old, new = drawn(600), drawn(2000, seed=1, wrecked=0.15)
-    old, new = (replace(part, whole_key=np.zeros((len(part.whole_weight), 2), int)) for part in (old, new))
-    assert not derive(Policy(0.05), old + reviewed(new, np.random.default_rng(0))).qualifies
+    old, new = (
+        replace(part, document_key=np.zeros((len(part.document_weight), 2), int)) for part in (old, new)
+    )
+    assert not derive_threshold(Policy(0.05), old + reviewed(new, np.random.default_rng(0))).qualifies
 
 
 def test_many_unanswered_audits_block_a_bound():
     labels = drawn(500)
-    assert derive(Policy(0.05), labels, Backlog(audits=400, open_audits=40)).qualifies
-    blocked = derive(Policy(0.05), labels, Backlog(audits=100, open_audits=40))
+    assert derive_threshold(Policy(0.05), labels, Backlog(audits=400, open_audits=40)).qualifies
+    blocked = derive_threshold(Policy(0.05), labels, Backlog(audits=100, open_audits=40))
     assert not blocked.qualifies
     assert "40 of 100 audited fields have no answer" in blocked.message
 
@@ -122,15 +128,17 @@ def test_many_unanswered_audits_block_a_bound():
 def test_audits_answered_ahead_of_the_reviews_do_not_dilute_the_low_scores():
     labels = reviewed(drawn(6000), np.random.default_rng(0), audit=0.1)
     labels.weight[(labels.weight == 1) & (labels.document >= 600)] = 0
-    unaware = derive(Policy(0.05), labels)
-    aware = derive(Policy(0.05), labels, Backlog(audits=2000, reviews=10_000, open_reviews=9000))
+    unaware = derive_threshold(Policy(0.05), labels)
+    aware = derive_threshold(Policy(0.05), labels, Backlog(audits=2000, reviews=10_000, open_reviews=9000))
     fresh = drawn(30_000, seed=1)
     errors = [1 - fresh.correct[passing(fresh, threshold)].mean() for threshold in (aware, unaware)]
     assert errors[0] < 0.05 < errors[1]
 
 
 def test_costs_accept_where_an_error_is_cheaper_than_a_review():
-    assert derive(Policy(review_cost=0.5, error_cost=10), drawn(50)).cutoff("f0") == pytest.approx(0.95)
+    assert derive_threshold(Policy(review_cost=0.5, error_cost=10), drawn(50)).cutoff("f0") == pytest.approx(
+        0.95
+    )
 
 
 @pytest.mark.parametrize(
@@ -181,17 +189,17 @@ def test_the_chance_of_review_is_given_with_each_decision():
     "policy", [Policy(0.05), Policy(0.2, "document"), Policy(0.1, field_limits={"f0": 0.05})]
 )
 def test_a_good_past_does_not_outvote_the_newest_labels(policy):
-    labels, age = replace(drawn(2000), whole_key=np.zeros((2000, 2), int)), np.arange(2000)
-    assert derive_recent(policy, labels, age) == derive(policy, labels)
+    labels, age = replace(drawn(2000), document_key=np.zeros((2000, 2), int)), np.arange(2000)
+    assert derive_recent_threshold(policy, labels, age) == derive_threshold(policy, labels)
     wrecked = (age < 100) & (age % 2 == 0)
-    labels.correct[wrecked[labels.document]], labels.whole_correct[wrecked] = 0, 0
-    assert derive(policy, labels).qualifies
-    found = derive_recent(policy, labels, age)
+    labels.correct[wrecked[labels.document]], labels.document_correct[wrecked] = 0, 0
+    assert derive_threshold(policy, labels).qualifies
+    found = derive_recent_threshold(policy, labels, age)
     assert not found.qualifies
     assert "Only the newest" in found.message
-    assert derive_recent(policy, labels, age[::-1]).qualifies
+    assert derive_recent_threshold(policy, labels, age[::-1]).qualifies
 
 
 def test_however_loose_the_limit_a_likely_error_is_not_accepted():
     assert drawn(400).confidence.min() < 0.5
-    assert set(derive(Policy(0.4), drawn(400)).cutoffs.values()) == {0.5}
+    assert set(derive_threshold(Policy(0.4), drawn(400)).cutoffs.values()) == {0.5}

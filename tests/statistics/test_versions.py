@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.synthetic_samples import label, scored
 from llmconf import Store
-from llmconf.training.monitor import monitor
+from llmconf._monitoring.monitor import monitor
+from tests.synthetic.samples import label, scored
 
 
 @pytest.fixture
@@ -21,12 +21,12 @@ def test_an_imported_calibrator_scores_routes_and_monitors_like_the_original(sto
     with Store("other.db") as other:
         there = scored(other, rng, shares=(0, 0, 1))[0]
         assert there.calibration.status == "fitted"
-        assert other.calibrator(1).model == store.calibrator(1).model
+        assert other._database.calibrator(1).model == store._database.calibrator(1).model
         assert "accept" in {entry.decision for entry in there.fields.values()}
-        assert other.calibrator(1).threshold == store.calibrator(1).threshold
+        assert other._database.calibrator(1).threshold == store._database.calibrator(1).threshold
         for _ in range(30):
             scored(other, rng, shares=(0.6, 0.3, 0.1))
-        assert monitor(other).alarms[0].check == "shift"
+        assert monitor(other._database).alarms[0].check == "shift"
 
 
 def test_an_import_keeps_the_policy_that_the_class_has(cli, exported):
@@ -51,7 +51,7 @@ def test_a_bad_file_is_refused_and_changes_nothing(store, cli, exported, spoil, 
     ran = cli("calibrators", "import", exported)
     assert ran.code == 2
     assert message in ran.err
-    assert len(store.calibrators()) == 1
+    assert len(store._database.calibrators()) == 1
 
 
 def test_a_rollback_takes_todays_policy(store, cli, rng):

@@ -4,7 +4,7 @@ import uuid
 import pytest
 import sqlalchemy
 
-from llmconf.store import Database
+from llmconf.store._database import Database
 
 
 @pytest.fixture

@@ -2,15 +2,16 @@
 
 import uuid
 
-from llmconf.documents import Document
-from llmconf.pipeline import Pipeline
+from llmconf._documents import Document
+from llmconf._labels.recording import record_answer
+from llmconf._pipeline import PipelineKey
+from llmconf._sample import Sample
+from llmconf._schema import compile_schema
+from llmconf._schema.nodes import entries
 from llmconf.result import Extraction, FieldResult, Signals
-from llmconf.sample import Sample
-from llmconf.schema import compile_schema
-from llmconf.schema.labels import entries
-from llmconf.store import Record
+from llmconf.store import Answer, Record
 
-PIPELINE = Pipeline("recorded", "m", "p1", "s", "n=5")
+PIPELINE = PipelineKey("recorded", "m", "p1", "s", "n=5")
 ROW = {"type": "object", "properties": {"name": {"type": "string"}, "price": {"type": "number"}}}
 SCHEMA = {
     "title": "Receipt",
@@ -54,7 +55,7 @@ def make_record(
         )
     result = Extraction(uuid.uuid4().hex, document_id, doc_class, raw, raw, 0.5, "review", fields, text=text)
     document = None if text is None else Document(text)
-    usual = {"pipeline": PIPELINE, "document": document, "samples": [Sample("{}")], "extras": {}}
+    usual = {"pipeline": PIPELINE, "document": document, "samples": [Sample("{}")]}
     return Record(result, schema=schema, **(usual | parts))
 
 
@@ -63,3 +64,7 @@ def saved(database, *args, **options):
     record = make_record(*args, **options)
     database.save(record)
     return record.result.id
+
+
+def record_outcome(database, extraction_id, **parts):
+    record_answer(database, extraction_id, Answer(**parts))

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from llmconf.store import Database, queue
-from tests.store.records import PIPELINE, RAW, saved
+from llmconf.store._database import Database
+from tests.store.records import PIPELINE, RAW, record_outcome, saved
 
 # Writers start without a second of imports each, and inherit no threads of earlier tests.
 processes = multiprocessing.get_context("forkserver")
@@ -25,7 +25,7 @@ def write_until_killed(location, start, log):
     with log.open("a", buffering=1) as acknowledged:
         for number in itertools.count():
             name = saved(database, f"{log.name}-{number}")
-            database.record_outcome(name, truth=RAW)
+            record_outcome(database, name, truth=RAW)
             active = database.active_calibrators("Receipt")
             whole = len(active) <= 1 and all(c.model["fit"] == c.threshold["fit"] for c in active)
             print(name, active[0].model["fit"] if active else -1, whole, file=acknowledged)
@@ -44,7 +44,7 @@ def test_eight_writers_with_kills_and_refits_lose_nothing(location, tmp_path):
         deadline = time.monotonic() + 60
         while not all(any(line[1] == str(fit) for line in lines(log)) for log in logs[:alive]):
             assert all(writer.is_alive() for writer in writers[:alive]) and time.monotonic() < deadline
-            followed.extend(database.verdicts("Receipt", after=followed[-1].seq if followed else 0))
+            followed.extend(database.leaf_outcomes("Receipt", after=followed[-1].seq if followed else 0))
             time.sleep(0.005)
 
     try:
@@ -67,23 +67,23 @@ def test_eight_writers_with_kills_and_refits_lose_nothing(location, tmp_path):
     assert all(name in stored and whole == "True" for name, _, whole in acknowledged)
     assert all(known.truth == RAW and not known.pending for known in stored.values())
     # A reader that only ever asked for what was new has missed nothing.
-    assert followed and followed == database.verdicts("Receipt")[: len(followed)]
+    assert followed and followed == database.leaf_outcomes("Receipt")[: len(followed)]
 
 
 def test_threads_share_a_new_store_and_never_claim_the_same_document(db):
     def save_and_claim(number):
         name = saved(db, str(number))
-        db.record_outcome(name, confirmed=["total"])
-        return queue.claim_next(db.link, f"reviewer {number}", None)
+        record_outcome(db, name, confirmed=["total"])
+        return db.claim_next(f"reviewer {number}", None)
 
     with ThreadPoolExecutor(8) as pool:
         claimed = set(pool.map(save_and_claim, range(24)))
-    assert len(claimed - {None}) == len({verdict.seq for verdict in db.verdicts("Receipt")}) == 24
+    assert len(claimed - {None}) == len({verdict.seq for verdict in db.leaf_outcomes("Receipt")}) == 24
 
 
 _FORKING = """
 import os, sys
-from llmconf.store import Database
+from llmconf.store._database import Database
 from tests.store.records import saved
 
 database = Database(sys.argv[1])

@@ -6,7 +6,8 @@ import pytest
 import sqlalchemy
 
 from llmconf.errors import StoreError
-from llmconf.store import Database, migrations, open_database, tables
+from llmconf.store import _migrations, _tables
+from llmconf.store._database import Database, open_database
 from tests.store.records import saved
 
 
@@ -72,14 +73,14 @@ def test_no_error_holds_the_password(url):
 
 
 def test_a_newer_format_is_refused(db, location):
-    with db.link.write() as connection:
-        connection.execute(tables.migrations.insert(), {"format": 99, "applied_at": 0})
+    with db._connections.write() as connection:
+        connection.execute(_tables.migrations.insert(), {"format": 99, "applied_at": 0})
     with pytest.raises(StoreError, match="format 99, from a newer release"):
         Database(location).classes()
 
 
 def test_a_failed_migration_leaves_no_part_of_itself(db, location, monkeypatch):
-    name, newest = saved(db), migrations.newest_format()
+    name, newest = saved(db), _migrations.newest_format()
 
     def step(connection):
         connection.exec_driver_sql("CREATE TABLE llmconf_later (n INTEGER)")
@@ -88,18 +89,18 @@ def test_a_failed_migration_leaves_no_part_of_itself(db, location, monkeypatch):
         step(connection)
         connection.exec_driver_sql("no such statement")
 
-    monkeypatch.setitem(migrations.UPGRADES, newest + 1, broken)
+    monkeypatch.setitem(_migrations.UPGRADES, newest + 1, broken)
     with pytest.raises(StoreError):
         Database(location).get(name)
-    monkeypatch.setitem(migrations.UPGRADES, newest + 1, step)
+    monkeypatch.setitem(_migrations.UPGRADES, newest + 1, step)
     assert Database(location).get(name) and Database(location).get(name)
 
 
 def test_a_dropped_connection_is_replaced(postgres):
     database = Database(postgres)
     name = saved(database)
-    with database.link.connect() as connection:
+    with database._connections.connect() as connection:
         own = connection.scalar(sqlalchemy.func.pg_backend_pid())
-    with Database(postgres).link.connect() as other:
+    with Database(postgres)._connections.connect() as other:
         assert other.scalar(sqlalchemy.func.pg_terminate_backend(own, 5000))
     assert database.get(name)

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from llmconf.documents import Document, Region, Word
+from llmconf._documents import Document, Region, Word
+from llmconf._sample import Sample
 from llmconf.errors import InputError, StoreError
-from llmconf.sample import Sample
-from llmconf.store import Database, Revision
-from tests.store.records import PIPELINE, RAW, make_record, saved
+from llmconf.store._database import Database
+from llmconf.store._records import Revision, ScoringState
+from tests.store.records import PIPELINE, RAW, make_record, record_outcome, saved
 
 
 def test_a_record_comes_back_whole(db):
@@ -18,13 +19,13 @@ def test_a_record_comes_back_whole(db):
         Sample("{}", [["{", -0.1], [[125], -0.2]], {"total": "5"}, {"total": 1}),
         Sample("", failure="x"),
     ]
-    record = make_record(text=document.text, document=document, samples=samples, extras={"a": [1]}, key="k")
+    record = make_record(
+        text=document.text, document=document, samples=samples, scoring=ScoringState({"a": [1]}, 2), key="k"
+    )
     db.save(record)
     back = db.get(record.result.id)
     assert back.schema.digest == record.schema.digest
     assert replace(back, schema=record.schema) == record
-    assert db.find("k") == record.result
-    assert db.find("other") is None
 
 
 def test_awkward_text_and_huge_integers_survive(db):
@@ -33,10 +34,10 @@ def test_awkward_text_and_huge_integers_survive(db):
         odd * 400, raw=RAW | {"vendor": odd, "total": 10**40}, text=odd, doc_class=odd, key=odd
     )
     db.save(record)
-    db.record_outcome(record.result.id, corrected={"vendor": odd + "x", "total": 10**40 + 1})
-    assert db.find(odd) == record.result
+    record_outcome(db, record.result.id, corrected={"vendor": odd + "x", "total": 10**40 + 1})
+    assert db.get(record.result.id).result == record.result
     assert db.classes() == [odd]
-    assert [(v.document_id, v.value, v.truth) for v in db.verdicts(odd)] == [
+    assert [(v.document_id, v.value, v.truth) for v in db.leaf_outcomes(odd)] == [
         (odd * 400, odd, odd + "x"),
         (odd * 400, 10**40, 10**40 + 1),
     ]
@@ -62,13 +63,13 @@ def test_pipelines_come_newest_use_first(db):
 
 
 def test_labelled_streams_only_records_with_outcomes(db, monkeypatch):
-    monkeypatch.setattr("llmconf.store.database._PAGE", 2)
+    monkeypatch.setattr("llmconf.store._database._PAGE", 2)
     other = replace(PIPELINE, prompt="p2")
     ids = [saved(db, str(i), pipeline=other if i == 4 else PIPELINE) for i in range(6)]
     for name in ids[1:]:
-        db.record_outcome(name, confirmed=["total"])
+        record_outcome(db, name, confirmed=["total"])
     assert [found.record.result.document_id for found in db.labelled("Receipt")] == list("54321")
-    (found,) = db.labelled("Receipt", other.version, evidence=False)
+    (found,) = db.labelled("Receipt", other.version, contents=False)
     assert (found.record.result.id, found.record.document, list(found.outcomes)) == (ids[4], None, ["total"])
 
 
@@ -77,8 +78,8 @@ def test_the_field_table_lines_labels_up_with_scores(db):
     late = saved(db, "b", accepted=["vendor"], audited=["total"], created_at=now)
     early = saved(db, "a", raw=RAW | {"items": []}, created_at=now - 100)
     saved(db, "b", created_at=now - 50), saved(db, "c", doc_class="Other")
-    db.record_outcome(late, corrected={"total": 1}, confirmed=["vendor"])
-    db.record_outcome(early, confirmed=["items"], source="gold")
+    record_outcome(db, late, corrected={"total": 1}, confirmed=["vendor"])
+    record_outcome(db, early, confirmed=["items"], source="gold")
 
     table = db.field_table("Receipt")
     assert table.document.tolist() == [0] * 5 + [1] * 18
@@ -120,11 +121,11 @@ def test_calibrator_versions_replace_each_other_within_a_pipeline(db):
     assert [c.threshold for c in db.calibrators("C")] == [{"n": 9}, None, None]
 
 
-def test_kept_replies_go_when_their_record_is_saved(db):
+def test_kept_replies_outlast_the_saving_of_their_record(db):
     db.keep_reply("k", "a", {"n": 1}), db.keep_reply("k", "a", {"n": 2}), db.keep_reply("j", "b", {})
     assert db.replies("k") == [{"n": 1}, {"n": 2}]
     saved(db, key="k")
-    assert (db.replies("k"), db.replies("j")) == ([], [{}])
+    assert (db.replies("k"), db.replies("j")) == ([{"n": 1}, {"n": 2}], [{}])
 
 
 def test_a_batch_can_be_updated_and_dropped(db):
@@ -141,5 +142,5 @@ def test_a_store_can_be_sent_to_a_worker(db):
 
 def test_a_store_in_memory_keeps_its_records():
     db = Database(":memory:")
-    db.record_outcome(saved(db), truth=RAW)
+    record_outcome(db, saved(db), truth=RAW)
     assert db.forget("a") == 1

@@ -10,9 +10,11 @@ import pytest
 from sqlalchemy import func, select
 
 import llmconf
+from llmconf._labels.recording import record_answers
 from llmconf.errors import StoreError
-from llmconf.store import Answer, Database, queue, tables
-from tests.store.records import RAW, SCHEMA, saved
+from llmconf.store import Answer, _tables
+from llmconf.store._database import Database
+from tests.store.records import RAW, SCHEMA, record_outcome, saved
 
 
 def on_disk(database):
@@ -21,19 +23,19 @@ def on_disk(database):
 
 
 def rows_by_table(database):
-    with database.link.connect() as connection:
+    with database._connections.connect() as connection:
         return {
             name.removeprefix("llmconf_"): count
-            for name, table in tables.metadata.tables.items()
+            for name, table in _tables.metadata.tables.items()
             if (count := connection.scalar(select(func.count()).select_from(table)))
         }
 
 
 def test_forget_leaves_no_row_of_the_document(db):
     for name in (saved(db, "a"), saved(db, "a", doc_class="Other")):
-        db.record_outcome(name, truth=RAW)
+        record_outcome(db, name, truth=RAW)
     db.keep_reply("k", "a", {})
-    assert queue.claim(db.link, "reviewer", name)
+    assert db.claim("reviewer", name)
     assert db.forget("a") == 2
     assert rows_by_table(db).keys() == {"migrations", "classes", "schemas", "pipelines"}
     assert db.revision("Receipt").removals == db.revision("Other").removals == 1
@@ -41,9 +43,9 @@ def test_forget_leaves_no_row_of_the_document(db):
 
 def test_forget_spares_other_documents(db):
     for document_id in "abc":
-        db.record_outcome(saved(db, document_id), confirmed=["total"])
+        record_outcome(db, saved(db, document_id), confirmed=["total"])
     assert db.forget("a", "c") == 2
-    assert [verdict.document_id for verdict in db.verdicts("Receipt")] == ["b"]
+    assert [verdict.document_id for verdict in db.leaf_outcomes("Receipt")] == ["b"]
 
 
 def test_a_running_worker_drops_a_forgotten_document_from_its_history(db, location):
@@ -54,7 +56,7 @@ def test_a_running_worker_drops_a_forgotten_document_from_its_history(db, locati
             .signals.history
         )
 
-    db.record_outcome(saved(db, "a"), truth=RAW)
+    record_outcome(db, saved(db, "a"), truth=RAW)
     assert history() is not None
     Database(location).forget("a")
     assert history() is None
@@ -62,10 +64,10 @@ def test_a_running_worker_drops_a_forgotten_document_from_its_history(db, locati
 
 def test_forget_reaches_free_pages_and_the_log_while_another_worker_is_connected(tmp_db):
     text = random.Random(0).randbytes(30_000).hex()
-    tmp_db.record_outcome(saved(tmp_db, "secret-id", text=text), corrected={"vendor": "secret-vendor"})
+    record_outcome(tmp_db, saved(tmp_db, "secret-id", text=text), corrected={"vendor": "secret-vendor"})
     tmp_db.keep_reply("k", "secret-id", {"content": text[::-1]})
     query = "SELECT document, payload FROM llmconf_contents, llmconf_replies"
-    with tmp_db.link.connect() as connection:
+    with tmp_db._connections.connect() as connection:
         blobs = connection.exec_driver_sql(query).one()
     traces = [b"secret-id", b"secret-vendor", *(blob[at : at + 16] for blob in blobs for at in (50, 20_000))]
     with Database(tmp_db.name) as worker:
@@ -80,7 +82,7 @@ def test_forget_reaches_copies_left_by_rows_that_moved_between_pages(tmp_db):
     chance = random.Random(4)
     names = [f"doc-{chance.getrandbits(48):012x}" for _ in range(800)]
     ids = [saved(tmp_db, name, raw=RAW | {"vendor": name + "v" * chance.randrange(80)}) for name in names]
-    tmp_db.record_outcomes((name, Answer(confirmed=["vendor"])) for name in chance.sample(ids, len(ids)))
+    record_answers(tmp_db, ((name, Answer(confirmed=["vendor"])) for name in chance.sample(ids, len(ids))))
     doomed = chance.sample(names, 400)
     tmp_db.forget(*doomed)
     left = on_disk(tmp_db)
@@ -88,7 +90,7 @@ def test_forget_reaches_copies_left_by_rows_that_moved_between_pages(tmp_db):
 
 
 def test_forget_says_so_when_a_reader_keeps_the_log(tmp_path, monkeypatch):
-    monkeypatch.setattr("llmconf.store.backends.WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("llmconf.store._backends.WAIT_SECONDS", 0.05)
     database = Database(tmp_path / "store.db")
     saved(database, "secret-id")
     with closing(sqlite3.connect(database.name)) as reader:
@@ -100,7 +102,7 @@ def test_forget_says_so_when_a_reader_keeps_the_log(tmp_path, monkeypatch):
 
 
 def test_prune_goes_by_age(db, monkeypatch):
-    monkeypatch.setattr("llmconf.store.removal._STEP", 2)
+    monkeypatch.setattr("llmconf.store._removal._STEP", 2)
     for days in (1, 29, 31, 40, 400):
         saved(db, str(days), created_at=time.time() - days * 86400)
     db.keep_reply("k", "new", {})

@@ -1,0 +1,6 @@
+"""The wrapper around an SDK's client: sample, score, route and record."""
+
+from llmconf._client.wrapper import AsyncClient, Client
+from llmconf._client.wrapping import wrap
+
+__all__ = ["AsyncClient", "Client", "wrap"]

@@ -1,0 +1,1 @@
+"""Check that a class's promise still holds on its newest documents."""

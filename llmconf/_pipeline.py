@@ -1,0 +1,51 @@
+"""Everything that shapes a class's samples. A calibrator holds for one pipeline only."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+
+FEATURES_VERSION = 1
+"""Raise this when a feature is added, dropped or computed another way."""
+
+
+def digest(value: object) -> str:
+    """A short, stable name for a text or a JSON value."""
+    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:20]
+
+
+def checksum(value: object) -> int:
+    """A digest that fits a 64-bit integer."""
+    return int(digest(value)[:15], 16)
+
+
+@dataclass(frozen=True)
+class PipelineKey:
+    provider: str
+    model: str
+    """As the reply names it."""
+    prompt: str | None
+    """A digest of the messages without the document, or the caller's version. None: edits cannot be seen."""
+    schema: str
+    """The schema's digest, with the names of the caller's rules and signals."""
+    sampling: str
+    """The settings in readable form, such as "n=5 temperature=0.7"."""
+    features: int = FEATURES_VERSION
+
+    @property
+    def adaptive(self) -> bool:
+        return "n=auto" in self.sampling.split()
+
+    @property
+    def version(self) -> str:
+        return _version(self)
+
+    def changes_from(self, other: "PipelineKey") -> list[str]:
+        """The names of the parts that differ."""
+        return [part for part, value in asdict(self).items() if value != getattr(other, part)]
+
+
+@lru_cache(maxsize=256)
+def _version(pipeline: PipelineKey) -> str:
+    return digest(asdict(pipeline))

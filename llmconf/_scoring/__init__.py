@@ -1,0 +1,1 @@
+"""From samples to a scored and routed extraction. Start at `scorer.py`."""

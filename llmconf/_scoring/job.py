@@ -1,0 +1,92 @@
+"""One document to score, checked before anything is paid for."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from llmconf import limits
+from llmconf._documents import Document
+from llmconf._pipeline import PipelineKey, digest
+from llmconf._schema import Schema, compile_schema
+from llmconf._scoring.options import DEFAULT_OPTIONS, Options
+from llmconf._signals.context import DocumentIndex
+from llmconf._signals.user_code import UserCode, rule_fields
+from llmconf.errors import InputError, LimitError
+from llmconf.store import Record
+
+
+@dataclass(frozen=True)
+class Job:
+    schema: Schema
+    document: Document | None
+    document_id: str
+    doc_class: str
+    options: Options = DEFAULT_OPTIONS
+    user_results: Mapping[str, Any] | None = field(default=None, repr=False)
+    """What the user's code said when a stored extraction was first scored."""
+
+    @property
+    def schema_version(self) -> str:
+        """Rules and signals change what the features mean, so they count as part of the schema."""
+        if not self.options.rules and not self.options.signals:
+            return self.schema.digest
+        rules = sorted([rule.name, *rule.fields] for rule in self.options.rules)
+        return digest([self.schema.digest, rules, sorted(self.options.signals)])
+
+    @cached_property
+    def source(self) -> DocumentIndex:
+        return DocumentIndex(self.document)
+
+    @cached_property
+    def user(self) -> UserCode:
+        return UserCode(self.options.rules, self.options.signals, self.user_results)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Its id and its text's digest. The same text under another id is the same document."""
+        by_text = _text_digest(self.document)
+        return (self.document_id, by_text) if by_text else (self.document_id,)
+
+
+def _text_digest(document: Document | None) -> str | None:
+    return digest(document.text) if document and document.text.strip() else None
+
+
+def make_job(schema: Any, document: str | Document | None, options: Options = DEFAULT_OPTIONS) -> Job:
+    """Check a schema, a document and options against each other, and fill in the id and the class."""
+    compiled = compile_schema(schema)
+    if isinstance(document, str):
+        document = Document(document)
+    elif document is not None and not isinstance(document, Document):
+        raise InputError(f"document must be a string or a Document, not {type(document).__name__}")
+    if document and len(document.text) > limits.MAX_CHARACTERS:
+        raise LimitError(
+            f"the document has {len(document.text):,} characters, and the limit is {limits.MAX_CHARACTERS:,}"
+        )
+    for rule in options.rules:
+        rule_fields(compiled, rule)
+    document_id = options.document_id
+    if document_id is None:
+        # Without a text to tell them apart, no two documents may pass for one.
+        document_id = _text_digest(document) or uuid.uuid4().hex[:20]
+    return Job(compiled, document, str(document_id), options.doc_class or compiled.name, options)
+
+
+def stored_job(record: Record) -> Job:
+    """The job of a stored extraction. The user's code is not run again: its stored results are used."""
+    result = record.result
+    return Job(
+        record.schema,
+        record.document,
+        result.document_id,
+        result.doc_class,
+        user_results=record.scoring.user_results,
+    )
+
+
+def recorded_pipeline(job: Job) -> PipelineKey:
+    """For samples that were drawn elsewhere. `prompt_version` is then all that tells two sources apart."""
+    prompt = job.options.prompt_version or "recorded"
+    return PipelineKey("recorded", "recorded", prompt, job.schema_version, f"n={job.options.n_samples}")

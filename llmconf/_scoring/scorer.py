@@ -1,0 +1,146 @@
+"""The second of the three steps: sample, score, save. It reads the store, and never writes to it."""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from llmconf._pipeline import PipelineKey
+from llmconf._sample import Sample
+from llmconf._scoring import adaptive
+from llmconf._scoring.cache import ActiveCalibrator, ClassCache, built_in_prior
+from llmconf._scoring.job import Job
+from llmconf._scoring.results import UNSEEN_PROMPT, field_results, send_to_review
+from llmconf._scoring.selection import Selection, Tabulate, score_candidates, select_values, wants_another
+from llmconf._signals.feature_table import FeatureTable
+from llmconf._signals.history import History
+from llmconf._voting.parsing import parse_samples
+from llmconf.errors import NoUsableSample, warn
+from llmconf.notes import Note, ReasonCode, WarningCode
+from llmconf.result import AliasedFields, Extraction, Usage
+from llmconf.store._records import Record, ScoringState
+
+if TYPE_CHECKING:
+    from llmconf.store._database import Database
+
+SamplesWanted = Callable[[PipelineKey | None, Sequence[Sample]], int]
+"""`Scorer.samples_wanted` for one job."""
+
+_CACHES: "WeakKeyDictionary[Database, dict[str, ClassCache]]" = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class SampleSet:
+    """What the sampling step hands to the scoring step."""
+
+    pipeline: PipelineKey
+    samples: Sequence[Sample]
+    usage: Usage | None = None
+    warnings: Sequence[Note] = ()
+
+
+class Scorer:
+    """Scores with a store's calibrators or, without a store, with the built-in prior.
+
+    Threads may share one. Its methods raise `StoreError` if the store cannot be read.
+    """
+
+    def __init__(self, database: "Database | None" = None) -> None:
+        self.database = database
+        self._caches = {} if database is None else _CACHES.setdefault(database, {})
+
+    def samples_wanted(self, job: Job, pipeline: PipelineKey | None, samples: Sequence[Sample]) -> int:
+        """How many more samples to draw now. The pipeline is None until a reply has named its model."""
+        if job.options.n_samples != "auto":
+            return max(0, job.options.n_samples - len(samples))
+        if len(samples) >= adaptive.MAX_AUTO_SAMPLES or any(sample.repeat for sample in samples):
+            return 0
+        parsed, _, _ = parse_samples(job.schema, samples)
+        if not parsed or pipeline is None:
+            return 1
+        active, tabulate = self._calibrator(job, pipeline)
+        return int(wants_another(score_candidates(job, active, tabulate, parsed, len(samples)), active))
+
+    def score(self, job: Job, drawn: SampleSet) -> Record:
+        """Vote, measure, calibrate and route. Raises `NoUsableSample` if no sample can vote."""
+        parsed, samples, problems = parse_samples(job.schema, drawn.samples)
+        failures = _describe_failures(samples, problems)
+        if not parsed:
+            raise NoUsableSample(f"no sample could be used: {failures or 'none was given'}")
+        active, tabulate = self._calibrator(job, drawn.pipeline)
+        selection = select_values(job, active, tabulate, parsed, len(samples))
+        prompt_known = drawn.pipeline.prompt is not None
+        fields, confidence = field_results(selection, active, job.document_id, prompt_known)
+        if job.schema.has_aliases:
+            fields = AliasedFields(fields)
+            fields.aliases = {job.schema.by_attributes(path): path for path in fields}
+        warnings = [*drawn.warnings, *_warnings(job, selection, active, failures)]
+        if active.warning:
+            warn(active.warning)
+        if not prompt_known and self.database is not None:
+            warnings.append(Note(WarningCode.PROMPT_UNKNOWN, UNSEEN_PROMPT))
+            if active.threshold:
+                send_to_review(fields, Note(ReasonCode.PROMPT_UNKNOWN, UNSEEN_PROMPT))
+        result = Extraction(
+            id=uuid.uuid4().hex,
+            document_id=job.document_id,
+            doc_class=job.doc_class,
+            data=selection.data,
+            raw=selection.raw,
+            confidence=confidence,
+            decision="accept" if all(field.decision == "accept" for field in fields.values()) else "review",
+            fields=fields,
+            calibration=active.calibration,
+            samples_drawn=len(samples),
+            samples_valid=len(parsed),
+            warnings=warnings,
+            usage=drawn.usage,
+            text=job.document.text if job.document else None,
+        )
+        state = ScoringState(job.user.answers, selection.fallback_sample, _validated(job, selection))
+        return Record(result, drawn.pipeline, job.schema, job.document, samples, state)
+
+    def _calibrator(self, job: Job, pipeline: PipelineKey) -> tuple[ActiveCalibrator, Tabulate]:
+        if self.database is None:
+            active = built_in_prior(pipeline)
+            return active, partial(FeatureTable.table, past=History(), learned=active.cues)
+        cache = self._caches.get(job.doc_class) or self._caches.setdefault(job.doc_class, ClassCache())
+        active, reviews = cache.refresh(self.database, job, pipeline)
+        return active, partial(cache.table, job, model=active, reviews=reviews)
+
+
+def _describe_failures(samples: Sequence[Sample], problems: list[str]) -> str:
+    counts = Counter(sample.failure for sample in samples if sample.failure)
+    summary = ", ".join(f"{count} {failure}" for failure, count in counts.items())
+    return f"{summary} ({problems[0]})" if problems else summary
+
+
+def _warnings(job: Job, selection: Selection, active: ActiveCalibrator, failures: str) -> list[Note]:
+    warnings = []
+    if failures:
+        warnings.append(Note(WarningCode.SAMPLES_LEFT_OUT, f"samples left out: {failures}"))
+    if selection.fallback_sample is not None:
+        text = "the voted values were not valid together, so the most central sample was returned"
+        warnings.append(Note(WarningCode.VOTE_INVALID, text))
+    if selection.context.vote.unscored:
+        text = "the data has keys that the schema does not list, and they are not scored"
+        warnings.append(Note(WarningCode.UNSCORED_KEYS, text))
+    warnings += [Note(WarningCode.USER_CODE_FAILED, text) for text in job.user.warnings]
+    if active.warning:
+        warnings.append(active.warning)
+    return warnings
+
+
+def _validated(job: Job, selection: Selection) -> Any:
+    """The data after the user's validators, if they changed it."""
+    if job.schema.model is None:
+        return None
+    try:
+        validated = job.schema.to_raw(selection.data)
+    except Exception:
+        # A serialiser failed or changed the types, so a truth can be compared with the raw values only.
+        return None
+    return validated if validated != selection.raw else None

@@ -1,0 +1,1 @@
+"""Find a value or a quote in the document's text."""

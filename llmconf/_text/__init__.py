@@ -1,0 +1,1 @@
+"""Normalise text, read its numbers and dates, and index it for searching."""

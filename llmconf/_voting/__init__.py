@@ -1,0 +1,1 @@
+"""Parse the samples, line up their fields and rows, and count the votes."""

@@ -1,0 +1,28 @@
+"""`llmconf monitor`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, StoreOption
+
+app = typer.Typer()
+
+
+@app.command()
+def monitor(
+    doc_class: AnyClassOption = None,
+    window: Annotated[int, typer.Option(help="How many of the newest documents to look at.")] = 2000,
+    max_age: Annotated[float, typer.Option(help="Days after which a fit is due again.")] = 90,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Check that the promise still holds. Exits 1 when action is due, and says which."""
+    from llmconf._monitoring.monitor import monitor
+    from llmconf.store._database import open_database
+
+    with open_database(store, create=False) as database:
+        report = monitor(database, doc_class, window=window, max_age_days=max_age)
+    print(json.dumps(report.to_dict()) if as_json else report)
+    raise typer.Exit(1 if report.action_due else 0)

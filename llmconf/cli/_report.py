@@ -1,0 +1,30 @@
+"""`llmconf report`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, StoreOption
+
+app = typer.Typer()
+
+
+@app.command()
+def report(
+    path: Annotated[Path | None, typer.Argument(help="The file to write; the same as --output.")] = None,
+    output: Annotated[Path, typer.Option("--output", "--out", "-o", help="The file to write.")] = Path(
+        "llmconf-report.html"
+    ),
+    doc_class: AnyClassOption = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write one self-contained HTML file on accuracy, calibration, review load and drift."""
+    from llmconf.report import write_report
+    from llmconf.store._database import open_database
+
+    with open_database(store, create=False) as database:
+        written = write_report(database, path or output, doc_class)
+    print(json.dumps({"path": str(written)}) if as_json else f"Wrote {written}")

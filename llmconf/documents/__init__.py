@@ -1,5 +1,0 @@
-"""Text with words and confidences, and the readers that make it from OCR files."""
-
-from llmconf.documents.document import Document, Region, Word
-
-__all__ = ["Document", "Region", "Word"]

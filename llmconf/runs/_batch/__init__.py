@@ -1,0 +1,1 @@
+"""Draw a run's samples through a provider's batch API."""

@@ -1,0 +1,150 @@
+"""All that differs between SQLite and PostgreSQL."""
+
+import os
+import sqlite3
+import threading
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, QueuePool, Table, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, OperationalError
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
+
+from llmconf.errors import MissingStoreError, StoreError
+
+WAIT_SECONDS = 20
+"""How long a call waits for another writer before it fails."""
+
+# Transactions are begun by hand, so that a single read costs one statement. Parameters hold document text.
+_OPTIONS: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
+
+# Closing any descriptor of a file drops all the process's locks on it, so no thread may connect meanwhile.
+_CREATING = threading.Lock()
+
+_FILE_ENGINES: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+def _close_idle_connections() -> None:
+    for engine in list(_FILE_ENGINES):
+        engine.dispose()
+
+
+# A child that inherits an open connection believes that it holds the file's locks, and does not. Its parent
+# may then delete the -wal file under it, with every record that the child goes on to write.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_idle_connections)
+
+
+class Sqlite:
+    one_writer = True
+    begin_read = "BEGIN"
+    begin_write = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: Path | None, durable: bool = True) -> None:
+        self.path = path
+        self._sync = "FULL" if durable else "NORMAL"
+        self.name = str(path or ":memory:")
+
+    def engine(self, create: bool) -> Engine:
+        if self.path is None:
+            # A database in memory lives in one connection, which threads take in turn.
+            pool = {"pool_size": 1, "max_overflow": 0}
+        else:
+            pool = {"pool_size": 4, "max_overflow": 12}
+            if create:
+                # SQLite gives the -wal and -shm files the mode of this one.
+                with _CREATING, suppress(FileExistsError):
+                    self.path.touch(0o600, exist_ok=False)
+            elif not self.path.exists():
+                raise MissingStoreError(f"no store at {self.name}")
+        engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, **pool, **_OPTIONS)
+        if self.path:
+            _FILE_ENGINES.add(engine)
+        return engine
+
+    def _connect(self) -> sqlite3.Connection:
+        # Without mode=rw, a file that was deleted would come back empty and readable by all.
+        target = f"{self.path.as_uri()}?mode=rw" if self.path else ":memory:"
+        connection = sqlite3.connect(target, timeout=WAIT_SECONDS, check_same_thread=False, uri=True)
+        connection.executescript(
+            f"PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON; PRAGMA synchronous={self._sync}"
+        )
+        return connection
+
+    def set_up(self, connection: Connection) -> None:
+        # When two processes change the journal at once, SQLite fails one of them without waiting.
+        Retrying(
+            retry=retry_if_exception(
+                lambda error: isinstance(error, OperationalError) and "locked" in str(error)
+            ),
+            wait=wait_random(0, 0.05),
+            stop=stop_after_delay(WAIT_SECONDS),
+            reraise=True,
+        )(lambda: connection.exec_driver_sql("PRAGMA journal_mode=WAL").all())
+
+    def exclude_others(self, connection: Connection) -> None:
+        """A write transaction already does."""
+
+    def scrub(self, connection: Connection, changed: list[Table]) -> None:
+        # secure_delete is not enough: rows that once moved between pages leave copies behind.
+        connection.exec_driver_sql("VACUUM")
+        if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+            raise StoreError(
+                f"the records are deleted, but a long read keeps old pages in {self.name}-wal. "
+                "Repeat this when that reader has finished"
+            )
+
+
+class Postgres:
+    one_writer = False
+    begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    begin_write = "BEGIN ISOLATION LEVEL READ COMMITTED"
+
+    def __init__(self, url: URL) -> None:
+        self.url = url.set(drivername="postgresql+psycopg")
+        # The query can hold a password too.
+        self.name = url.set(query={}).render_as_string(hide_password=True)
+
+    def engine(self, create: bool) -> Engine:
+        url = self.url.set(query={"connect_timeout": "10", **self.url.query})
+        try:
+            engine = create_engine(url, pool_pre_ping=True, pool_timeout=WAIT_SECONDS, **_OPTIONS)
+        except ImportError:
+            raise StoreError("a PostgreSQL store needs the extra llmconf-extract[postgres]") from None
+        event.listen(engine, "connect", lambda raw, _: raw.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'"))
+        return engine
+
+    def set_up(self, connection: Connection) -> None:
+        """Nothing to set."""
+
+    def exclude_others(self, connection: Connection) -> None:
+        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('llmconf'))")
+
+    def scrub(self, connection: Connection, changed: list[Table]) -> None:
+        connection.exec_driver_sql(f"VACUUM (SKIP_LOCKED) {', '.join(table.name for table in changed)}")
+
+
+def anchored(location: str | os.PathLike[str]) -> str:
+    """The location, made to mean the same after a change of directory."""
+    text = os.fspath(location)
+    if text.startswith("sqlite:///"):
+        text = text.removeprefix("sqlite:///")
+    if text in ("", ":memory:") or "://" in text:
+        return text
+    return os.path.realpath(os.path.expanduser(text))  # noqa: PTH111 (pathlib raises on an unknown user)
+
+
+def backend_for(location: str, durable: bool = True) -> Sqlite | Postgres:
+    if location and "://" not in location:
+        return Sqlite(None if location == ":memory:" else Path(location), durable)
+    # No message here repeats the URL: one that does not parse cannot have its password hidden.
+    with suppress(ArgumentError, ValueError):
+        url = make_url(location)
+        if url.get_backend_name() in ("postgres", "postgresql") and "@" not in f"{url.host}{url.database}":
+            return Postgres(url)
+    raise StoreError(
+        "a store is the path of a SQLite file, or a URL such as postgresql://user:password@host/database "
+        "with any @ in the password written as %40"
+    )

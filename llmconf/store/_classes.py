@@ -1,0 +1,56 @@
+"""Document classes: their pipelines, and the counters that tell running workers what changed."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from llmconf._pipeline import PipelineKey
+from llmconf.store import _tables
+from llmconf.store._connection import put
+from llmconf.store._records import Revision
+
+_class = _tables.classes.c
+_COUNTERS = (_class.calibrators, _class.outcomes, _class.removals)
+_REVISION = select(*_COUNTERS).where(_class.doc_class == bindparam("doc_class"))
+
+
+def register(connection: Connection, doc_class: str, pipeline: PipelineKey | None = None) -> None:
+    put(connection, _tables.classes, {"doc_class": doc_class})
+    if pipeline:
+        row = {"doc_class": doc_class, "version": pipeline.version, "parts": asdict(pipeline)}
+        put(connection, _tables.pipelines, row)
+
+
+def revision(connection: Connection, doc_class: str) -> Revision:
+    return Revision(*connection.execute(_REVISION, {"doc_class": doc_class}).first() or ())
+
+
+def lock(connection: Connection, doc_classes: Iterable[str]) -> None:
+    """Hold the classes until commit. Taken before any other row and in one order, so nothing deadlocks."""
+    for doc_class in sorted(set(doc_classes)):
+        connection.execute(_REVISION.with_for_update(), {"doc_class": doc_class}).all()
+
+
+def advance(connection: Connection, doc_class: str, **steps: int) -> Revision:
+    """Add to the named counters. This locks the class, so their order is the order of commits."""
+    moved = {name: _class[name] + step for name, step in steps.items()}
+    update = _tables.classes.update().where(_class.doc_class == doc_class).values(moved)
+    return Revision(*connection.execute(update.returning(*_COUNTERS)).one())
+
+
+def names(connection: Connection) -> list[str]:
+    return sorted(connection.scalars(select(_class.doc_class)))
+
+
+def pipelines(connection: Connection, doc_class: str) -> list[PipelineKey]:
+    pipeline, extraction = _tables.pipelines.c, _tables.extractions.c
+    last_use = (
+        select(func.max(extraction.created_at))
+        .where(extraction.doc_class == pipeline.doc_class, extraction.pipeline == pipeline.version)
+        .scalar_subquery()
+    )
+    query = select(pipeline.parts).where(pipeline.doc_class == doc_class)
+    return [
+        PipelineKey(**parts) for parts in connection.scalars(query.order_by(last_use.desc().nulls_last()))
+    ]

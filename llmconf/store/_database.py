@@ -1,0 +1,337 @@
+"""The store's interface. Each method is one transaction over the modules beside this one."""
+
+import os
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import timedelta
+from functools import partial
+from typing import Any, Self
+
+from sqlalchemy import false
+
+from llmconf._pipeline import PipelineKey
+from llmconf.errors import InputError
+from llmconf.store import (
+    _calibrators,
+    _checkpoints,
+    _classes,
+    _extractions,
+    _field_table,
+    _outcomes,
+    _queue,
+    _removal,
+    _reruns,
+    _tables,
+)
+from llmconf.store._codec import pack
+from llmconf.store._connection import ConnectionManager
+from llmconf.store._field_table import FieldTable
+from llmconf.store._records import (
+    Amender,
+    Changes,
+    Labelled,
+    LabelledDocument,
+    LeafOutcome,
+    PriorExtraction,
+    QueueSize,
+    Record,
+    Revision,
+    StoredCalibrator,
+)
+
+_PAGE = 200
+"""Records read at a time by a stream. No transaction stays open while its caller works."""
+
+
+class Database:
+    """A SQLite file or a PostgreSQL URL, opened on first use. Threads and processes may share it.
+
+    With `create=False`, a location that holds no store raises `StoreError` and stays untouched.
+    With `durable=False`, SQLite waits for the disk at checkpoints only. A killed process loses nothing,
+    but a power cut can lose the last commits.
+    """
+
+    def __init__(
+        self, location: str | os.PathLike[str], *, create: bool = True, durable: bool = True
+    ) -> None:
+        if not isinstance(location, str | os.PathLike):
+            raise InputError(f"a store is a path or a PostgreSQL URL, not {type(location).__name__}")
+        self._connections = ConnectionManager(location, create, durable)
+
+    @property
+    def name(self) -> str:
+        """The path, or the URL without its password."""
+        return self._connections.backend.name
+
+    @property
+    def one_writer(self) -> bool:
+        """Whether writers take turns, as they do in SQLite."""
+        return self._connections.backend.one_writer
+
+    def check_writable(self) -> None:
+        """Raise `StoreError` now if a write would fail later."""
+        with self._connections.write() as connection:
+            connection.execute(_tables.replies.delete().where(false()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        connections = self._connections
+        reopen = partial(type(self), create=connections.create, durable=connections.durable)
+        return reopen, (connections.location,)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connections.close()
+
+    # Extractions
+
+    def save(self, record: Record) -> None:
+        """Returns once the record is on disk."""
+        _extractions.save(self._connections, record)
+
+    def get(self, extraction_id: str) -> Record:
+        return self.get_labelled(extraction_id).record
+
+    def get_labelled(self, extraction_id: str, *, contents: bool = True) -> Labelled:
+        """A record with the outcomes that it has so far. `contents` is as for `labelled`."""
+        with self._connections.read() as connection:
+            number, _ = _extractions.locate(connection, extraction_id)
+            return _extractions.load(connection, [number], contents=contents)[0]
+
+    def classes(self, only: str | None = None) -> list[str]:
+        """Every class, or `only` that one. A mistyped name must not pass for an empty class."""
+        if not isinstance(only, str | None):
+            raise InputError(f'a class is named by text, such as "{getattr(only, "__name__", "Invoice")}"')
+        with self._connections.connect() as connection:
+            names = _classes.names(connection)
+        if only is not None and only not in names:
+            raise InputError(f"the store has no class {only!r}; it has {', '.join(names) or 'none'}")
+        return names if only is None else [only]
+
+    def pipelines(self, doc_class: str) -> list[PipelineKey]:
+        """The most recently used first."""
+        with self._connections.connect() as connection:
+            return _classes.pipelines(connection, doc_class)
+
+    def revision(self, doc_class: str) -> Revision:
+        with self._connections.connect() as connection:
+            return _classes.revision(connection, doc_class)
+
+    def field_table(self, doc_class: str) -> FieldTable:
+        with self._connections.read() as connection:
+            return _field_table.read(connection, doc_class)
+
+    # Documents that are extracted more than once
+
+    def prior_extractions(
+        self, doc_class: str, document_id: str, text_digest: str | None
+    ) -> list[PriorExtraction]:
+        """The extractions of this very text, newest first."""
+        with self._connections.connect() as connection:
+            return _reruns.prior_extractions(connection, doc_class, document_id, text_digest)
+
+    def labelled_documents(self, doc_class: str) -> list[LabelledDocument]:
+        """The documents that a fit can learn from, in the order in which they were first labelled."""
+        with self._connections.connect() as connection:
+            return _reruns.labelled_documents(connection, doc_class)
+
+    def extraction_ids(self, doc_class: str, pipeline_version: str) -> list[str]:
+        with self._connections.connect() as connection:
+            return _reruns.extraction_ids(connection, doc_class, pipeline_version)
+
+    def supersede(self, extraction_id: str) -> None:
+        """Another extraction stands for this one's document, so it leaves the queue and the monitor."""
+        self.set_pending(extraction_id, _reruns.SUPERSEDED)
+
+    def set_pending(self, extraction_id: str, pending: int) -> None:
+        """Set how many fields of an extraction wait for review. It is then no longer superseded."""
+        with self._connections.write() as connection:
+            _reruns.set_pending(connection, extraction_id, pending)
+
+    def update_record(self, record: Record) -> None:
+        """Give a stored extraction another document id, pipeline or signals. Its values must be the same."""
+        with self._connections.write() as connection:
+            _reruns.update_record(connection, record)
+
+    # Outcomes
+
+    def amend_outcomes(self, work: Iterable[tuple[str, Amender]]) -> list[Changes]:
+        """Apply each function to its extraction, all or none. Returns the changes that would undo each."""
+        with self._connections.write() as connection:
+            return _outcomes.amend(connection, work)
+
+    def labelled(
+        self, doc_class: str, pipeline_version: str | None = None, *, contents: bool = True
+    ) -> Iterator[Labelled]:
+        """Records that have an outcome, newest first. `contents=False` leaves out documents and samples."""
+        with self._connections.connect() as connection:
+            numbers = _extractions.with_outcomes(connection, doc_class, pipeline_version)
+        return self._stream(numbers, contents)
+
+    def labelled_names(self, doc_class: str, pipeline_version: str) -> list[tuple[str, str | None]]:
+        """The document id and text digest of each record with an outcome that a fit can use, newest first."""
+        with self._connections.connect() as connection:
+            return _extractions.labelled_names(connection, doc_class, pipeline_version)
+
+    def _stream(self, numbers: list[int], contents: bool) -> Iterator[Labelled]:
+        for start in range(0, len(numbers), _PAGE):
+            with self._connections.read() as connection:
+                page = _extractions.load(connection, numbers[start : start + _PAGE], contents=contents)
+            yield from page
+
+    def leaf_outcomes(self, doc_class: str, after: int = 0, limit: int | None = None) -> list[LeafOutcome]:
+        """The newest `limit` with a `seq` above `after`, oldest first."""
+        with self._connections.connect() as connection:
+            return _outcomes.verdicts(connection, doc_class, after, limit)
+
+    def awaiting_review(self, doc_class: str | None = None) -> Iterator[Labelled]:
+        """Records with a field that was sent to review and is not answered, oldest first."""
+        with self._connections.connect() as connection:
+            numbers = _queue.numbers(connection, doc_class)
+        return self._stream(numbers, True)
+
+    def queue_size(self, doc_class: str | None = None) -> QueueSize:
+        with self._connections.connect() as connection:
+            return _queue.size(connection, doc_class)
+
+    def claim_next(self, reviewer: str, doc_class: str | None, skipped: Collection[str] = ()) -> str | None:
+        """The id of the oldest waiting extraction whose document no other reviewer holds."""
+        return _queue.claim_next(self._connections, reviewer, doc_class, skipped)
+
+    def claim(self, reviewer: str, extraction_id: str) -> bool:
+        """Take or renew the claim on an extraction's document. False if another has it, or it is gone."""
+        return _queue.claim(self._connections, reviewer, extraction_id)
+
+    def release_claim(self, reviewer: str) -> None:
+        _queue.release(self._connections, reviewer)
+
+    # Calibrators and policies
+
+    def activate(
+        self,
+        doc_class: str,
+        pipeline: PipelineKey,
+        *,
+        model: dict[str, Any],
+        threshold: dict[str, Any] | None,
+        report: dict[str, Any],
+        heldout: bytes | None,
+    ) -> StoredCalibrator:
+        """Make a new version the pipeline's calibrator, model and threshold together."""
+        with self._connections.write() as connection:
+            return _calibrators.activate(
+                connection,
+                doc_class,
+                pipeline,
+                model=model,
+                threshold=threshold,
+                report=report,
+                heldout=heldout,
+            )
+
+    def reactivate(self, version: int, threshold: dict[str, Any] | None = None) -> StoredCalibrator:
+        """Roll back to a version, with the threshold that it has unless another is given."""
+        with self._connections.write() as connection:
+            return _calibrators.reactivate(connection, version, threshold)
+
+    def renew(
+        self, version: int, *, threshold: dict[str, Any] | None, report: dict[str, Any], heldout: bytes
+    ) -> None:
+        """Give a calibrator whose weights stay more held-out labels, and the threshold that follows."""
+        with self._connections.write() as connection:
+            _calibrators.renew(connection, version, threshold=threshold, report=report, heldout=heldout)
+
+    def active_calibrators(self, doc_class: str) -> list[StoredCalibrator]:
+        """One per pipeline, the most recently activated first."""
+        with self._connections.connect() as connection:
+            return _calibrators.active(connection, doc_class)
+
+    def calibrators(self, doc_class: str | None = None) -> list[StoredCalibrator]:
+        """Every version, oldest first."""
+        with self._connections.connect() as connection:
+            return _calibrators.every(connection, doc_class)
+
+    def calibrator(self, version: int) -> StoredCalibrator:
+        with self._connections.connect() as connection:
+            return _calibrators.one(connection, version)
+
+    def heldout(self, version: int) -> bytes | None:
+        with self._connections.connect() as connection:
+            return _calibrators.heldout(connection, version)
+
+    def policy(self, doc_class: str) -> dict[str, Any] | None:
+        with self._connections.connect() as connection:
+            return _calibrators.policy(connection, doc_class)
+
+    def set_policy(
+        self, doc_class: str, policy: dict[str, Any] | None, thresholds: Mapping[int, dict[str, Any] | None]
+    ) -> None:
+        """Set a policy with its thresholds by version. The class's other versions are left with none."""
+        with self._connections.write() as connection:
+            _calibrators.set_policy(connection, doc_class, policy, thresholds)
+
+    # Removal
+
+    def holds(self, document_id: str) -> bool:
+        """Whether there is anything of a document to forget."""
+        with self._connections.connect() as connection:
+            return _removal.holds(connection, document_id)
+
+    def forget(self, document_id: str, *others: str) -> int:
+        """Erase documents' text, samples, results and outcomes. Gives the number of their extractions.
+
+        A SQLite file is written anew, so name many documents in one call.
+        """
+        if not all(isinstance(name, str) for name in (document_id, *others)):
+            raise InputError("a document id is text, such as result.document_id")
+        return _removal.forget(self._connections, [document_id, *others])
+
+    def prune(self, older_than: timedelta) -> int:
+        """Erase extractions past an age, with their outcomes, as `forget` does. Gives their number."""
+        if not isinstance(older_than, timedelta) or older_than < timedelta(0):
+            raise InputError("older_than must be a timedelta of zero or more")
+        return _removal.prune(self._connections, time.time() - older_than.total_seconds())
+
+    # What runs have paid for
+
+    def keep_reply(self, key: str, document_id: str, payload: dict[str, Any]) -> None:
+        packed = pack(payload)
+        with self._connections.write() as connection:
+            _checkpoints.keep_reply(connection, key, document_id, packed)
+
+    def replies(self, key: str) -> list[dict[str, Any]]:
+        with self._connections.connect() as connection:
+            return _checkpoints.replies(connection, key)
+
+    def keep_batch(self, batch_id: str, payload: dict[str, Any]) -> None:
+        with self._connections.write() as connection:
+            _checkpoints.keep_batch(connection, batch_id, payload)
+
+    def batches(self) -> dict[str, dict[str, Any]]:
+        with self._connections.connect() as connection:
+            return _checkpoints.batches(connection)
+
+    def drop_batch(self, batch_id: str) -> None:
+        with self._connections.write() as connection:
+            _checkpoints.drop_batch(connection, batch_id)
+
+
+class DatabaseHandle:
+    """The base of `llmconf.Store`, which lets the layers below it reach its database."""
+
+    _database: Database
+
+
+StoreLocation = str | os.PathLike[str] | Database | DatabaseHandle
+"""What a `store` argument may be."""
+
+
+def open_database(store: StoreLocation, *, create: bool = True) -> Database:
+    """Commands that only read pass `create=False`, so that a mistyped path is an error."""
+    if isinstance(store, DatabaseHandle):
+        return store._database
+    return store if isinstance(store, Database) else Database(store, create=create)

@@ -1,0 +1,178 @@
+"""The tables of the newest format. A change here needs a step in `migrations`."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    literal_column,
+)
+
+from llmconf.store._codec import AnyText, JsonText, PackedJson
+
+metadata = MetaData()
+
+# SQLite numbers rows itself only in a column that is declared INTEGER.
+_Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _counter(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
+
+def _extraction() -> Column[int]:
+    owner = ForeignKey("llmconf_extractions.number", ondelete="CASCADE")
+    return Column("extraction", _Serial, owner, primary_key=True, autoincrement=False)
+
+
+def _lookup(table: str, column: str) -> Index:
+    # A hash index takes a value of any length; PostgreSQL's B-tree stops at 2,700 bytes.
+    return Index(f"llmconf_{table}_by_{column}", column, postgresql_using="hash")
+
+
+migrations = Table(
+    "llmconf_migrations",
+    metadata,
+    Column("format", Integer, primary_key=True, autoincrement=False),
+    _required("applied_at", Double),
+)
+
+classes = Table(
+    "llmconf_classes",
+    metadata,
+    Column("doc_class", AnyText, primary_key=True),
+    _counter("calibrators"),
+    _counter("outcomes"),
+    _counter("removals"),
+    Column("policy", JsonText),
+)
+
+schemas = Table(
+    "llmconf_schemas",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _required("json", JsonText),
+)
+
+pipelines = Table(
+    "llmconf_pipelines",
+    metadata,
+    Column("doc_class", AnyText, primary_key=True),
+    Column("version", Text, primary_key=True),
+    _required("parts", JsonText),
+)
+
+extractions = Table(
+    "llmconf_extractions",
+    metadata,
+    Column("number", _Serial, primary_key=True),
+    Column("id", AnyText, nullable=False, unique=True),
+    _required("document_id", AnyText),
+    _required("doc_class", AnyText),
+    _required("pipeline", Text),
+    _required("schema", Text),
+    Column("calibrator", BigInteger),
+    Column("key", AnyText),
+    Column("text_digest", Text),
+    _required("created_at", Double),
+    _required("pending", Integer),
+    _required("fields", AnyText),
+    _required("scores", LargeBinary),
+    _lookup("extractions", "document_id"),
+    _lookup("extractions", "key"),
+    Index("llmconf_extractions_by_time", "doc_class", "created_at"),
+    Index("llmconf_extractions_by_pipeline", "doc_class", "pipeline", "created_at"),
+    sqlite_autoincrement=True,
+)
+# A literal, so that a planner can see that the partial index fits.
+waiting = extractions.c.pending > literal_column("0")
+_queue = extractions.c["number", "doc_class", "pending"]
+Index("llmconf_queue", *_queue, sqlite_where=waiting, postgresql_where=waiting)
+
+# Apart from `extractions`, so that a scan of a million scores reads no document.
+contents = Table(
+    "llmconf_contents",
+    metadata,
+    _extraction(),
+    _required("result", PackedJson),
+    _required("extras", PackedJson),
+    Column("document", PackedJson),
+    _required("samples", PackedJson),
+)
+
+outcomes = Table(
+    "llmconf_outcomes",
+    metadata,
+    _extraction(),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    _required("doc_class", AnyText),
+    _required("seq", BigInteger),
+    _required("path", AnyText),
+    _required("leaf", Boolean),
+    _required("correct", Boolean),
+    _required("source", Text),
+    _required("weight", Double),
+    _required("recorded_at", Double),
+    Column("value", JsonText),
+    Column("truth", JsonText),
+    Column("missing", JsonText),
+    Index("llmconf_outcomes_by_seq", "doc_class", "seq"),
+)
+
+truths = Table("llmconf_truths", metadata, _extraction(), _required("truth", PackedJson))
+
+calibrators = Table(
+    "llmconf_calibrators",
+    metadata,
+    Column("version", _Serial, primary_key=True),
+    _required("doc_class", AnyText),
+    _required("pipeline", Text),
+    _required("created_at", Double),
+    # The class's `calibrators` counter at activation. NULL while another version is active.
+    Column("activated", BigInteger),
+    Column("threshold", JsonText),
+    _required("model", JsonText),
+    _required("report", JsonText),
+    Column("heldout", LargeBinary),
+    sqlite_autoincrement=True,
+)
+
+replies = Table(
+    "llmconf_replies",
+    metadata,
+    Column("number", _Serial, primary_key=True),
+    _required("key", AnyText),
+    _required("document_id", AnyText),
+    _required("created_at", Double),
+    _required("payload", PackedJson),
+    _lookup("replies", "key"),
+)
+
+batches = Table(
+    "llmconf_batches",
+    metadata,
+    Column("id", AnyText, primary_key=True),
+    _required("created_at", Double),
+    _required("payload", PackedJson),
+)
+
+claims = Table(
+    "llmconf_claims",
+    metadata,
+    Column("reviewer", AnyText, primary_key=True),
+    _required("document_id", AnyText),
+    _required("expires_at", Double),
+)

@@ -1,0 +1,123 @@
+"""Made-up scored documents whose true error rates are known, for simulations and tests."""
+
+import time
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, ndtr
+
+from llmconf._pipeline import PipelineKey
+from llmconf._thresholds.policy import Threshold, route
+from llmconf.calibration._heldout import HeldOut
+from llmconf.result import SIGNALS
+from llmconf.store._field_table import FieldTable
+from llmconf.store._records import StoredCalibrator
+
+PIPELINE = PipelineKey("synthetic", "none", "1", "1", "n=5")
+
+
+@dataclass(frozen=True)
+class World:
+    fields: int = 6
+    correlation: float = 0.5
+    """Of the luck of one document's fields, beyond what their scores show."""
+    ease: float = 3.0
+    """The mean logit of being right."""
+    overconfidence: float = 0.0
+    """Added to the stated logit."""
+    wrecked: float = 0.0
+    """The share of documents that are wholly wrong, whatever their scores."""
+    uneven: bool = False
+    """Document sizes have a long tail."""
+    ties: bool = False
+
+    def draw(self, documents: int, rng: np.random.Generator) -> HeldOut:
+        """Documents labelled in full."""
+        sizes = np.full(documents, self.fields)
+        if self.uneven:
+            sizes = np.ceil(sizes * rng.lognormal(-0.5, 1, documents)).astype(int)
+        document = np.repeat(np.arange(documents), sizes)
+        count = len(document)
+        position = np.arange(count) - (np.cumsum(sizes) - sizes)[document]
+        z = self.ease + rng.normal(0, 1, documents)[document] + rng.normal(0, 1.6, count)
+        luck = np.sqrt(self.correlation) * rng.normal(size=documents)[document]
+        luck += np.sqrt(1 - self.correlation) * rng.normal(size=count)
+        correct = (ndtr(luck) < expit(z)) & (rng.random(documents) >= self.wrecked)[document]
+        confidence = expit((np.round(z / 2) * 2 if self.ties else z) + self.overconfidence)
+        signals = expit(z[:, None] + rng.normal(0, 1.5, (count, len(SIGNALS))))
+        signals[:, 0] = np.ceil(signals[:, 0] * 5) / 5
+        signals[rng.random(signals.shape) < 0.05] = np.nan
+        return HeldOut(
+            confidence=confidence,
+            before=expit(z / 2),
+            correct=correct.astype(float),
+            weight=np.ones(count),
+            document=document,
+            field=np.array([f"f{number}" for number in range(self.fields)])[position % self.fields],
+            signals=signals,
+            document_confidence=np.exp(np.bincount(document, np.log(confidence))),
+            document_correct=(np.bincount(document, ~correct) == 0).astype(float),
+            document_weight=np.ones(documents),
+        )
+
+
+def reviewed(
+    full: HeldOut, rng: np.random.Generator, *, cutoff: float = 0.9, audit: float = 0.02, gold: int = 0
+) -> HeldOut:
+    """The labels that routing would get: the first `gold` documents, the low scores and an audit."""
+    chance = np.where((full.confidence < cutoff) | (full.document < gold), 1.0, audit)
+    seen = rng.random(len(chance)) < chance
+    by_entry = [part.name for part in fields(full) if not part.name.startswith("document_")]
+    return replace(
+        full,
+        **{name: getattr(full, name)[seen] for name in by_entry} | {"weight": 1 / chance[seen]},
+        document_correct=np.where(np.bincount(full.document, ~seen), np.nan, full.document_correct),
+        document_weight=np.exp(-np.bincount(full.document, np.log(chance))),
+    )
+
+
+def stream(
+    training: HeldOut, live: HeldOut, threshold: Threshold, answered: bool = True
+) -> tuple[FieldTable, StoredCalibrator]:
+    """A store's table and calibrator after `training` was fitted on and `live` was routed."""
+    fitted_at = time.time()
+    starts = np.flatnonzero(np.diff(live.document, prepend=-1))[1:]
+    routed = [
+        decision
+        for number, (names, confidences) in enumerate(
+            zip(np.split(live.field, starts), np.split(live.confidence, starts), strict=True)
+        )
+        for decision in route(
+            threshold,
+            names.tolist(),
+            confidences.tolist(),
+            live.document_confidence[number],
+            str(confidences[0]),
+        )
+    ]
+    decision, audit, chance = map(np.array, zip(*routed, strict=True))
+    seen = (decision == "review") & answered
+    old, new = len(training.document), len(live.document)
+
+    def joined(before: ArrayLike, after: ArrayLike) -> np.ndarray:
+        return np.concatenate([np.broadcast_to(before, old), np.broadcast_to(after, new)])
+
+    document = joined(training.document, live.document + len(training.document_correct))
+    table = FieldTable(
+        extraction=document,
+        document=document,
+        created_at=joined(fitted_at - 1, fitted_at + 1),
+        pipeline=joined(PIPELINE.version, PIPELINE.version),
+        calibrator=joined(-1, 1),
+        field=joined(training.field, live.field),
+        confidence=joined(training.before, live.confidence),
+        accepted=joined(False, audit | (decision == "accept")),
+        audit=joined(False, audit),
+        review_probability=joined(1.0, chance),
+        signals=np.concatenate([training.signals, live.signals]),
+        correct=joined(training.correct, np.where(seen, live.correct, np.nan)),
+        source=joined("gold", np.where(seen, "review", "")),
+        weight=joined(1.0, seen / chance),
+    )
+    return table, StoredCalibrator(1, "Synthetic", PIPELINE, {}, threshold.to_json(), {}, fitted_at, True)

@@ -1,0 +1,3 @@
+from tests.scoring.conftest import fitted, fitted_file, store
+
+__all__ = ["fitted", "fitted_file", "store"]
