@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from llmconf._spreadsheets import Conventions, Row, Sheet, cell_text, is_blank, read_cell, read_sheet
+from llmconf.calibration._binning import BINS, Strategy
 from llmconf.calibration._breakdown import FieldFigures, by_field
 from llmconf.calibration._heldout import Floats
 from llmconf.calibration._scores import Mask, checked
-from llmconf.calibration.metrics import BINS, Strategy
 from llmconf.calibration.reliability import Measures, measure
 from llmconf.calibration.selection import MapChoice, choose_map
 from llmconf.errors import InputError

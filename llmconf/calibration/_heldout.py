@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from llmconf.calibration._arrays import Floats as Floats
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from llmconf.calibration._arrays import Ints as Ints
+from llmconf.calibration._arrays import Mask as Mask
 from llmconf.calibration._heldout import Floats
 from llmconf.errors import InputError
-
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 
 CLIP = 1e-6
 """How close to 0 or 1 a probability may come before its logit is taken."""

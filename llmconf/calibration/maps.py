@@ -7,9 +7,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from llmconf.calibration._binning import assign_bins
 from llmconf.calibration._heldout import Floats
 from llmconf.calibration._scores import Scores, checked, logit, numbers, require, sigmoid
-from llmconf.calibration.metrics import assign_bins
 from llmconf.errors import InputError
 from llmconf.result import SIGNALS
 

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from llmconf.calibration import metrics
+from llmconf.calibration._binning import BINS, Strategy, assign_bins
 from llmconf.calibration._heldout import Floats
 from llmconf.calibration._scores import Scores, checked
-from llmconf.calibration.metrics import BINS, Strategy, assign_bins
 from llmconf.errors import InputError
 
 TOP_SHARE = 0.3

@@ -134,3 +134,9 @@ def test_a_top_that_ranks_nothing_is_flagged():
 def test_bad_input_is_named(figure, given, message):
     with pytest.raises(InputError, match=message):
         figure(*given)
+
+
+def test_a_summary_is_also_a_mapping_of_its_figures():
+    summary = metrics.summarize([0.5, 1.0], [1, 1])
+    assert dict(summary) == {"brier": 0.125, "ece": 0.25, "auroc": None, "aurc": 0}
+    assert (summary["brier"], summary.get("ece"), summary.get("mce")) == (0.125, 0.25, None)
