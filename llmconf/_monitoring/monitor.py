@@ -19,8 +19,8 @@ from llmconf.calibration.metrics import ece
 from llmconf.errors import InputError
 from llmconf.store._database import Database
 from llmconf.store._field_table import FieldTable
-from llmconf.store._records import StoredCalibrator
-from llmconf.training._policies import backlog, load_heldout, under_threshold, unused_labels
+from llmconf.store._stored_calibrator import StoredCalibrator
+from llmconf.training._policies import backlog, under_threshold, unused_labels
 
 WINDOW = 2000
 """Documents. With a 2% audit, fewer would hold too few checked fields to say much."""
@@ -85,9 +85,9 @@ def check_class(
     found = []
     for stored in watched:
         health = check_calibrator(
-            table, stored, load_heldout(database, stored), risk / len(watched), window, max_age_days
+            table, stored, database.load_heldout(stored.version), risk / len(watched), window, max_age_days
         )
-        short_of_labels = stored.threshold and stored.threshold["labels_needed"]
+        short_of_labels = stored.threshold and stored.threshold.labels_needed
         if short_of_labels and (hint := unused_labels(database, stored)):
             health = replace(health, notes=[*health.notes, hint])
         found.append(replace(health, latest=stored.pipeline == latest))
@@ -127,7 +127,7 @@ def check_calibrator(
     scored = live & windows.unseen(table, stored)
     recent = windows.subset(table, windows.newest(table, scored, window))
     own = windows.subset(recent, recent.calibrator == stored.version)
-    threshold = Threshold.from_json(stored.threshold) if stored.threshold else None
+    threshold = stored.threshold
 
     shifts = None
     checked_at = windows.checked_at(table, stored, heldout)

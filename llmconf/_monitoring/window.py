@@ -9,7 +9,7 @@ from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._scores import Mask, Scores
 from llmconf.result import SIGNALS
 from llmconf.store._field_table import FieldTable
-from llmconf.store._records import StoredCalibrator
+from llmconf.store._stored_calibrator import StoredCalibrator
 
 REFERENCE_DOCUMENTS = 2000
 RECENT_REFERENCE_DOCUMENTS = 100

@@ -19,7 +19,8 @@ from llmconf.result import Calibration
 
 if TYPE_CHECKING:
     from llmconf.store._database import Database
-    from llmconf.store._records import LeafOutcome, StoredCalibrator
+    from llmconf.store._records import LeafOutcome
+    from llmconf.store._stored_calibrator import StoredCalibrator
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -49,11 +50,11 @@ def built_in_prior(pipeline: PipelineKey, warning: Note | None = None) -> Active
 def _stored_model(
     stored: "StoredCalibrator", pipeline: PipelineKey, own: bool, warning: Note | None = None
 ) -> ActiveCalibrator:
-    calibrator = Calibrator.from_json(stored.model)
+    calibrator = stored.model
     calibration = Calibration(
         "fitted" if own else "borrowed", stored.version, pipeline.version, stored.doc_class
     )
-    threshold = Threshold.from_json(stored.threshold) if own and stored.threshold else None
+    threshold = stored.threshold if own else None
     return ActiveCalibrator(
         calibrator, calibration, ContextWords.from_json(calibrator.cues), threshold, warning
     )

@@ -40,7 +40,7 @@ def describe(report: "FitReport") -> str:
         if report.fields
         else title
     ]
-    if report.after:
+    if report.before and report.after:
         lines.append(f"  {'held out':<10}{'before':>8}{'after':>8}")
         for name in ("Brier", "ECE", "AUROC"):
             figures = (side.get(name.lower()) for side in (report.before, report.after))

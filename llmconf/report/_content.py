@@ -22,8 +22,8 @@ from llmconf.calibration.selection import FEWEST_LABELS, FOLDS, cross_mapped
 from llmconf.result import SIGNALS
 from llmconf.store._database import Database
 from llmconf.store._field_table import FieldTable
-from llmconf.store._records import StoredCalibrator
-from llmconf.training._policies import current_calibrator, load_heldout
+from llmconf.store._stored_calibrator import StoredCalibrator
+from llmconf.training._policies import current_calibrator
 
 PERIODS = 20
 SMALLEST_PERIOD = 25
@@ -88,7 +88,7 @@ def describe(database: Database, doc_class: str, risk: float) -> ClassReport:
     stored = current_calibrator(database, doc_class) or next(
         iter(database.active_calibrators(doc_class)), None
     )
-    heldout = load_heldout(database, stored) if stored else None
+    heldout = database.load_heldout(stored.version) if stored else None
     fit = _fit(stored, heldout) if stored and heldout else None
     given = windows.labelled(table)
     return ClassReport(
@@ -104,7 +104,7 @@ def describe(database: Database, doc_class: str, risk: float) -> ClassReport:
 
 
 def _fit(stored: StoredCalibrator, heldout: HeldOut) -> Fit:
-    threshold = Threshold.from_json(stored.threshold) if stored.threshold else None
+    threshold = stored.threshold
     scores = units(heldout)
     routed = units(heldout, threshold.policy.per) if threshold else scores
     return Fit(
@@ -119,7 +119,7 @@ def _fit(stored: StoredCalibrator, heldout: HeldOut) -> Fit:
         if len(routed)
         else None,
         fields=by_field(scores, heldout.field, passing(heldout, threshold) if threshold else None),
-        signals=_signals(heldout, stored.report.get("contributions") or {}),
+        signals=_signals(heldout, stored.report.contributions),
     )
 
 

@@ -13,7 +13,6 @@ from llmconf.calibration import metrics
 from llmconf.calibration._heldout import HeldOut
 from llmconf.store._database import Database
 from llmconf.store._records import Labelled, PriorExtraction
-from llmconf.training._policies import load_heldout
 
 
 @dataclass
@@ -83,7 +82,9 @@ def _verdicts(known: Labelled) -> dict[str, tuple[bool, float]]:
 def _add_held_out(database: Database, doc_class: str, sides: tuple[Side, Side]) -> None:
     """The scores at write time will not do: a borrowed calibrator was trained on these very documents."""
     active = {stored.pipeline: stored for stored in database.active_calibrators(doc_class)}
-    found = [load_heldout(database, active[side.pipeline]) for side in sides if side.pipeline in active]
+    found = [
+        database.load_heldout(active[side.pipeline].version) for side in sides if side.pipeline in active
+    ]
     checks: list[HeldOut] = [each for each in found if each]
     if len(checks) < 2:
         return

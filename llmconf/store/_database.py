@@ -10,6 +10,9 @@ from typing import Any, Self
 from sqlalchemy import false
 
 from llmconf._pipeline import PipelineKey
+from llmconf._thresholds.policy import Policy, Threshold
+from llmconf.calibration._heldout import HeldOut
+from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.errors import InputError
 from llmconf.store import (
     _calibrators,
@@ -36,8 +39,8 @@ from llmconf.store._records import (
     QueueSize,
     Record,
     Revision,
-    StoredCalibrator,
 )
+from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
 
 _PAGE = 200
 """Records read at a time by a stream. No transaction stays open while its caller works."""
@@ -216,10 +219,10 @@ class Database:
         doc_class: str,
         pipeline: PipelineKey,
         *,
-        model: dict[str, Any],
-        threshold: dict[str, Any] | None,
-        report: dict[str, Any],
-        heldout: bytes | None,
+        model: Calibrator,
+        threshold: Threshold | None,
+        report: FitSummary,
+        heldout: HeldOut | None,
     ) -> StoredCalibrator:
         """Make a new version the pipeline's calibrator, model and threshold together."""
         with self._connections.write() as connection:
@@ -233,13 +236,13 @@ class Database:
                 heldout=heldout,
             )
 
-    def reactivate(self, version: int, threshold: dict[str, Any] | None = None) -> StoredCalibrator:
+    def reactivate(self, version: int, threshold: Threshold | None = None) -> StoredCalibrator:
         """Roll back to a version, with the threshold that it has unless another is given."""
         with self._connections.write() as connection:
             return _calibrators.reactivate(connection, version, threshold)
 
     def renew(
-        self, version: int, *, threshold: dict[str, Any] | None, report: dict[str, Any], heldout: bytes
+        self, version: int, *, threshold: Threshold | None, report: FitSummary, heldout: HeldOut
     ) -> None:
         """Give a calibrator whose weights stay more held-out labels, and the threshold that follows."""
         with self._connections.write() as connection:
@@ -260,16 +263,18 @@ class Database:
             return _calibrators.one(connection, version)
 
     def heldout(self, version: int) -> bytes | None:
+        heldout = self.load_heldout(version)
+        return heldout.to_bytes() if heldout else None
+
+    def load_heldout(self, version: int) -> HeldOut | None:
         with self._connections.connect() as connection:
             return _calibrators.heldout(connection, version)
 
-    def policy(self, doc_class: str) -> dict[str, Any] | None:
+    def policy(self, doc_class: str) -> Policy | None:
         with self._connections.connect() as connection:
             return _calibrators.policy(connection, doc_class)
 
-    def set_policy(
-        self, doc_class: str, policy: dict[str, Any] | None, thresholds: Mapping[int, dict[str, Any] | None]
-    ) -> None:
+    def set_policy(self, doc_class: str, policy: Policy | None, thresholds: Mapping[int, Threshold]) -> None:
         """Set a policy with its thresholds by version. The class's other versions are left with none."""
         with self._connections.write() as connection:
             _calibrators.set_policy(connection, doc_class, policy, thresholds)

@@ -111,18 +111,6 @@ class Revision(NamedTuple):
     """Something was forgotten, pruned, undone or replaced: drop what was built from earlier verdicts."""
 
 
-@dataclass(frozen=True, slots=True)
-class StoredCalibrator:
-    version: int
-    doc_class: str
-    pipeline: PipelineKey
-    model: dict[str, Any] = field(repr=False)
-    threshold: dict[str, Any] | None
-    report: dict[str, Any] = field(repr=False)
-    created_at: float
-    active: bool
-
-
 Changes = dict[str, Outcome | None]
 """By path. None takes an outcome away."""
 

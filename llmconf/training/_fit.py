@@ -1,7 +1,6 @@
 """Fit each pipeline of a class, and activate the fit if it does better on documents that it has not seen."""
 
-import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -14,15 +13,13 @@ from llmconf.calibration._heldout import Floats, HeldOut
 from llmconf.calibration._model.calibrator import Calibrator, prior
 from llmconf.store import Record
 from llmconf.store._database import Database
-from llmconf.store._records import StoredCalibrator
+from llmconf.store._stored_calibrator import FitMetrics, FitSummary, StoredCalibrator
 from llmconf.training._cross_validation import Evaluation, cross_validate
 from llmconf.training._examples import Example, examples_of
-from llmconf.training._policies import apply_policy, load_heldout, stored_policy, threshold_for
+from llmconf.training._policies import apply_policy, threshold_for
 from llmconf.training._train import train, with_seen_flags
 
 FEWEST_DOCUMENTS = 10
-
-Figures = dict[str, float | None]
 
 
 @dataclass(frozen=True)
@@ -35,15 +32,15 @@ class FitReport:
     activated: bool = False
     version: int | None = None
     """The calibrator that is in use now."""
-    before: Figures = field(default_factory=dict)
+    before: FitMetrics | None = None
     """brier, ece, auroc and aurc under the built-in prior."""
-    after: Figures = field(default_factory=dict)
+    after: FitMetrics | None = None
     """The same, held out, for the calibrator in use now."""
     threshold: str | None = None
     """What the class's policy comes to, if it has one."""
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"before": dict(self.before or {}), "after": dict(self.after or {})}
 
 
 def fit(database: Database, doc_class: str | None = None) -> list[FitReport]:
@@ -77,7 +74,7 @@ def _fit_pipeline(database: Database, doc_class: str, pipeline: PipelineKey) -> 
     def unchanged(message: str, documents: int = 0, fields: int = 0) -> FitReport:
         if current is None:
             return FitReport(doc_class, pipeline, message, documents, fields)
-        before, after = current.report.get("before", {}), current.report.get("after", {})
+        before, after = current.report.before, current.report.after
         return FitReport(
             doc_class,
             pipeline,
@@ -88,7 +85,7 @@ def _fit_pipeline(database: Database, doc_class: str, pipeline: PipelineKey) -> 
             current.version,
             before,
             after,
-            (current.threshold or {}).get("message"),
+            current.threshold.message if current.threshold else None,
         )
 
     if pipeline.features != FEATURES_VERSION:
@@ -105,12 +102,12 @@ def _fit_pipeline(database: Database, doc_class: str, pipeline: PipelineKey) -> 
 
     keys = np.array([example.key for example in examples], np.int64)
     base, base_name = _base(database, newest, pipeline, keys[:, 0])
-    earlier = load_heldout(database, current) if current else None
+    earlier = database.load_heldout(current.version) if current else None
     if current and earlier and np.array_equal(np.sort(earlier.document_key[:, 1]), np.sort(keys[:, 1])):
         message = f"No labels have changed since calibrator {current.version} was checked, so it stays."
         return unchanged(message, len(examples), len(earlier.correct))
 
-    rival = Calibrator.from_json(current.model) if current else base
+    rival = current.model if current else base
     new, old = cross_validate(examples, past.history, base, rival, pipeline.adaptive)
     taught = _taught(current, earlier)
     unseen = ~np.isin(keys[:, 1], taught.document_key[:, 1]) if taught else np.ones(len(keys), bool)
@@ -137,7 +134,7 @@ def _fit_pipeline(database: Database, doc_class: str, pipeline: PipelineKey) -> 
     untested = f"testing another fit takes {FEWEST_DOCUMENTS} newly labelled documents, not {unseen.sum()}"
     why = f"a new fit does no better ({versus})" if testable else untested
     message = f"Calibrator {current.version} stays: {why}."
-    staying = Evaluation(heldout, current.report.get("contributions", {}))
+    staying = Evaluation(heldout, current.report.contributions)
     return _publish(database, doc_class, pipeline, staying, message, trained_on, current)
 
 
@@ -148,13 +145,13 @@ def _base(
     calibration = newest.result.calibration
     if calibration.status == "borrowed" and calibration.version is not None:
         lender = database.calibrator(calibration.version)
-        seen = load_heldout(database, lender)
+        seen = database.load_heldout(lender.version)
         if (
             seen
             and lender.pipeline.features == pipeline.features
             and not np.isin(documents, seen.document_key).any()
         ):
-            return Calibrator.from_json(lender.model), f"the borrowed calibrator {lender.version}"
+            return lender.model, f"the borrowed calibrator {lender.version}"
     return prior(), "the built-in prior"
 
 
@@ -162,17 +159,16 @@ def _taught(current: StoredCalibrator | None, earlier: HeldOut | None) -> HeldOu
     """The out-of-fold scores of the documents that the calibrator in use was trained on. They come first."""
     if current is None or earlier is None or len(earlier.document_key) != len(earlier.document_weight):
         return None
-    return earlier.of_documents(np.arange(len(earlier.document_key)) < current.report.get("trained_on", 0))
+    return earlier.of_documents(np.arange(len(earlier.document_key)) < current.report.trained_on)
 
 
 def _brier(heldout: HeldOut) -> float:
     return metrics.brier(heldout.confidence, heldout.correct, heldout.weight)
 
 
-def _figures(confidence: Floats, correct: Floats, weight: Floats) -> Figures:
-    measures = (metrics.brier, metrics.ece, metrics.auroc, metrics.aurc)
-    found = {measure.__name__: measure(confidence, correct, weight) for measure in measures}
-    return {name: None if math.isnan(figure) else round(figure, 6) for name, figure in found.items()}
+def _figures(confidence: Floats, correct: Floats, weight: Floats) -> FitMetrics:
+    figures = asdict(metrics.summarize(confidence, correct, weight))
+    return FitMetrics(**{name: figure and round(figure, 6) for name, figure in figures.items()})
 
 
 def _publish(
@@ -196,18 +192,18 @@ def _publish(
         "before": _figures(heldout.before, heldout.before_correct, heldout.weight),
         "after": _figures(heldout.confidence, heldout.correct, heldout.weight),
     }
-    policy = stored_policy(database, doc_class)
+    policy = database.policy(doc_class)
     threshold = threshold_for(database, doc_class, pipeline, heldout)
     parts: dict[str, Any] = {
-        "threshold": threshold.to_json() if threshold else None,
-        "report": summary | {"contributions": evaluation.contributions, "trained_on": trained_on},
-        "heldout": heldout.to_bytes(),
+        "threshold": threshold,
+        "report": FitSummary(**summary, contributions=evaluation.contributions, trained_on=trained_on),
+        "heldout": heldout,
     }
     if isinstance(model, Calibrator):
-        version = database.activate(doc_class, pipeline, model=model.to_json(), **parts).version
+        version = database.activate(doc_class, pipeline, model=model, **parts).version
     else:
         database.renew(version := model.version, **parts)
-    if (latest := stored_policy(database, doc_class)) and latest != policy:
+    if (latest := database.policy(doc_class)) and latest != policy:
         # It was changed while this threshold was being worked out.
         threshold = apply_policy(database, doc_class, latest)
     return FitReport(

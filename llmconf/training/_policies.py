@@ -15,7 +15,7 @@ from llmconf.calibration._scores import Ints, Mask
 from llmconf.errors import InputError
 from llmconf.store._database import Database
 from llmconf.store._field_table import FieldTable
-from llmconf.store._records import StoredCalibrator
+from llmconf.store._stored_calibrator import StoredCalibrator
 
 
 def set_threshold(
@@ -55,7 +55,7 @@ def apply_policy(database: Database, doc_class: str, policy: Policy) -> Threshol
         stored.version: threshold_of(database, stored, policy)
         for stored in database.active_calibrators(doc_class)
     }
-    database.set_policy(doc_class, policy.to_json(), {v: found.to_json() for v, found in thresholds.items()})
+    database.set_policy(doc_class, policy, thresholds)
     if stored := current_calibrator(database, doc_class):
         return thresholds[stored.version]
     subject = f"the latest pipeline of {doc_class!r}" if thresholds else repr(doc_class)
@@ -70,13 +70,13 @@ def threshold_for(
     database: Database, doc_class: str, pipeline: PipelineKey, heldout: HeldOut
 ) -> Threshold | None:
     """The threshold for a new fit. None if the class has no policy."""
-    policy = stored_policy(database, doc_class)
+    policy = database.policy(doc_class)
     return _derive(database, doc_class, pipeline, heldout, policy) if policy else None
 
 
 def threshold_of(database: Database, stored: StoredCalibrator, policy: Policy) -> Threshold:
     """The threshold for a calibrator that is already in the store."""
-    heldout = load_heldout(database, stored)
+    heldout = database.load_heldout(stored.version)
     if heldout is None:
         cause = f"calibrator {stored.version} has no held-out labels"
         return Threshold(policy, f"No threshold qualifies: {cause}. Run `llmconf fit`.")
@@ -109,23 +109,13 @@ def _places(heldout: HeldOut, labelled: list[tuple[str, str | None]]) -> Iterato
 
 def unused_labels(database: Database, stored: StoredCalibrator) -> str | None:
     """A threshold rests on the labels of the last fit, so those recorded since then do nothing yet."""
-    heldout = load_heldout(database, stored)
+    heldout = database.load_heldout(stored.version)
     labelled = database.labelled_names(stored.doc_class, stored.pipeline.version)
     used = [i for i, place in enumerate(_places(heldout, labelled)) if place is not None] if heldout else []
     # Any that are older than the oldest in the fit were past its window.
     within = labelled[: used[-1]] if used else labelled
     count = len({name for name, _ in within} - {labelled[i][0] for i in used})
     return f"Labelled documents that no fit has used yet: {count:,}. Run `llmconf fit`." if count else None
-
-
-def stored_policy(database: Database, doc_class: str) -> Policy | None:
-    given = database.policy(doc_class)
-    return Policy.from_json(given) if given else None
-
-
-def load_heldout(database: Database, stored: StoredCalibrator) -> HeldOut | None:
-    packed = database.heldout(stored.version)
-    return HeldOut.from_bytes(packed) if packed else None
 
 
 def current_calibrator(database: Database, doc_class: str) -> StoredCalibrator | None:

@@ -15,8 +15,8 @@ from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.errors import InputError, StoreError
 from llmconf.store._database import Database, StoreLocation, open_database
-from llmconf.store._records import StoredCalibrator
-from llmconf.training._policies import apply_policy, load_heldout, stored_policy, threshold_for, threshold_of
+from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
+from llmconf.training._policies import apply_policy, threshold_for, threshold_of
 
 FORMAT = 1
 KIND = "llmconf calibrator"
@@ -37,9 +37,9 @@ def summary(stored: StoredCalibrator) -> dict[str, Any]:
         "model": stored.pipeline.model,
         "active": stored.active,
         "created_at": datetime.fromtimestamp(stored.created_at, UTC).isoformat(timespec="seconds"),
-        "documents": stored.report.get("documents"),
-        "brier": (stored.report.get("after") or {}).get("brier"),
-        "threshold": stored.threshold,
+        "documents": stored.report.documents,
+        "brier": stored.report.after.brier if stored.report.after else None,
+        "threshold": stored.threshold.to_json() if stored.threshold else None,
     }
 
 
@@ -51,8 +51,8 @@ def roll_back(
     stored = _previous(database, doc_class) if version is None else database.calibrator(version)
     if doc_class not in (None, stored.doc_class):
         raise InputError(f"version {version} belongs to {stored.doc_class!r}, not to {doc_class!r}")
-    policy = stored_policy(database, stored.doc_class)
-    threshold = threshold_of(database, stored, policy).to_json() if policy else None
+    policy = database.policy(stored.doc_class)
+    threshold = threshold_of(database, stored, policy) if policy else None
     return database.reactivate(stored.version, threshold)
 
 
@@ -60,13 +60,14 @@ def export_version(database: StoreLocation, version: int) -> dict[str, Any]:
     """The model, the policy, and the held-out scores behind a threshold. It holds no document value."""
     database = open_database(database, create=False)
     stored = database.calibrator(version)
-    heldout = load_heldout(database, stored)
+    heldout = database.load_heldout(stored.version)
+    policy = database.policy(stored.doc_class)
     content = {
         "doc_class": stored.doc_class,
         "pipeline": asdict(stored.pipeline),
-        "model": stored.model,
-        "policy": database.policy(stored.doc_class),
-        "report": stored.report,
+        "model": stored.model_json,
+        "policy": policy.to_json() if policy else None,
+        "report": stored.report.to_json(),
         "heldout": heldout and {name: values.tolist() for name, values in heldout.stored_columns().items()},
     }
     # JSON has no NaN.
@@ -80,7 +81,7 @@ def import_version(database: StoreLocation, path: str | PathLike[str]) -> Stored
     name = Path(path).name
     content = _read(path, name)
     try:
-        Calibrator.from_json(content["model"])
+        model = Calibrator.from_json(content["model"])
         doc_class, pipeline = content["doc_class"], PipelineKey(**content["pipeline"])
         policy = content["policy"] and Policy.from_json(content["policy"])
         heldout = _heldout(content["heldout"]) if content["heldout"] else None
@@ -93,10 +94,10 @@ def import_version(database: StoreLocation, path: str | PathLike[str]) -> Stored
     stored = database.activate(
         doc_class,
         pipeline,
-        model=content["model"],
-        threshold=threshold.to_json() if threshold else None,
-        report=content["report"],
-        heldout=heldout.to_bytes() if heldout else None,
+        model=model,
+        threshold=threshold,
+        report=FitSummary.from_json(content["report"]),
+        heldout=heldout,
     )
     if policy and not database.policy(doc_class):
         apply_policy(database, doc_class, policy)

@@ -31,7 +31,7 @@ def test_the_command_prints_the_review_load(store, cli):
     found = json.loads(ran.out)
     assert found["qualifies"]
     assert f"review {found['review_load']:.1%} of fields" in found["message"]
-    assert store._database.policy("Form")["field_limits"] == {"beta": 0.09}
+    assert store._database.policy("Form").field_limits == {"beta": 0.09}
 
 
 def test_nothing_qualifying_is_an_ordinary_answer_and_ends_the_old_threshold(store, cli, rng):
@@ -61,7 +61,7 @@ def test_a_bad_request_leaves_the_policy_alone(store, cli, options, message):
     ran = cli("threshold", "--doc-class", "Form", *options)
     assert ran.code == 2
     assert message in ran.err
-    assert store._database.policy("Form")["max_error"] == 0.2
+    assert store._database.policy("Form").max_error == 0.2
 
 
 def test_field_limits_need_a_document_to_check_their_names(tmp_path):

@@ -15,7 +15,7 @@ def test_the_report_shows_the_threshold_and_holds_no_document_value(store, cli):
     assert cli("report", "--output", "out.html").code == 0
     page = Path("out.html").read_text(encoding="utf-8")
     assert threshold.message in page
-    assert f"{store._database.calibrator(1).report['after']['brier']:.3f}" in page
+    assert f"{store._database.calibrator(1).report.after.brier:.3f}" in page
     assert page.count('<img src="data:image/svg+xml') == 5
     assert not re.search(r"zq\d{9}|https?:|<script", page)
 

@@ -21,7 +21,7 @@ def test_an_imported_calibrator_scores_routes_and_monitors_like_the_original(sto
     with Store("other.db") as other:
         there = scored(other, rng, shares=(0, 0, 1))[0]
         assert there.calibration.status == "fitted"
-        assert other._database.calibrator(1).model == store._database.calibrator(1).model
+        assert other._database.calibrator(1).model_json == store._database.calibrator(1).model_json
         assert "accept" in {entry.decision for entry in there.fields.values()}
         assert other._database.calibrator(1).threshold == store._database.calibrator(1).threshold
         for _ in range(30):

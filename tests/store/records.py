@@ -8,8 +8,11 @@ from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
 from llmconf._schema import compile_schema
 from llmconf._schema.nodes import entries
+from llmconf._thresholds.policy import Policy, Threshold
+from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.result import Extraction, FieldResult, Signals
 from llmconf.store import Answer, Record
+from llmconf.store._stored_calibrator import FitSummary
 
 PIPELINE = PipelineKey("recorded", "m", "p1", "s", "n=5")
 ROW = {"type": "object", "properties": {"name": {"type": "string"}, "price": {"type": "number"}}}
@@ -64,6 +67,23 @@ def saved(database, *args, **options):
     record = make_record(*args, **options)
     database.save(record)
     return record.result.id
+
+
+def numbered_threshold(number):
+    return Threshold(Policy(max_error=0.1), message=str(number))
+
+
+def activate_numbered(database, number, doc_class="Receipt", pipeline=PIPELINE, heldout=None):
+    """Activate a large calibrator whose weights and threshold both carry this number."""
+    model = Calibrator({"class": {f"term{i}": number for i in range(5000)}})
+    return database.activate(
+        doc_class,
+        pipeline,
+        model=model,
+        threshold=numbered_threshold(number),
+        report=FitSummary(),
+        heldout=heldout,
+    )
 
 
 def record_outcome(database, extraction_id, **parts):

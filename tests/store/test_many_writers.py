@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from llmconf.store._database import Database
-from tests.store.records import PIPELINE, RAW, record_outcome, saved
+from tests.store.records import RAW, activate_numbered, record_outcome, saved
 
 # Writers start without a second of imports each, and inherit no threads of earlier tests.
 processes = multiprocessing.get_context("forkserver")
@@ -27,8 +27,9 @@ def write_until_killed(location, start, log):
             name = saved(database, f"{log.name}-{number}")
             record_outcome(database, name, truth=RAW)
             active = database.active_calibrators("Receipt")
-            whole = len(active) <= 1 and all(c.model["fit"] == c.threshold["fit"] for c in active)
-            print(name, active[0].model["fit"] if active else -1, whole, file=acknowledged)
+            fits = [int(stored.model.weights["class"]["term0"]) for stored in active]
+            whole = len(active) <= 1 and fits == [int(stored.threshold.message) for stored in active]
+            print(name, fits[0] if fits else -1, whole, file=acknowledged)
             time.sleep(0.01)
 
 
@@ -53,8 +54,7 @@ def test_eight_writers_with_kills_and_refits_lose_nothing(location, tmp_path):
         start.wait(60)
         wait_until_seen(-1, 8)
         for fit in range(8):
-            parts = {"model": {"fit": fit, "weights": [0.5] * 5000}, "threshold": {"fit": fit}}
-            database.activate("Receipt", PIPELINE, report={}, heldout=None, **parts)
+            activate_numbered(database, fit)
             wait_until_seen(fit, 8 - fit)
             writers[7 - fit].kill()
     finally:

@@ -7,10 +7,20 @@ import pytest
 
 from llmconf._documents import Document, Region, Word
 from llmconf._sample import Sample
+from llmconf._thresholds.policy import Policy
 from llmconf.errors import InputError, StoreError
 from llmconf.store._database import Database
 from llmconf.store._records import Revision, ScoringState
-from tests.store.records import PIPELINE, RAW, make_record, record_outcome, saved
+from tests.store.records import (
+    PIPELINE,
+    RAW,
+    activate_numbered,
+    make_record,
+    numbered_threshold,
+    record_outcome,
+    saved,
+)
+from tests.synthetic.stream import World
 
 
 def test_a_record_comes_back_whole(db):
@@ -97,8 +107,10 @@ def test_the_field_table_lines_labels_up_with_scores(db):
 
 
 def test_calibrator_versions_replace_each_other_within_a_pipeline(db):
-    def activate(pipeline, n):
-        return db.activate("C", pipeline, model={"n": n}, threshold={"n": n}, report={}, heldout=bytes([n]))
+    heldout = World().draw(3, np.random.default_rng(0))
+
+    def activate(pipeline, number):
+        return activate_numbered(db, number, "C", pipeline, heldout if number == 0 else None)
 
     first, other, second = (
         activate(PIPELINE, 0),
@@ -109,16 +121,17 @@ def test_calibrator_versions_replace_each_other_within_a_pipeline(db):
     assert db.reactivate(first.version) == first
     assert db.active_calibrators("C") == [first, other]
     assert [c.active for c in db.calibrators()] == [True, True, False]
-    assert db.heldout(first.version) == b"\x00"
+    assert db.load_heldout(first.version).confidence.tolist() == heldout.confidence.tolist()
+    assert db.load_heldout(second.version) is None
     assert db.revision("C") == Revision(calibrators=4)
     with pytest.raises(InputError, match="no calibrator version"):
         db.reactivate(10**30)
 
-    db.set_policy("C", {"max_error": 0.01}, {first.version: {"n": 9}})
+    db.set_policy("C", Policy(max_error=0.01), {first.version: numbered_threshold(9)})
     with pytest.raises(InputError):
-        db.set_policy("C", {"max_error": 0.5}, {99: {}})
-    assert db.policy("C") == {"max_error": 0.01}
-    assert [c.threshold for c in db.calibrators("C")] == [{"n": 9}, None, None]
+        db.set_policy("C", Policy(max_error=0.5), {99: numbered_threshold(9)})
+    assert db.policy("C") == Policy(max_error=0.01)
+    assert [c.threshold for c in db.calibrators("C")] == [numbered_threshold(9), None, None]
 
 
 def test_kept_replies_outlast_the_saving_of_their_record(db):

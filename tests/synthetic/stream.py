@@ -12,7 +12,7 @@ from llmconf._thresholds.policy import Threshold, route
 from llmconf.calibration._heldout import HeldOut
 from llmconf.result import SIGNALS
 from llmconf.store._field_table import FieldTable
-from llmconf.store._records import StoredCalibrator
+from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
 
 PIPELINE = PipelineKey("synthetic", "none", "1", "1", "n=5")
 
@@ -120,4 +120,4 @@ def stream(
         source=joined("gold", np.where(seen, "review", "")),
         weight=joined(1.0, seen / chance),
     )
-    return table, StoredCalibrator(1, "Synthetic", PIPELINE, {}, threshold.to_json(), {}, fitted_at, True)
+    return table, StoredCalibrator(1, "Synthetic", PIPELINE, {}, threshold, FitSummary(), fitted_at, True)

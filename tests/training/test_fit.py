@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import llmconf
-from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.errors import StoreError
 from tests.scoring.receipts import SCHEMA, SHOPS, label, receipt
@@ -94,7 +93,7 @@ def test_a_fit_that_does_no_better_leaves_the_model_but_adds_to_its_evidence(fit
     label(fitted, range(90, 110))
     (report,) = fitted.fit()
     assert (report.activated, report.version, report.documents) == (False, 1, 110)
-    assert len(np.unique(HeldOut.from_bytes(fitted._database.heldout(1)).document)) == 110
+    assert len(np.unique(fitted._database.load_heldout(1).document)) == 110
     assert score(fitted).decision == "accept"
 
 
@@ -134,7 +133,7 @@ def test_the_command_prints_figures_before_and_after(store, cli):
 
 
 def test_a_calibrator_is_json_with_no_text_and_applies_without_scikit_learn(fitted):
-    text = json.dumps(fitted._database.calibrator(1).model).lower()
+    text = json.dumps(fitted._database.calibrator(1).model_json).lower()
     assert not any(word in text for word in ("kiln", "oast", "cash"))
     program = (
         "import sys, llmconf; from tests.scoring.receipts import *; "
@@ -154,14 +153,14 @@ def test_a_calibrator_is_json_with_no_text_and_applies_without_scikit_learn(fitt
 )
 def test_a_newer_or_damaged_calibrator_is_refused(fitted, change, message):
     with pytest.raises(StoreError, match=message):
-        Calibrator.from_json(fitted._database.calibrator(1).model | change)
+        Calibrator.from_json(fitted._database.calibrator(1).model_json | change)
 
 
 def test_under_auto_the_held_out_scores_follow_the_rule_that_will_stop_the_draws(store):
     label(store, range(40), 0.0, n_samples="auto")
     assert {known.record.result.samples_drawn for known in store._database.labelled("Receipt")} == {2}
     store.fit()
-    agreement = HeldOut.from_bytes(store._database.heldout(1)).signals[:, 0]
+    agreement = store._database.load_heldout(1).signals[:, 0]
     assert np.isnan(agreement).all()
     assert score(store, n_samples="auto").samples_drawn == 1
 
@@ -170,7 +169,7 @@ def test_a_relabelled_document_is_no_held_out_evidence_for_the_model_that_saw_it
     monkeypatch.setattr("llmconf.training._cross_validation.train", lambda *_: Calibrator({"class": {}}))
     label(fitted, range(10), spoil=lambda _, truth: truth | {"shop": truth["shop"].upper()})
     assert not fitted.fit()[0].activated
-    heldout = HeldOut.from_bytes(fitted._database.heldout(1))
+    heldout = fitted._database.load_heldout(1)
     # The stand-in for the folds' models gives 0.5 to everything.
     assert (len(heldout.document_weight), (heldout.confidence == 0.5).sum()) == (90, 20)
     assert "No labels have changed" in fitted.fit()[0].message
