@@ -26,7 +26,7 @@ from benchmarks.corpus import set_names
 from benchmarks.peers import environment
 
 PARTS = {
-    "peers": "run the peers; without it, the figures in the corpus's README stand for them",
+    "peers": "run the peers; without it, there are no ratios",
     "main": "five samples and every label",
     "auto": 'n_samples="auto"',
     "counts": "one, two and three samples",
@@ -94,7 +94,6 @@ def _options() -> argparse.Namespace:
 def _print(results: accuracy_targets.Results, parts: list[str], notes: list[str]) -> None:
     accuracy_targets.print_targets(results)
     accuracy_tables.print_sets(results, notes)
-    accuracy_tables.print_published(results)
     if "main" in parts:
         accuracy_targets.print_ratios(results)
         accuracy_tables.print_recall(results)

@@ -1,7 +1,6 @@
 """Grade predictions with the corpus's own grade.py, and resample their documents."""
 
 import importlib.util
-import re
 import sys
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -115,19 +114,3 @@ class Graded:
         """The mean ECE of these confidences, were each exactly the chance of being right."""
         random = np.random.default_rng(0)
         return float(np.mean([self.metrics(p, random.random(len(p)) < p)["ece"] for _ in range(100)]))
-
-
-def published(corpus: Path) -> dict[str, dict[str, dict[str, float]]]:
-    """The peers' figures in the corpus's README, by set and column. Its prototype is not a peer."""
-    readme = corpus / "README.md"
-    found: dict[str, dict[str, dict[str, float]]] = {}
-    header: list[str] = []
-    for row in readme.read_text(encoding="utf-8").splitlines() if readme.exists() else ():
-        cells = [cell.strip(" `") for cell in row.strip("|").split("|")]
-        header = cells if cells[0] == "Set" else header
-        for column, cell in zip(header, cells, strict=False):
-            figures = re.fullmatch(r"([\d.]+) / ([\d.]+) / ([\d.]+)", cell)
-            if figures and "prototype" not in column:
-                named = zip(("brier", "aurc", "review_at_5pct"), map(float, figures.groups()), strict=True)
-                found.setdefault(cells[0], {})[column.split()[0]] = dict(named)
-    return found

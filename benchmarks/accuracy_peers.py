@@ -18,13 +18,8 @@ from llmconf._signals.user_code import UserCode
 from llmconf._voting.parsing import parse_samples
 from llmconf._voting.tally import tally_votes
 
-COLUMNS = {
-    "verifydoc": "verifydoc",
-    "k-llms": "k-llms",
-    "structured-logprobs": "Joint",
-    "llm-structured-confidence": "Joint",
-}
-"""The first word of each peer's column in the corpus's README."""
+LOGPROB_PEERS = ("structured-logprobs", "llm-structured-confidence")
+"""These read the logprobs of one sample."""
 
 
 def _usable(of: Set, line: Json) -> list[tuple[Json, Json]]:
@@ -45,7 +40,7 @@ def _result(line: Json, data: Any, confidences: dict[str, float]) -> Json:
 
 
 def _cross_validate(peer: process.Peer, of: Set) -> list[Json]:
-    most = 1 if COLUMNS[peer.name] == "Joint" else None
+    most = 1 if peer.name in LOGPROB_PEERS else None
     given = [
         {
             "id": line["id"],
@@ -72,7 +67,7 @@ def _cross_validate(peer: process.Peer, of: Set) -> list[Json]:
 
 
 def applies(name: str, of: Set) -> bool:
-    return COLUMNS[name] != "Joint" or any(sample.get("logprobs") for sample in of.lines[0]["samples"])
+    return name not in LOGPROB_PEERS or any(sample.get("logprobs") for sample in of.lines[0]["samples"])
 
 
 def cache_file(folder: Path, name: str, of: Set) -> Path:

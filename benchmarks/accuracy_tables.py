@@ -6,10 +6,10 @@ from statistics import geometric_mean
 import numpy as np
 
 from benchmarks import markdown
-from benchmarks.accuracy_grading import Graded, published
-from benchmarks.accuracy_peers import COLUMNS
+from benchmarks.accuracy_grading import Graded
 from benchmarks.accuracy_runs import AUTO, FEW, FIXED, FULL, NO_HISTORY, PRIOR, without
 from benchmarks.accuracy_targets import RANKED, Results, interval, recall_lead
+from benchmarks.peers.environment import INSTALLS
 from llmconf._labels.comparison import compare_with_truth
 from llmconf._schema import compile_schema
 
@@ -23,7 +23,7 @@ def print_sets(results: Results, notes: list[str]) -> None:
         (
             [of.name, name, *(f"{systems[name].point[metric]:.4f}" for metric in SHOWN)]
             for of, systems in results.items()
-            for name in (*COLUMNS, FULL, NO_HISTORY, AUTO, *FIXED.values(), FEW, PRIOR)
+            for name in (*INSTALLS, FULL, NO_HISTORY, AUTO, *FIXED.values(), FEW, PRIOR)
             if name in systems
         ),
         "Five folds by line number, graded by the corpus's `grade.py`. llmconf's prior was fitted without "
@@ -33,23 +33,6 @@ def print_sets(results: Results, notes: list[str]) -> None:
         "their own. No peer scores a whole document, so each has the product of its fields.",
         *filter(None, [" ".join(dict.fromkeys(notes))]),
     )
-
-
-def print_published(results: Results) -> None:
-    def rows() -> Iterator[list[str]]:
-        for of, systems in results.items():
-            for name, column in COLUMNS.items():
-                if name in systems and (theirs := published(of.corpus).get(of.name, {}).get(column)):
-                    ours = systems[name].point
-                    apart = (
-                        n for m, n in RANKED.items() if abs(ours[m] - theirs[m]) > 0.1 * theirs[m] + 5e-4
-                    )
-                    both = (" / ".join(f"{side[metric]:.3f}" for metric in RANKED) for side in (ours, theirs))
-                    yield [of.name, name, *both, ", ".join(apart)]
-
-    if found := list(rows()):
-        header = ["Set", "Peer", "This run", "The corpus's README", "More than a tenth apart"]
-        markdown.table("The peers here and as published: Brier / AURC / review", header, found)
 
 
 def print_recall(results: Results) -> None:

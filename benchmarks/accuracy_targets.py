@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from benchmarks import markdown
-from benchmarks.accuracy_grading import RESAMPLES, Figure, Graded, Set, published
-from benchmarks.accuracy_peers import COLUMNS
+from benchmarks.accuracy_grading import RESAMPLES, Figure, Graded, Set
 from benchmarks.accuracy_runs import AUTO, FEW, FULL, NO_HISTORY
+from benchmarks.peers.environment import INSTALLS
 
 Results = dict[Set, dict[str, Graded]]
 """By set, then by system."""
@@ -21,21 +21,12 @@ def interval(figure: Figure, form: str = ".3f") -> str:
 
 
 def best_peer(results: Results, of: Set, metric: str) -> tuple[Figure, str] | None:
-    """The lowest of the peers' figures here and in the corpus's README, and whose it is."""
-    ran = {name: graded for name, graded in results[of].items() if name in COLUMNS}
-    rivals = [(graded.point[metric], False, name) for name, graded in ran.items()]
-    rivals += [(row[metric], True, column) for column, row in published(of.corpus).get(of.name, {}).items()]
-    if not rivals:
+    """The lowest of the peers' figures, and whose it is. None if no peer was run."""
+    peers = {name: graded for name, graded in results[of].items() if name in INSTALLS}
+    if not peers:
         return None
-    value, quoted, name = min(rivals)
-    if not quoted:
-        return ran[name].figures[metric], name
-    # A quoted figure has no documents to resample, so it moves as our run of the same peer does.
-    twins = [graded for peer, graded in ran.items() if COLUMNS[peer] == name and graded.point[metric]]
-    moves = np.ones(RESAMPLES + 1)
-    if twins:
-        moves = min(twins, key=lambda graded: graded.point[metric]).figures[metric]
-    return value * moves / moves[0], f"{name.replace('Joint', 'joint logprob')}, README"
+    best = min(peers, key=lambda name: peers[name].point[metric])
+    return peers[best].figures[metric], best
 
 
 def _sides(results: Results, system: str, metric: str) -> tuple[Figure, Figure]:
@@ -122,12 +113,6 @@ def print_targets(results: Results) -> None:
             "and for sets that share documents. The fits are not repeated. Resampling adds noise that ECE "
             "counts as error, so its interval lies too high.",
         )
-    ours = {of: {name: each[name] for name in each.keys() - COLUMNS.keys()} for of, each in results.items()}
-    ratios = {system: [row for row in some if row[1] is not mean] for system, some in _ROWS.items()}
-    rows = [row for system, some in ratios.items() for row in _rows(ours, system, some, False)]
-    if rows and ours != results:
-        note = "The peers' figures are fixed here, so these intervals are not paired."
-        markdown.table("The ratios against the peers in the corpus's README alone", header, rows, note)
     if rows := list(_rows(results, NO_HISTORY, _HEADLINE, True)):
         markdown.table("The same without `history`", header, rows)
 
@@ -144,5 +129,5 @@ def print_ratios(results: Results) -> None:
         "llmconf against the best peer",
         ["Set", *(part for name in RANKED.values() for part in (f"Best peer's {name}", "Ratio"))],
         ([of.name, *(cell for metric in RANKED for cell in cells(of, metric))] for of in results),
-        "The best peer is chosen for each set and figure: the lowest of this run and of the corpus's README.",
+        "The best peer is chosen for each set and figure.",
     )
