@@ -1,3 +1,4 @@
+import os
 import signal
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +7,14 @@ import pytest
 from hypothesis import settings
 
 from llmconf.cli import main
+from tests.offline import loopback_only
+
+loopback_only.install()
+_paths = [str(Path(loopback_only.__file__).parent), os.environ.get("PYTHONPATH")]
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, _paths))
+# A proxy on this machine would pass a request on to any host.
+for _name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+    del os.environ[_name]
 
 # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

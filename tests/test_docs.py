@@ -13,6 +13,7 @@ from llmconf.cli import build
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+SHOWN = re.compile(r"^\s*print\(.*\)  # prints: (.*)$", re.MULTILINE)
 SHELL = re.compile(r"^```(?:sh|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -28,7 +29,7 @@ def read(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(read(page))], ids=lambda page: page.name
 )
-def test_the_examples_run(page, llmconf_fake, tmp_path, monkeypatch):
+def test_the_examples_run_and_print_what_they_show(page, llmconf_fake, tmp_path, monkeypatch, capsys):
     llmconf_fake.script({"vendor": "Larkham Bakery", "total": 27.8})
     monkeypatch.chdir(tmp_path)
     # The fake takes the place of the network.
@@ -40,7 +41,8 @@ def test_the_examples_run(page, llmconf_fake, tmp_path, monkeypatch):
     for example in EXAMPLE.finditer(read(page)):
         lines_before = "\n" * read(page).count("\n", 0, example.start(1))
         exec(compile(lines_before + example[1], str(page), "exec"), names)
-    assert len(names) > 5
+        printed = capsys.readouterr().out.splitlines()
+        assert [line for line in SHOWN.findall(example[1]) if line not in printed] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
