@@ -21,7 +21,23 @@ if TYPE_CHECKING:
 
 
 class Store(DatabaseHandle):
-    """A SQLite file or a PostgreSQL URL, opened on first use. Threads and processes may share it."""
+    """A SQLite file or a PostgreSQL URL, opened on first use. Threads and processes may share it.
+
+    Args:
+        location: The path of a SQLite file, a PostgreSQL URL, or ":memory:".
+        create: With False, a location that holds no store raises `StoreError` and stays untouched.
+        durable: With False, SQLite does not wait for the disk at each commit. A killed process still
+            loses nothing, but a power cut can lose the last commits.
+
+    Example:
+        The examples of the methods go on from this one.
+
+        >>> import llmconf
+        >>> schema = {"title": "Receipt", "type": "object", "properties": {"total": {"type": "number"}}}
+        >>> store = llmconf.Store(":memory:")
+        >>> samples = ['{"total": 21.8}']
+        >>> result = llmconf.score(schema, "Total 27.80", samples, store=store, document_id="a17")
+    """
 
     def __init__(
         self, location: str | os.PathLike[str], *, create: bool = True, durable: bool = True
@@ -35,9 +51,22 @@ class Store(DatabaseHandle):
         self.close()
 
     def close(self) -> None:
+        """Close the idle connections. A later call opens the store again, but one in memory is lost."""
         self._database.close()
 
     def get(self, extraction_id: str) -> Record:
+        """Load an extraction with its document and samples.
+
+        Args:
+            extraction_id: The `id` of an `Extraction`.
+
+        Raises:
+            InputError: The store has no such extraction.
+
+        Example:
+            >>> store.get(result.id).document.text
+            'Total 27.80'
+        """
         return self._database.get(extraction_id)
 
     def record_outcome(
@@ -50,30 +79,82 @@ class Store(DatabaseHandle):
         truth: Any = None,
         source: str | None = None,
     ) -> None:
-        """Record what a person found. Fields not named stay unlabelled; a repeat replaces the earlier answer.
+        """Record what a person found in one extraction.
 
-        `corrected` gives right values by path, and None for a row that should not be there. `confirmed`
-        names right values, and lists that lack no row. `added` gives the rows that a list lacks. `truth`
-        is the whole right document, in place of those three.
+        A field that is not named stays unlabelled. A later answer for a field replaces the earlier one.
 
-        An outcome's source follows from its field's routing. Pass `source="gold"` for a set of documents
-        that was labelled in full, whatever their scores.
+        Args:
+            extraction_id: The `id` of an `Extraction`.
+            corrected: The right values by path. None says that the document has no such value or row.
+            confirmed: The paths whose values are right. For a list, this says that no row is missing.
+            added: By the path of a list, all the rows that it lacks.
+            truth: The whole right document, as a model instance or a dict, in place of those three.
+            source: "gold" for a set of documents that was labelled in full, whatever their scores. By
+                default, each outcome's source follows from the routing of its field.
+
+        Raises:
+            InputError: An id, path or value does not fit, or two answers disagree. Nothing is written.
+
+        Example:
+            >>> store.record_outcome(result.id, corrected={"total": 27.8})
+            >>> store.queue_size().fields
+            0
         """
         answer = Answer(corrected or {}, () if confirmed is None else confirmed, added or {}, truth, source)
         self.record_outcomes([(extraction_id, answer)])
 
     def record_outcomes(self, answers: Iterable[tuple[str, Answer]]) -> None:
+        """Record many answers in one transaction: all of them, or none.
+
+        Args:
+            answers: Pairs of an extraction id and an `Answer`, which takes the keywords of `record_outcome`.
+
+        Example:
+            >>> store.record_outcomes([(result.id, llmconf.store.Answer(corrected={"total": 27.8}))])
+        """
         record_answers(self._database, answers)
 
     def review_queue(self, doc_class: str | None = None) -> Iterator[ReviewItem]:
+        """Iterate over the fields that wait for review, the oldest document first.
+
+        Args:
+            doc_class: Only this class. By default, all.
+
+        Example:
+            >>> [(item.field, item.value) for item in store.review_queue()]
+            [('total', 21.8)]
+        """
         return review_queue(self._database, doc_class)
 
     def queue_size(self, doc_class: str | None = None) -> QueueSize:
+        """Count the documents and fields that wait for review.
+
+        Args:
+            doc_class: Only this class. By default, all.
+
+        Example:
+            >>> store.queue_size()
+            QueueSize(documents=1, fields=1)
+        """
         return self._database.queue_size(doc_class)
 
     def export_outcomes(
         self, path: str | os.PathLike[str], *, doc_class: str | None = None, overwrite: bool = False
     ) -> int:
+        """Write a row for each field that waits for review, for a person to fill in.
+
+        Args:
+            path: A file whose name ends in .csv, .xlsx or .jsonl.
+            doc_class: Only this class. By default, all.
+            overwrite: Replace the file if it exists.
+
+        Returns:
+            The number of rows.
+
+        Example:
+            >>> store.export_outcomes("queue.csv")
+            1
+        """
         return export_outcomes(self._database, path, doc_class=doc_class, overwrite=overwrite)
 
     def import_outcomes(
@@ -85,12 +166,44 @@ class Store(DatabaseHandle):
         decimal: str | None = None,
         percent: str | None = None,
     ) -> ImportReport:
+        """Record the answers in a filled-in export: all of them, or none.
+
+        Args:
+            path: A CSV, XLSX or JSON Lines file with a `verdict` or a `correction` column.
+            source: As for `record_outcome`.
+            date_order: "dmy", "mdy" or "ymd", for a date such as 03/04/2026.
+            decimal: "point" or "comma", for a number such as 1.234.
+            percent: "points" if 15% means 15, or "fraction" if it means 0.15.
+
+        Raises:
+            InputError: It names every row that is at fault.
+
+        Example:
+            >>> store.export_outcomes("queue.csv")
+            1
+            >>> store.import_outcomes("queue.csv").blank
+            1
+        """
         return import_outcomes(
             self._database, path, source=source, date_order=date_order, decimal=decimal, percent=percent
         )
 
     def fit(self, doc_class: str | None = None) -> "list[FitReport]":
-        """Fit each pipeline that has outcomes, and activate the fits that do better on held-out documents."""
+        """Fit a calibrator for each pipeline that has outcomes, and activate those that do better.
+
+        A new calibrator is compared with the one in use on documents that neither was fitted on.
+
+        Args:
+            doc_class: Only this class. By default, all.
+
+        Returns:
+            A report for each pipeline that has outcomes, and for the latest pipeline of each class.
+
+        Example:
+            >>> (report,) = store.fit()
+            >>> report.activated  # nothing is labelled yet
+            False
+        """
         # Only a fit pays for loading scikit-learn.
         from llmconf.training._fit import fit
 
@@ -108,6 +221,28 @@ class Store(DatabaseHandle):
         audit_rate: float = AUDIT_RATE,
         seed: int = 0,
     ) -> Threshold:
+        """Set the policy that decides which fields of a class are accepted without review.
+
+        Give `max_error`, or both costs. The policy is kept even if no threshold qualifies yet, and every
+        later fit tries it again.
+
+        Args:
+            doc_class: The class.
+            max_error: The largest share of accepted fields that may be wrong, held at 95% confidence.
+            per: "document" to accept only whole documents, and to count the errors by document.
+            field_limits: Tighter limits for single fields, such as {"total": 0.005}.
+            review_cost: What one review costs.
+            error_cost: What one accepted error costs.
+            audit_rate: The share of accepted fields that is reviewed at random.
+            seed: Decides which fields the audit draws.
+
+        Returns:
+            The threshold for the pipeline that was used last.
+
+        Example:
+            >>> store.set_threshold("Receipt", max_error=0.02).qualifies  # there is no fit yet
+            False
+        """
         return set_threshold(
             self._database,
             doc_class,
@@ -123,10 +258,49 @@ class Store(DatabaseHandle):
     def monitor(
         self, doc_class: str | None = None, *, window: int = WINDOW, max_age_days: float = MAX_AGE_DAYS
     ) -> MonitorReport:
+        """Check that each class's policy still holds on its newest documents.
+
+        Args:
+            doc_class: Only this class. By default, all.
+            window: How many of the newest documents to look at.
+            max_age_days: The age at which a fit is due again.
+
+        Example:
+            >>> store.monitor().action_due
+            False
+        """
         return monitor(self._database, doc_class, window=window, max_age_days=max_age_days)
 
     def forget(self, document_id: str, *others: str) -> int:
+        """Erase documents: their text, samples, results and outcomes.
+
+        A SQLite file is written anew each time, so name many documents in one call.
+
+        Args:
+            document_id: The `document_id` of a result.
+            *others: More of them.
+
+        Returns:
+            The number of extractions erased.
+
+        Example:
+            >>> store.forget("a17")
+            1
+        """
         return self._database.forget(document_id, *others)
 
     def prune(self, older_than: timedelta) -> int:
+        """Erase the extractions past an age, as `forget` does. Calibrators stay.
+
+        Args:
+            older_than: The age.
+
+        Returns:
+            The number of extractions erased.
+
+        Example:
+            >>> from datetime import timedelta
+            >>> store.prune(timedelta(days=90))
+            0
+        """
         return self._database.prune(older_than)

@@ -40,18 +40,20 @@ class DemoDocument:
 
 @dataclass(frozen=True)
 class DemoClass:
+    """What the demo did with the documents of one class."""
+
     fit: "FitReport"
     threshold: Threshold
-    routed: list[DemoDocument]
+    new_documents: list[DemoDocument]
 
     def counts(self) -> dict[str, int]:
         decided = [
             (field.decision == "accept", path in document.wrong)
-            for document in self.routed
+            for document in self.new_documents
             for path, field in document.result.fields.items()
         ]
         return {
-            "documents": len(self.routed),
+            "documents": len(self.new_documents),
             "fields": len(decided),
             "wrong": sum(wrong for _, wrong in decided),
             "accepted": sum(accepted for accepted, _ in decided),
@@ -72,46 +74,46 @@ def unused_paths(store: Path) -> tuple[Path, Path]:
 
 def recordings() -> Iterator[tuple[Schema, list[InputDocument]]]:
     for file in sorted(RECORDINGS.glob("*.schema.json")):
-        entries = []
-        for entry in read_documents(file.with_name(file.name.replace(".schema.json", ".jsonl.gz"))):
-            if isinstance(entry, InputProblem):
-                raise InputError(f"the demo's recordings are damaged: {entry}")
-            entries.append(entry)
-        yield compile_schema(json.loads(file.read_text(encoding="utf-8"))), entries
+        documents = []
+        for document in read_documents(file.with_name(file.name.replace(".schema.json", ".jsonl.gz"))):
+            if isinstance(document, InputProblem):
+                raise InputError(f"the demo's recordings are damaged: {document}")
+            documents.append(document)
+        yield compile_schema(json.loads(file.read_text(encoding="utf-8"))), documents
 
 
-def run_class(database: Database, schema: Schema, entries: list[InputDocument]) -> DemoClass:
+def run_class(database: Database, schema: Schema, documents: list[InputDocument]) -> DemoClass:
     # scikit-learn is slow to load, and the demo should say what it is first.
     from llmconf.training._fit import fit
 
     scorer = Scorer(database)
 
-    def score(entry: InputDocument) -> Extraction[Any]:
-        job = make_job(schema, entry.document, Options(document_id=entry.id))
-        record = scorer.score(job, SampleSet(recorded_pipeline(job), entry.samples or ()))
+    def score(document: InputDocument) -> Extraction[Any]:
+        job = make_job(schema, document.document, Options(document_id=document.id))
+        record = scorer.score(job, SampleSet(recorded_pipeline(job), document.samples or ()))
         database.save(record)
         return record.result
 
-    cut = round(len(entries) * LABELLED_SHARE)
-    for entry in entries[:cut]:
-        record_answer(database, score(entry).id, Answer(truth=entry.truth, source="gold"))
+    labelled_count = round(len(documents) * LABELLED_SHARE)
+    for document in documents[:labelled_count]:
+        record_answer(database, score(document).id, Answer(truth=document.truth, source="gold"))
     (report,) = fit(database, schema.name)
     threshold = set_threshold(database, schema.name, max_error=MAX_ERROR)
-    routed = []
-    for entry in entries[cut:]:
-        result = score(entry)
-        labels = compare_with_truth(schema, result.raw, entry.truth)
-        routed.append(
-            DemoDocument(result, {path: found.truth for path, found in labels.items() if not found.correct})
+    new_documents = []
+    for document in documents[labelled_count:]:
+        result = score(document)
+        labels = compare_with_truth(schema, result.raw, document.truth)
+        new_documents.append(
+            DemoDocument(result, {path: label.truth for path, label in labels.items() if not label.correct})
         )
-    return DemoClass(report, threshold, routed)
+    return DemoClass(report, threshold, new_documents)
 
 
-def example(replays: list[DemoClass]) -> DemoDocument:
+def example(classes: list[DemoClass]) -> DemoDocument:
     """The first document that shows both decisions, and a value on which the samples disagree."""
 
-    def shows(document: DemoDocument) -> tuple[int, bool]:
+    def interest(document: DemoDocument) -> tuple[int, bool]:
         fields = document.result.fields.values()
         return len({field.decision for field in fields}), any(field.alternatives for field in fields)
 
-    return max((document for run_class in replays for document in run_class.routed), key=shows)
+    return max((document for demo_class in classes for document in demo_class.new_documents), key=interest)

@@ -22,6 +22,8 @@ def checksum(value: object) -> int:
 
 @dataclass(frozen=True)
 class PipelineKey:
+    """The parts of a pipeline. Its `version` names it in results and in the store."""
+
     provider: str
     model: str
     """As the reply names it."""
@@ -30,12 +32,19 @@ class PipelineKey:
     schema: str
     """The schema's digest, with the names of the caller's rules and signals."""
     sampling: str
-    """The settings in readable form, such as "n=5 temperature=0.7"."""
+    """The settings as name=value pairs, such as "n=5 temperature=0.7"."""
     features: int = FEATURES_VERSION
 
     @property
+    def settings(self) -> dict[str, str]:
+        """The sampling settings by name."""
+        pairs = (setting.partition("=") for setting in self.sampling.split())
+        return {name: value for name, _, value in pairs}
+
+    @property
     def adaptive(self) -> bool:
-        return "n=auto" in self.sampling.split()
+        """Whether the number of samples varies, as it does under `n_samples="auto"`."""
+        return self.settings.get("n") == "auto"
 
     @property
     def version(self) -> str:

@@ -3,6 +3,8 @@
 import sys
 import warnings
 
+from llmconf.notes import codes_of
+
 
 class LlmconfError(Exception):
     """Base of every error of llmconf's own. The command line prints these as one line."""
@@ -34,6 +36,11 @@ class MissingStoreError(StoreError):
 
 class LlmconfWarning(UserWarning):
     """A call worked, but with less than was asked for."""
+
+    @property
+    def code(self) -> str:
+        """One of `llmconf.notes.WarningCode`. It stays the same when the wording changes."""
+        return codes_of(self.args)[0]
 
 
 def warn(message: str) -> None:

@@ -74,7 +74,7 @@ class Note(str):
 
     def __new__(cls, code: str, text: str) -> Self:
         note = super().__new__(cls, text)
-        note.code = code
+        note.code = str(code)
         return note
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -70,6 +70,8 @@ def main(args: list[str] | None = None) -> None:
     try:
         build()(args, prog_name="llmconf")
     except (LlmconfError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
-        print(f"llmconf: {named or error}", file=sys.stderr)
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"llmconf: {message}", file=sys.stderr)
         sys.exit(2)

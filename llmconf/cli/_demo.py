@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _ABOUT = (
-    "This replays recordings; it needs no key and no network. The {count} invoices and receipts are "
+    "This classes recordings; it needs no key and no network. The {count} invoices and receipts are "
     "synthetic: a script wrote, printed and degraded them. The rest is real: Tesseract read each one, and a "
     "very small model, SmolLM2-360M-Instruct, gave five samples of it through the wrapper."
 )
@@ -46,38 +46,41 @@ def demo(
     path, report = unused_paths(Path(store))
     path.parent.mkdir(parents=True, exist_ok=True)
     recorded = list(recordings())
-    about = _ABOUT.format(count=sum(len(entries) for _, entries in recorded))
+    about = _ABOUT.format(count=sum(len(documents) for _, documents in recorded))
     if not as_json:
         print(_wrapped(about), flush=True)
-    replays = []
+    classes = []
     with Database(path) as database:
-        for schema, entries in recorded:
-            replays.append(run_class(database, schema, entries))
+        for schema, documents in recorded:
+            classes.append(run_class(database, schema, documents))
             if not as_json:
-                print(f"\n{_wrapped(_story(replays[-1]))}", flush=True)
+                print(f"\n{_wrapped(_describe_class(classes[-1]))}", flush=True)
         write_report(database, report)
-    shown, command = example(replays), f"{_program()} review --store {shlex.quote(str(path))}"
+    shown, command = example(classes), f"{_program()} review --store {shlex.quote(str(path))}"
     if as_json:
-        classes = [_summary(each) for each in replays]
+        summaries = [_summary(demo_class) for demo_class in classes]
         paths = {"store": str(path), "report": str(report), "review": command}
-        print(json.dumps({"about": about, "classes": classes, "example": shown.result.to_dict()} | paths))
+        print(json.dumps({"about": about, "classes": summaries, "example": shown.result.to_dict()} | paths))
         return
     print(f"\n{_example(shown)}\n\nThe report is in {report}")
     needs = "" if find_spec("flask") else ", install the extra llmconf-extract[review] and run"
     print(f"To review the fields that were not accepted{needs}:\n\n  {command}")
 
 
-def _story(run_class: "DemoClass") -> str:
-    counts = run_class.counts()
+def _describe_class(demo_class: "DemoClass") -> str:
+    counts = demo_class.counts()
     return (
-        f"{describe(run_class.fit)}\n  {run_class.threshold.message}\n"
+        f"{describe(demo_class.fit)}\n  {demo_class.threshold.message}\n"
         f"  Then {counts['documents']} new documents: {counts['wrong']} of their {counts['fields']} fields "
         f"are wrong. {counts['accepted']} fields were accepted, {counts['accepted_wrong']} of them wrong."
     )
 
 
-def _summary(run_class: "DemoClass") -> dict[str, Any]:
-    return run_class.fit.to_dict() | {"threshold": run_class.threshold.to_json(), "new": run_class.counts()}
+def _summary(demo_class: "DemoClass") -> dict[str, Any]:
+    return demo_class.fit.to_dict() | {
+        "threshold": demo_class.threshold.to_json(),
+        "new": demo_class.counts(),
+    }
 
 
 def _example(shown: "DemoDocument") -> str:
@@ -89,15 +92,17 @@ def _example(shown: "DemoDocument") -> str:
 
 def _wrapped(text: str) -> str:
     width = min(shutil.get_terminal_size().columns, 100)
-    return "\n".join(
-        textwrap.fill(line, width, subsequent_indent="  " * line.startswith(" ")) for line in text.split("\n")
-    )
+    lines = []
+    for line in text.split("\n"):
+        indent = "  " if line.startswith(" ") else ""
+        lines.append(textwrap.fill(line, width, subsequent_indent=indent))
+    return "\n".join(lines)
 
 
 def _program() -> str:
     """What starts llmconf in the user's shell, where its environment may not be active."""
     if "UV_RUN_RECURSION_DEPTH" in os.environ:
         return "uv run llmconf"
-    found = shutil.which("llmconf")
-    active = found and Path(found).resolve().parent == Path(sys.executable).parent
+    on_path = shutil.which("llmconf")
+    active = on_path and Path(on_path).resolve().parent == Path(sys.executable).parent
     return "llmconf" if active else f"{shlex.quote(sys.executable)} -m llmconf"

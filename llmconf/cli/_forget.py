@@ -12,7 +12,8 @@ from llmconf.errors import InputError
 
 app = typer.Typer()
 
-_UNITS = {"h": "hours", "d": "days", "": "days", "w": "weeks"}
+_AGE = re.compile(r"(?P<count>\d{1,6}(?:\.\d+)?) ?(?P<unit>h|hours?|d|days?|w|weeks?)?")
+_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 
 
 @app.command()
@@ -43,13 +44,19 @@ def prune(
     """Erase extractions past an age, with their outcomes. Calibrators stay."""
     from llmconf.store._database import open_database
 
-    age = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(?:(h)(?:ours?)?|(d)(?:ays?)?|(w)(?:eeks?)?)?", older_than)
-    if not age:
-        raise InputError(f"--older-than takes an age such as 90d, 12w or 36h, not {older_than!r}")
+    age = _read_age(older_than)
     with open_database(store, create=False) as database:
-        removed = database.prune(timedelta(**{_UNITS[age[2] or age[3] or age[4] or ""]: float(age[1])}))
+        removed = database.prune(age)
     print(json.dumps({"extractions": removed}) if as_json else _erased(removed))
 
 
+def _read_age(text: str) -> timedelta:
+    age = _AGE.fullmatch(text)
+    if not age:
+        raise InputError(f"--older-than takes an age such as 90d, 12w or 36h, not {text!r}")
+    unit = age["unit"] or "days"
+    return float(age["count"]) * _UNITS[unit[0]]
+
+
 def _erased(count: int) -> str:
-    return f"Erased {count:,} extraction{'s' * (count != 1)}."
+    return "Erased 1 extraction." if count == 1 else f"Erased {count:,} extractions."

@@ -1,4 +1,7 @@
 import json
+import pickle
+
+from pydantic import BaseModel, Field
 
 import llmconf
 from tests.scoring.receipts import SCHEMA
@@ -28,3 +31,27 @@ def test_a_notebook_marks_the_evidence_and_keeps_text_as_text():
     assert ">4.50</mark>" in html
     assert "<script>" not in html
     assert "A&B" not in html
+
+
+def test_every_lookup_takes_an_attribute_name_for_its_alias():
+    class Invoice(BaseModel):
+        total: float = Field(alias="Total Due")
+
+    fields = llmconf.score(Invoice, "Total 4.50", ['{"Total Due": 4.5}']).fields
+    for copy in (fields, pickle.loads(pickle.dumps(fields))):
+        assert list(copy) == ["Total Due"]
+        assert "total" in copy
+        assert copy.get("total") is copy["total"] is copy["Total Due"]
+        assert "tip" not in copy
+        assert copy.get("tip") is None
+
+
+def test_reasons_and_warnings_keep_their_codes_when_copied_or_stored():
+    samples = [json.dumps({"shop": "Oast", "total": total}) for total in (4.5, 4.5, 9.5)]
+    with llmconf.Store(":memory:") as store:
+        result = llmconf.score(SCHEMA, "Oast\nTotal 4.50", [*samples, "{"], store=store)
+        stored = store.get(result.id).result
+    for copy in (result, stored, pickle.loads(pickle.dumps(result))):
+        assert [warning.code for warning in copy.warnings] == ["samples_left_out"]
+        assert copy.fields["total"].reasons[0].code == "other_value"
+    assert result.to_dict()["warning_codes"] == ["samples_left_out"]

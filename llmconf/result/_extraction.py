@@ -1,109 +1,20 @@
-"""What a scored extraction holds."""
+"""The result for one document."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from llmconf.notes import Note, codes_of, with_codes
+from llmconf.result._display import Overview, as_html, as_table, percent
+from llmconf.result._field import Decision, FieldResult
 
 T = TypeVar("T")
-Decision = Literal["accept", "review"]
 Status = Literal["fitted", "borrowed", "prior"]
-
-SIGNALS = (
-    "agreement",
-    "token_probability",
-    "self_report",
-    "citation",
-    "grounding",
-    "ocr",
-    "rules",
-    "history",
-)
-
-
-@dataclass(slots=True)
-class Signals:
-    """Each is in 0..1, or None where it could not be measured."""
-
-    agreement: float | None = None
-    token_probability: float | None = None
-    self_report: float | None = None
-    citation: float | None = None
-    grounding: float | None = None
-    ocr: float | None = None
-    rules: float | None = None
-    history: float | None = None
-
-    def __getitem__(self, name: str) -> float | None:
-        return self.to_dict()[name]
-
-    def to_dict(self) -> dict[str, float | None]:
-        return {name: getattr(self, name) for name in SIGNALS}
-
-
-@dataclass(slots=True)
-class Alternative:
-    value: Any
-    votes: int
-
-
-@dataclass(slots=True)
-class FieldResult:
-    value: Any
-    """As the model wrote it in JSON. For a list, the number of rows."""
-    confidence: float
-    """The probability that the value is right. For a list, that no row is missing."""
-    decision: Decision = "review"
-    audit: bool = False
-    """Good enough to accept, but drawn for the random audit."""
-    span: tuple[int, int] | None = None
-    alternatives: list[Alternative] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
-    signals: Signals = field(default_factory=Signals)
-    review_probability: float = 1.0
-    """The chance that routing would send this field to a person."""
-    group: str = "prior"
-    """The narrowest terms that scored it: "field", "kind", "class" or "prior"."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "value": self.value,
-            "confidence": self.confidence,
-            "decision": self.decision,
-            "audit": self.audit,
-            "span": self.span and list(self.span),
-            "alternatives": [{"value": other.value, "votes": other.votes} for other in self.alternatives],
-            "reasons": [str(reason) for reason in self.reasons],
-            "reason_codes": codes_of(self.reasons),
-            "signals": self.signals.to_dict(),
-            "review_probability": self.review_probability,
-            "group": self.group,
-        }
-
-    @classmethod
-    def from_dict(cls, given: dict[str, Any]) -> "FieldResult":
-        parts: dict[str, Any] = {
-            "span": given["span"] and tuple(given["span"]),
-            "alternatives": [Alternative(**other) for other in given["alternatives"]],
-            "signals": Signals(**given["signals"]),
-        }
-        parts = given | parts
-        if "reason_codes" in parts:
-            parts["reasons"] = with_codes(parts["reasons"], parts.pop("reason_codes"))
-        return cls(**parts)
-
-
-class AliasedFields(dict[str, FieldResult]):
-    """Keyed by the paths in the JSON, and also answers to the paths that a model's attributes spell."""
-
-    aliases: dict[str, str]
-
-    def __missing__(self, path: str) -> FieldResult:
-        return self[self.aliases[path]]
 
 
 @dataclass(frozen=True, slots=True)
 class Calibration:
+    """Which calibrator gave the confidences."""
+
     status: Status = "prior"
     version: int | None = None
     """The calibrator's version in the store. None for the built-in prior."""
@@ -131,6 +42,16 @@ class Usage:
 
 @dataclass(slots=True)
 class Extraction(Generic[T]):
+    """The data of one document, with a confidence and a decision for each field.
+
+    Example:
+        >>> import llmconf
+        >>> schema = {"title": "Receipt", "type": "object", "properties": {"total": {"type": "number"}}}
+        >>> result = llmconf.score(schema, "Total 27.80", ['{"total": 27.8}'] * 3)
+        >>> result.doc_class, result.data, result.decision
+        ('Receipt', {'total': 27.8}, 'review')
+    """
+
     id: str
     document_id: str
     doc_class: str
@@ -146,20 +67,24 @@ class Extraction(Generic[T]):
     samples_drawn: int = 0
     samples_valid: int = 0
     warnings: list[Note] = field(default_factory=list)
+    """What was missing or left out. Each is a string with a `code`."""
     usage: Usage | None = None
     """None where no model was called."""
     text: str | None = field(default=None, repr=False)
     """The text that spans index. It is left out of `to_dict`."""
 
     def __str__(self) -> str:
-        from llmconf._display import as_table
-
-        return as_table(self)
+        return as_table(self._overview())
 
     def _repr_html_(self) -> str:
-        from llmconf._display import as_html
+        return as_html(self._overview())
 
-        return as_html(self)
+    def _overview(self) -> Overview:
+        title = (
+            f"{self.doc_class} {self.document_id}: {self.decision}, {percent(self.confidence)} that all "
+            f"is right ({self.calibration.status}, {self.samples_valid} of {self.samples_drawn} samples)"
+        )
+        return Overview(title, self.fields, self.raw, self.warnings, self.text)
 
     def to_dict(self) -> dict[str, Any]:
         """The result line that `llmconf run` prints."""

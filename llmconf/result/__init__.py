@@ -1,0 +1,17 @@
+"""What a scored extraction holds."""
+
+from llmconf.result._extraction import Calibration, Extraction, Status, Usage
+from llmconf.result._field import SIGNALS, AliasedFields, Alternative, Decision, FieldResult, Signals
+
+__all__ = [
+    "SIGNALS",
+    "AliasedFields",
+    "Alternative",
+    "Calibration",
+    "Decision",
+    "Extraction",
+    "FieldResult",
+    "Signals",
+    "Status",
+    "Usage",
+]

@@ -1,0 +1,118 @@
+"""The result for one field: its value, its confidence and what lies behind that."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from llmconf.notes import codes_of, with_codes
+
+Decision = Literal["accept", "review"]
+
+
+@dataclass(slots=True)
+class Signals:
+    """Each is in 0..1, or None where it could not be measured."""
+
+    agreement: float | None = None
+    token_probability: float | None = None
+    self_report: float | None = None
+    citation: float | None = None
+    grounding: float | None = None
+    ocr: float | None = None
+    rules: float | None = None
+    history: float | None = None
+
+    def __getitem__(self, name: str) -> float | None:
+        return self.to_dict()[name]
+
+    def to_dict(self) -> dict[str, float | None]:
+        return {name: getattr(self, name) for name in SIGNALS}
+
+
+SIGNALS = tuple(signal.name for signal in fields(Signals))
+
+
+@dataclass(slots=True)
+class Alternative:
+    """Another value that was given for a field, and how many samples gave it."""
+
+    value: Any
+    votes: int
+
+
+@dataclass(slots=True)
+class FieldResult:
+    """One value of an extraction, with its confidence and its decision.
+
+    Example:
+        >>> import llmconf
+        >>> schema = {"type": "object", "properties": {"total": {"type": "number"}}}
+        >>> samples = ['{"total": 27.8}', '{"total": 27.8}', '{"total": 21.8}']
+        >>> total = llmconf.score(schema, "Total 27.80", samples).fields["total"]
+        >>> total.value, total.span, total.alternatives[0].value
+        (27.8, (6, 11), 21.8)
+        >>> [(reason.code, reason) for reason in total.reasons]
+        [('other_value', '1 of 3 samples read 21.8')]
+    """
+
+    value: Any
+    """As the model wrote it in JSON. For a list, the number of rows."""
+    confidence: float
+    """The probability that the value is right. For a list, that no row is missing."""
+    decision: Decision = "review"
+    audit: bool = False
+    """Good enough to accept, but drawn for the random audit."""
+    span: tuple[int, int] | None = None
+    """Where the value, or the nearest thing to it, is in the text."""
+    alternatives: list[Alternative] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    """What speaks against the value. Each is a string with a `code`."""
+    signals: Signals = field(default_factory=Signals)
+    review_probability: float = 1.0
+    """The chance that routing would send this field to a person."""
+    group: str = "prior"
+    """The narrowest terms that scored it: "field", "kind", "class" or "prior"."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "value": self.value,
+            "confidence": self.confidence,
+            "decision": self.decision,
+            "audit": self.audit,
+            "span": self.span and list(self.span),
+            "alternatives": [{"value": other.value, "votes": other.votes} for other in self.alternatives],
+            "reasons": [str(reason) for reason in self.reasons],
+            "reason_codes": codes_of(self.reasons),
+            "signals": self.signals.to_dict(),
+            "review_probability": self.review_probability,
+            "group": self.group,
+        }
+
+    @classmethod
+    def from_dict(cls, given: dict[str, Any]) -> "FieldResult":
+        parts: dict[str, Any] = {
+            "span": given["span"] and tuple(given["span"]),
+            "alternatives": [Alternative(**other) for other in given["alternatives"]],
+            "signals": Signals(**given["signals"]),
+        }
+        parts = given | parts
+        if "reason_codes" in parts:
+            parts["reasons"] = with_codes(parts["reasons"], parts.pop("reason_codes"))
+        return cls(**parts)
+
+
+class AliasedFields(dict[str, FieldResult]):
+    """Keyed by the paths in the JSON. Every lookup also takes the path that the model's attributes spell."""
+
+    aliases: dict[str, str]
+
+    def __missing__(self, path: str) -> FieldResult:
+        if path not in self:
+            raise KeyError(path)
+        return self[self.aliases[path]]
+
+    def __contains__(self, path: object) -> bool:
+        key = self.aliases.get(path) if isinstance(path, str) else None
+        return super().__contains__(path) or super().__contains__(key)
+
+    def get(self, path: str, default: Any = None, /) -> Any:
+        return self[path] if path in self else default  # noqa: SIM401 (this is `get`)
