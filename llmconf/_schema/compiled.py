@@ -6,22 +6,28 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from llmconf._pipeline import digest
-from llmconf._schema.equality import fold
 from llmconf._schema.from_json_schema import read_schema
-from llmconf._schema.nodes import Node
+from llmconf._schema.nodes import Kind, Node
 from llmconf._schema.paths import child_path, split_path
+from llmconf._schema.raw_values import enum_member, to_raw
 from llmconf.errors import InputError, LimitError, SchemaError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-KEYWORDS = ("x-match", "x-attribute", "x-aliases", "x-decimal")
-_NAMED_PARTS = ("properties", "patternProperties", "$defs", "definitions")
-_LITERALS = ("enum", "const", "default", "examples")
+__all__ = ["Schema", "compile_schema", "enum_member", "to_raw"]
+
+FIELDS_SHOWN = 30
+"""A message lists at most this many of a schema's fields."""
+
+_CACHED_SCHEMAS = 256
+"""More than a program is likely to use, yet a bound for one that makes a schema for each call."""
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
+    """A JSON Schema with its tree of nodes, and the pydantic model that it came from, if any."""
+
     name: str
     json: dict[str, Any]
     root: Node
@@ -30,153 +36,97 @@ class Schema:
     @cached_property
     def digest(self) -> str:
         # The order of the fields counts, since the model answers in it.
-        return digest(json.dumps([self.json, [node.field for node in self.root.walk()]], sort_keys=True))
+        field_order = [node.field for node in self.root.walk()]
+        return digest(json.dumps([self.json, field_order], sort_keys=True))
 
     @cached_property
     def fields(self) -> dict[str, Node]:
         """Every node, by its path without row numbers."""
         return {node.field: node for node in self.root.walk()}
 
-    def resolve(self, path: str) -> str:
-        """The path as results spell it. An aliased field may be named by its attribute."""
-        return self._find(path)[0]
-
     @cached_property
     def has_aliases(self) -> bool:
+        """Whether some field's JSON key differs from its pydantic attribute."""
         return any(node.attribute for node in self.fields.values())
 
     @cached_property
     def has_other_keys(self) -> bool:
+        """Whether the pydantic model takes some field under more than one key."""
         return any(node.aliases for node in self.fields.values())
 
-    def by_attributes(self, path: str) -> str:
-        """A path as the model's attributes spell it."""
-        node, spelled = self.root, ""
-        for step in split_path(path):
-            node = node.children[step] if isinstance(step, str) else node.item or node
-            spelled = (
-                child_path(spelled, node.attribute or step) if isinstance(step, str) else f"{spelled}[{step}]"
-            )
-        return spelled
+    def resolve(self, path: str) -> str:
+        """Return a path as results spell it. An aliased field may be named by its attribute."""
+        return self.find(path)[0]
 
     def node_at(self, path: str) -> Node:
-        return self._find(path)[1]
+        return self.find(path)[1]
 
-    def _find(self, path: str) -> tuple[str, Node]:
-        node, spelled = self.root, ""
-        for step in split_path(path) if isinstance(path, str) and path else [""]:
-            child = node.item if isinstance(step, int) else _child(node, step)
+    def find(self, path: str) -> tuple[str, Node]:
+        """Return a path as results spell it, and its node. Raise `InputError` if there is no such field."""
+        steps = split_path(path) if isinstance(path, str) and path else [""]
+        node, resolved = self.root, ""
+        for step in steps:
+            child = node.item if isinstance(step, int) else node.child_named(step)
             if child is None:
-                known = ", ".join(f for f, n in list(self.fields.items())[:30] if f and n.kind != "object")
-                raise InputError(f"{self.name} has no field {path!r}; its fields are {known}")
-            spelled = f"{spelled}[{step}]" if isinstance(step, int) else child_path(spelled, child.name)
+                raise self._no_such_field(path)
+            resolved = f"{resolved}[{step}]" if isinstance(step, int) else child_path(resolved, child.name)
             node = child
-        return spelled, node
+        return resolved, node
 
-    def to_raw(self, given: Any) -> Any:
-        """A right answer, as a model instance or plain values, in the form that samples have."""
-        return to_raw(self.root, given)
+    def by_attributes(self, path: str) -> str:
+        """Return a path as the pydantic model's attributes spell it."""
+        node, spelled = self.root, ""
+        for step in split_path(path):
+            if isinstance(step, int):
+                node = node.item or node
+                spelled = f"{spelled}[{step}]"
+            else:
+                node = node.children[step]
+                spelled = child_path(spelled, node.attribute or step)
+        return spelled
+
+    def to_raw(self, data: Any) -> Any:
+        """Convert a whole document's data, a model instance or plain values, to the form of a sample."""
+        return to_raw(self.root, data)
 
     def build(self, raw: Any) -> Any:
-        """The value that the caller gets. With a pydantic model this raises its `ValidationError`."""
+        """Return the value that the caller gets. A pydantic model may raise its `ValidationError`."""
         return self.model.model_validate_json(json.dumps(raw)) if self.model else raw
 
-
-def _child(node: Node, name: str) -> Node | None:
-    return node.children.get(name) or next((c for c in node.children.values() if c.attribute == name), None)
-
-
-def to_raw(node: Node, given: Any) -> Any:
-    """A person's value for a node as JSON. Null is allowed anywhere, since a document may lack any field."""
-    if hasattr(given, "model_dump"):
-        given = given.model_dump(mode="json", by_alias=False, exclude_computed_fields=True, warnings=False)
-    if given is None:
-        return None
-    if node.kind == "object" and isinstance(given, dict):
-        raw = {}
-        for name, value in given.items():
-            if child := _child(node, name):
-                raw[child.name] = to_raw(child, value)
-            elif not node.others:
-                raise InputError(f"the schema has no field {child_path(node.field, str(name))!r}")
-        return raw
-    if node.item and isinstance(given, list | tuple | set | frozenset):
-        return [to_raw(node.item, row) for row in given]
-    return _leaf(node, given)
-
-
-def _leaf(node: Node, given: Any) -> Any:
-    value = given
-    if type(given) not in (str, int, float, bool):
-        from pydantic_core import PydanticSerializationError, to_jsonable_python
-
-        try:
-            value = to_jsonable_python(given)
-        except PydanticSerializationError:
-            raise InputError(f"{node.field or 'the data'} cannot take a {type(given).__name__}") from None
-    key = node.key(value)
-    if key is None:
-        return None
-    if isinstance(value, str) and node.kind in ("number", "integer") and isinstance(key, float):
-        value = value if "string" in node.types else key
-    value = enum_member(node, value)
-    if problem := node.problem(value):
-        raise InputError(problem)
-    if node.kind in ("date", "datetime", "time") and not node.match and isinstance(key, str):
-        raise InputError(f"{node.field} must be a {node.kind} in ISO form, such as 2026-03-15 or 14:30:00")
-    return value
-
-
-def enum_member(node: Node, value: Any) -> Any:
-    """The one member that a string names in another case, else the value itself."""
-    if not node.enum or not isinstance(value, str) or value in node.enum:
-        return value
-    members = [m for m in node.enum if isinstance(m, str) and fold(m) == fold(value)]
-    return members[0] if len(members) == 1 else value
+    def _no_such_field(self, path: str) -> InputError:
+        nodes = list(self.fields.values())[:FIELDS_SHOWN]
+        names = ", ".join(node.field for node in nodes if node.kind is not Kind.OBJECT)
+        return InputError(f"{self.name} has no field {path!r}; its fields are {names}")
 
 
 def compile_schema(source: Any) -> Schema:
-    """Take a pydantic model class, a JSON Schema or a `Schema`."""
+    """Compile a pydantic model class or a JSON Schema. A `Schema` is returned as it is."""
     if isinstance(source, Schema):
         return source
+    if isinstance(source, type) and hasattr(source, "model_json_schema"):
+        return _from_model(source)
+    if not isinstance(source, dict):
+        raise SchemaError(
+            f"a schema is a pydantic model class or a JSON Schema dict, not {type(source).__name__}"
+        )
     try:
-        if isinstance(source, dict):
-            return _from_json(json.dumps(source))
+        return _from_json(json.dumps(source))
     except RecursionError:
         raise LimitError("the schema is nested too deeply") from None
     except TypeError:
         raise SchemaError("the schema holds a value that is not JSON") from None
-    if isinstance(source, type) and hasattr(source, "model_json_schema"):
-        return _from_model(source)
-    raise SchemaError(
-        f"a schema is a pydantic model class or a JSON Schema dict, not {type(source).__name__}"
-    )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=_CACHED_SCHEMAS)
 def _from_json(text: str) -> Schema:
-    given = json.loads(text)
-    return Schema(str(given.get("title") or "Document"), given, read_schema(given))
+    json_schema = json.loads(text)
+    return Schema(str(json_schema.get("title") or "Document"), json_schema, read_schema(json_schema))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=_CACHED_SCHEMAS)
 def _from_model(model: "type[BaseModel]") -> Schema:
+    # Imported here, so that a program with a plain JSON Schema starts without loading pydantic.
     from llmconf._schema.from_pydantic import json_schema_of
 
-    given = json_schema_of(model)
-    return Schema(model.__name__, given, read_schema(given), model)
-
-
-def without_keywords(schema: Any) -> Any:
-    """A copy of a JSON Schema that a provider may see."""
-    if isinstance(schema, list):
-        return [without_keywords(part) for part in schema]
-    if not isinstance(schema, dict):
-        return schema
-    copy = {}
-    for key, value in schema.items():
-        if key in _NAMED_PARTS and isinstance(value, dict):
-            copy[key] = {name: without_keywords(part) for name, part in value.items()}
-        elif key not in KEYWORDS:
-            copy[key] = value if key in _LITERALS else without_keywords(value)
-    return copy
+    json_schema = json_schema_of(model)
+    return Schema(model.__name__, json_schema, read_schema(json_schema), model)

@@ -1,41 +1,55 @@
-"""Equality by a user's own function."""
+"""Compare two values of a field, by the user's `Match` function where it has one."""
 
 import inspect
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from llmconf._schema.markers import CALLABLES
+from llmconf._schema.markers import MATCH_FUNCTIONS
 from llmconf._schema.nodes import Node
 
+Comparison = Callable[[Any, Any], bool]
 
-def custom_equality(node: Node) -> Callable[[Any, Any], bool] | None:
-    """None where the field has no function, or this process has not loaded the model that names it."""
-    return _comparison(node.match) if node.match in CALLABLES else None
+
+def equal(node: Node, first: Any, second: Any) -> bool:
+    """Say whether two values are equal by their keys, or else by the field's function."""
+    first_key, second_key = node.key(first), node.key(second)
+    if first_key == second_key:
+        return True
+    if first_key is None or second_key is None:
+        return False
+    compare = custom_equality(node)
+    return compare is not None and compare(first, second)
+
+
+def custom_equality(node: Node) -> Comparison | None:
+    """Return the field's function, or None if it has none or this process has not loaded its model."""
+    return _comparison(node.match) if node.match in MATCH_FUNCTIONS else None
 
 
 @cache
-def _comparison(name: str) -> Callable[[Any, Any], bool]:
-    function = CALLABLES[name]
-    try:
-        parameters = inspect.signature(function).parameters.values()
-        pairwise = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) == 2
-    except ValueError:
-        pairwise = False
+def _comparison(name: str) -> Comparison:
+    function = MATCH_FUNCTIONS[name]
+    takes_two = _takes_two_values(function)
 
-    def same(a: Any, b: Any) -> bool:
+    def compare(first: Any, second: Any) -> bool:
         try:
-            return bool(function(a, b) if pairwise else function(a) == function(b))
+            if takes_two:
+                return bool(function(first, second))
+            return bool(function(first) == function(second))
         except Exception:
             # A value that the function cannot read, such as a garbled sample, equals no other.
             return False
 
-    return same
+    return compare
 
 
-def equal(node: Node, a: Any, b: Any) -> bool:
-    first, second = node.key(a), node.key(b)
-    if first == second or first is None or second is None:
-        return first == second
-    same = custom_equality(node)
-    return same is not None and same(a, b)
+def _takes_two_values(function: Callable[..., Any]) -> bool:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        # Some built-ins, such as `int`, have no signature.
+        return False
+    positional = [parameter for parameter in parameters if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD]
+    required = [parameter for parameter in positional if parameter.default is parameter.empty]
+    return len(required) == 2

@@ -8,15 +8,43 @@ from llmconf._pipeline import digest
 from llmconf._schema.equality import MATCHES
 from llmconf.errors import InputError, SchemaError
 
-CALLABLES: dict[str, Callable[..., Any]] = {}
+FUNCTION_PREFIX = "call:"
+"""An `x-match` that starts with this names a user's function."""
+
+MATCH_FUNCTIONS: dict[str, Callable[..., Any]] = {}
 """The functions given to `Match` in this process, by the name that a schema's JSON holds."""
+
+_CODE_DIGEST_LENGTH = 8
+"""Enough to tell apart the lambdas of one scope. It is part of stored schemas, so it must not change."""
 
 
 @dataclass(frozen=True)
 class Match:
-    """How a field's values compare: `Annotated[str, Match("alnum")]`.
+    """Says when two values of a field are equal, both in the vote and against a label.
 
-    A function takes one JSON value and returns what to compare, or takes two and says if they are equal.
+    Put it in the field's `Annotated` type. Without it, text is compared whatever its case, spacing or
+    Unicode form, and numbers and dates are compared by value. On a list or a nested model, it applies to
+    every field inside that has no `Match` of its own. It is never sent to a provider.
+
+    Args:
+        how: `"exact"` compares text character by character. `"alnum"` compares only its letters and
+            digits. A function with one required parameter takes a JSON value and returns what to compare.
+            A function with two takes two JSON values and says whether they are equal. The function is not
+            called for null, nor for values that are equal without it. If it raises, the values differ.
+
+    Raises:
+        SchemaError: If `how` is neither of those words nor a function.
+
+    Example:
+        >>> from typing import Annotated
+        >>> from pydantic import BaseModel
+        >>> import llmconf
+        >>> class Cargo(BaseModel):
+        ...     container: Annotated[str, llmconf.Match("alnum")]
+        >>> samples = ['{"container": "MSKU 305-1"}', '{"container": "MSKU3051"}']
+        >>> result = llmconf.score(Cargo, "Container MSKU 305-1", samples)
+        >>> result.fields["container"].signals.agreement
+        1.0
     """
 
     how: Literal["exact", "alnum"] | Callable[..., Any]
@@ -26,32 +54,59 @@ class Match:
             raise SchemaError(f'Match takes "exact", "alnum" or a function, not {self.how!r}')
 
     def __get_pydantic_json_schema__(self, core_schema: Any, handler: Any) -> Any:
+        json_schema = handler(core_schema)
         # Only llmconf's own copy of the schema is marked, since an SDK sends the plain one to its provider.
         if not getattr(handler.generate_json_schema, "keeps_matches", False):
-            return handler(core_schema)
-        if not callable(self.how):
-            return handler(core_schema) | {"x-match": self.how}
-        return handler(core_schema) | {"x-match": register(self.how)}
+            return json_schema
+        return json_schema | {"x-match": _register(self.how) if callable(self.how) else self.how}
 
 
-def register(function: Callable[..., Any]) -> str:
-    """Name a function, the same way in every process. Lambdas of one scope differ by their code."""
-    code = getattr(function, "__code__", None)
-    constants = [c for c in code.co_consts if isinstance(c, str | int | float)] if code else []
-    body = digest([code.co_names, constants])[:8] if code else ""
-    name = base = f"call:{getattr(function, '__qualname__', type(function).__qualname__)}:{body}"
-    # Closures from one factory share their code, so they go by order of first use.
-    while CALLABLES.setdefault(name, function) is not function:
-        name = f"{base}+{name.removeprefix(base)}"
+def _register(function: Callable[..., Any]) -> str:
+    """Name a function in the same way in every process, and keep it under that name."""
+    qualified_name = getattr(function, "__qualname__", type(function).__qualname__)
+    name = f"{FUNCTION_PREFIX}{qualified_name}:{_code_digest(function)}"
+    # Closures from one factory share their code, so they are told apart by their order of first use.
+    while MATCH_FUNCTIONS.setdefault(name, function) is not function:
+        name += "+"
     return name
+
+
+def _code_digest(function: Callable[..., Any]) -> str:
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return ""
+    constants = [constant for constant in code.co_consts if isinstance(constant, str | int | float)]
+    return digest([code.co_names, constants])[:_CODE_DIGEST_LENGTH]
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A check on the extracted JSON, such as rows summing to the total.
+    """A check of your own on the extracted data, such as that the rows add up to the total.
 
-    `check` takes the whole document's data. It returns True or False, or None where it does not apply.
-    `fields` are the paths that a failure casts doubt on; "items[].price" means that cell of every row.
+    Pass rules to `wrap` or `score` as `rules=[...]`. A failed rule does not reject the data. It lowers the
+    `rules` signal of the fields that it names, and is given among their reasons.
+
+    Args:
+        name: What the rule checks, in words that a reviewer can read.
+        fields: The paths that a failure casts doubt on, or a single path. `"items[].price"` means that
+            cell of every row, and a list or an object means everything inside it.
+        check: Takes the whole document's data as plain JSON. It returns True if the rule holds, False if
+            it fails, and None if it does not apply. An exception counts as a failure. It may be called
+            several times for one document, to try values that lost the vote.
+
+    Raises:
+        InputError: If `fields` is empty, or `check` is not a function.
+
+    Example:
+        >>> from pydantic import BaseModel
+        >>> import llmconf
+        >>> class Bill(BaseModel):
+        ...     net: float
+        ...     total: float
+        >>> rule = llmconf.Rule("total covers net", ["total"], lambda data: data["total"] >= data["net"])
+        >>> result = llmconf.score(Bill, "Net 20 Total 2", ['{"net": 20, "total": 2}'], rules=[rule])
+        >>> result.fields["total"].signals.rules
+        0.0
     """
 
     name: str

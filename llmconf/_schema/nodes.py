@@ -1,10 +1,10 @@
 """A schema as a tree of typed fields."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from dataclasses import field as default
 from decimal import Decimal
+from enum import StrEnum, auto
 from typing import Any
 
 from llmconf._schema.equality import Key, any_key, number_key
@@ -20,78 +20,129 @@ JSON_TYPES = {
     type(None): "null",
 }
 
+_MEMBERS_SHOWN = 12
+"""A message lists at most this many members of an enum."""
 
-@dataclass(eq=False, slots=True)
+
+class Kind(StrEnum):
+    """What a field holds. Calibrators store these values, so they must not change."""
+
+    OBJECT = auto()
+    LIST = auto()
+    TEXT = auto()
+    NUMBER = auto()
+    INTEGER = auto()
+    BOOLEAN = auto()
+    DATE = auto()
+    DATETIME = auto()
+    TIME = auto()
+    ENUM = auto()
+    ANY = auto()
+
+
+NUMBER_KINDS = frozenset({Kind.NUMBER, Kind.INTEGER})
+CONTAINER_KINDS = frozenset({Kind.LIST, Kind.OBJECT})
+
+
+@dataclasses.dataclass(eq=False, slots=True)
 class Node:
-    kind: str
-    """object, list, text, number, integer, boolean, date, datetime, time, enum or any."""
+    """One field of a schema, with the fields inside it."""
+
+    kind: Kind
     field: str
     """The path without row numbers."""
     name: str = ""
     """The key in the nearest object."""
     types: frozenset[str] = frozenset()
-    """The JSON types allowed besides null. Empty: all."""
+    """The JSON types that are allowed besides null. If it is empty, all are."""
     nullable: bool = False
-    """It may be null, or left out."""
+    """Whether the value may be null, or left out."""
     optional: bool = False
-    """Its object may leave it out."""
-    children: dict[str, "Node"] = default(default_factory=dict)
+    """Whether its object may leave it out."""
+    children: dict[str, "Node"] = dataclasses.field(default_factory=dict)
+    """For an object, its fields by name. An object has at least one, and no other kind has any."""
     closed: bool = False
-    """An object that takes no other keys."""
+    """Whether an object refuses keys that it does not list."""
     others: bool = False
-    """An object that asks for other keys. They are passed on unscored."""
+    """Whether an object asks for keys that it does not list. They are passed on unscored."""
     variants: tuple["Node", ...] = ()
     """For a union of objects, the shapes that `children` merges."""
     item: "Node | None" = None
+    """For a list, the node of its rows."""
     enum: tuple[Any, ...] = ()
     match: str | None = None
+    """The field's `x-match`: "exact", "alnum", or the name of a user's function."""
     key: Key = any_key
-    constraints: dict[str, Any] = default(default_factory=dict)
-    """Patterns, formats and bounds. A breach lowers `rules`; it does not void the sample."""
+    """Turns a value into what is compared. Two values are equal when their keys are."""
+    constraints: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Patterns, formats and bounds. A sample that breaks one stays valid, with a lower `rules` signal."""
     attribute: str | None = None
     """The pydantic attribute, where `name` is an alias."""
     aliases: tuple[str, ...] = ()
-    """Other keys under which the pydantic model takes it."""
+    """Other keys under which the pydantic model takes the value."""
+    description: str = ""
+    """What the schema's author wrote about the field."""
 
     def walk(self) -> Iterator["Node"]:
+        """Yield this node and every node inside it, in the order of the schema."""
         yield self
-        for child in (self.item,) if self.item else self.children.values():
+        if self.item:
+            yield from self.item.walk()
+        for child in self.children.values():
             yield from child.walk()
 
+    def child_named(self, name: str) -> "Node | None":
+        """Find a field of an object by its JSON key, or else by its pydantic attribute."""
+        if name in self.children:
+            return self.children[name]
+        return next((child for child in self.children.values() if child.attribute == name), None)
+
     def problem(self, value: Any) -> str | None:
-        """Why a JSON value does not fit the type. The answer never quotes the value."""
-        found = JSON_TYPES.get(type(value))
-        if found == "null":
-            return None if self.nullable else f"{self._label} cannot be null"
+        """Say why a JSON value does not fit the type, without quoting it. Return None if it fits."""
+        if value is None:
+            return None if self.nullable else f"{self._subject} cannot be null"
         if self.enum:
-            member = any(value == m and isinstance(value, bool) == isinstance(m, bool) for m in self.enum)
-            return None if member else f"{self._label} must be one of {', '.join(map(str, self.enum[:12]))}"
-        if found == "number" and not math.isfinite(value):
-            return f"{self._label} must be a finite number"
-        if found not in self.types and not self._takes(found, value):
-            return f"{self._label} must be of type {' or '.join(sorted(self.types)) or 'JSON'}"
+            return self._enum_problem(value)
+        json_type = JSON_TYPES.get(type(value))
+        if json_type == "number" and not math.isfinite(value):
+            return f"{self._subject} must be a finite number"
+        if json_type not in self.types and not self._also_accepts(json_type, value):
+            return f"{self._subject} must be of type {' or '.join(sorted(self.types)) or 'JSON'}"
         if self.item is not None:
             return next(filter(None, map(self.item.problem, value)), None)
-        if self.kind == "object":
-            return self._object_problem(value)
-        if found == "string" and self.kind == "number":
-            key = number_key(value)
-            return (
-                None if key is None or isinstance(key, float | Decimal) else f"{self._label} must be a number"
-            )
+        if self.children:
+            return self._union_problem(value) if self.variants else self._object_problem(value)
+        if json_type == "string" and self.kind is Kind.NUMBER:
+            return self._decimal_problem(value)
         return None
 
-    def _takes(self, found: str | None, value: Any) -> bool:
-        if found == "integer" and "number" in self.types:
+    def _also_accepts(self, json_type: str | None, value: Any) -> bool:
+        """Say whether a value fits although its JSON type is not listed, as 2 fits a number."""
+        if json_type == "integer" and "number" in self.types:
             return True
-        if found == "number" and "integer" in self.types:
+        if json_type == "number" and "integer" in self.types:
             return bool(value.is_integer())
-        return found is not None and not self.types
+        return json_type is not None and not self.types
+
+    def _enum_problem(self, value: Any) -> str | None:
+        for member in self.enum:
+            # True equals 1 in Python, but not in JSON.
+            if value == member and isinstance(value, bool) == isinstance(member, bool):
+                return None
+        members = ", ".join(map(str, self.enum[:_MEMBERS_SHOWN]))
+        return f"{self._subject} must be one of {members}"
+
+    def _decimal_problem(self, text: str) -> str | None:
+        key = number_key(text)
+        if key is None or isinstance(key, float | Decimal):
+            return None
+        return f"{self._subject} must be a number"
+
+    def _union_problem(self, value: dict[str, Any]) -> str | None:
+        problems = [variant.problem(value) for variant in self.variants]
+        return problems[0] if all(problems) else None
 
     def _object_problem(self, value: dict[str, Any]) -> str | None:
-        if self.variants:
-            problems = [variant.problem(value) for variant in self.variants]
-            return problems[0] if all(problems) else None
         for name, child in self.children.items():
             if name in value:
                 if problem := child.problem(value[name]):
@@ -99,21 +150,29 @@ class Node:
             elif not child.optional:
                 return f"{child.field} is missing"
         if self.closed and not value.keys() <= self.children.keys():
-            return f"{self._label} has a key that the schema does not"
+            return f"{self._subject} has a key that the schema does not"
         return None
 
     @property
-    def _label(self) -> str:
+    def _subject(self) -> str:
         return self.field or "the data"
 
 
 def entries(node: Node, value: Any, path: str = "") -> Iterator[tuple[str, Node, Any]]:
-    """Each leaf, list and null object of the data: the paths of `Extraction.fields`."""
-    if node.kind == "object" and isinstance(value, dict):
+    """Yield the path, node and value of each leaf, list and null object in the data.
+
+    These entries are what `Extraction.fields` scores. A list comes before the entries of its rows.
+    """
+    if node.children and isinstance(value, dict):
         for name, child in node.children.items():
             yield from entries(child, value.get(name), child_path(path, name))
         return
     yield path, node, value
     if node.item is not None and isinstance(value, list):
-        for i, row in enumerate(value):
-            yield from entries(node.item, row, f"{path}[{i}]")
+        for index, row in enumerate(value):
+            yield from entries(node.item, row, f"{path}[{index}]")
+
+
+def entry_paths(node: Node, value: Any, path: str = "") -> list[str]:
+    """Return the paths of `entries`."""
+    return [entry_path for entry_path, _, _ in entries(node, value, path)]

@@ -2,46 +2,75 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from llmconf.errors import InputError
 
-_STEP = re.compile(r'\[(\d+)\]|\[("(?:[^"\\]|\\.)*")\]|(?:^|\.)([^.\[\]]+)')
-_ROW = re.compile(r'(\["(?:[^"\\]|\\.)*"\])|\[\d+\]')
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_STEP = re.compile(rf"\[(?P<row>\d+)\]|\[(?P<quoted>{_QUOTED})\]|(?:^|\.)(?P<name>[^.\[\]]+)")
+# A quoted name is matched too, so that a "[0]" inside it is not taken for a row number.
+_ROW_NUMBER = re.compile(rf"(?P<quoted>\[{_QUOTED}\])|\[\d+\]")
 
 
 def child_path(path: str, name: str) -> str:
-    """A name with a dot or bracket in it is quoted, so that no two values share a path."""
+    """Add a name to a path. A name with a dot or bracket is quoted, so that no two values share a path."""
     if not name or "." in name or "[" in name or "]" in name:
         return f"{path}[{json.dumps(name, ensure_ascii=False)}]"
     return f"{path}.{name}" if path else name
 
 
 def split_path(path: str) -> list[str | int]:
+    """Split a path into its names and row numbers."""
     steps: list[str | int] = []
     position = 0
     while position < len(path):
-        found = _STEP.match(path, position)
-        if not found:
+        match = _STEP.match(path, position)
+        if not match:
             raise InputError(f'{path!r} is not a field path such as "total" or "items[0].price"')
-        row, quoted, name = found.groups()
         try:
-            steps.append(name or (json.loads(quoted) if quoted else int(row)))
+            steps.append(_read_step(match))
         except ValueError:
             raise InputError(f"{path!r} is not a field path") from None
-        position = found.end()
+        position = match.end()
     return steps
 
 
+def _read_step(match: re.Match[str]) -> str | int:
+    if match["name"]:
+        return match["name"]
+    if match["quoted"]:
+        return str(json.loads(match["quoted"]))
+    return int(match["row"])
+
+
 def field_of(path: str) -> str:
-    return _ROW.sub(lambda found: found[1] or "[]", path) if "[" in path else path
+    """Return a path without its row numbers."""
+    if "[" not in path:
+        return path
+    return _ROW_NUMBER.sub(lambda match: match["quoted"] or "[]", path)
 
 
 def value_at(raw: Any, path: str) -> Any:
-    """None where the path leads nowhere."""
+    """Return the value at a path, or None if the path leads nowhere."""
     for step in split_path(path):
         if isinstance(step, int):
             raw = raw[step] if isinstance(raw, list) and step < len(raw) else None
         else:
             raw = raw.get(step) if isinstance(raw, dict) else None
     return raw
+
+
+def nest(values: Mapping[str, Any]) -> Any:
+    """Build a row or object from its values by relative path, such as "size.width". "" is the row itself."""
+    # The row lies under the key "", so that it is set in the same way as any value inside it.
+    top: dict[Any, Any] = {}
+    for path, value in values.items():
+        steps = ["", *split_path(path)]
+        parent = top
+        for step in steps[:-1]:
+            parent = parent.setdefault(step, {})
+            if not isinstance(parent, dict):
+                raise InputError("a row is given both whole and cell by cell")
+        parent[steps[-1]] = value
+    return top.get("")

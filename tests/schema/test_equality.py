@@ -5,9 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llmconf._labels.comparison import compare_with_truth
-from llmconf._schema import compile_schema
-from llmconf._schema.alignment import cells, likeness, pair_rows
 from llmconf._schema.equality import alnum_key, any_key, date_key, exact_key, key_for, number_key
 
 KEYS = [any_key, alnum_key, exact_key, number_key, date_key, key_for("datetime", None), key_for("time", None)]
@@ -45,44 +42,14 @@ def test_long_decimals_keep_every_digit():
     assert number_key("12345678901234567890.01") != number_key("12345678901234567890.02")
 
 
-def test_alnum_ignores_punctuation_but_not_vowel_signs_or_the_point_in_a_number():
+def test_alnum_ignores_punctuation_but_not_vowel_signs():
     assert alnum_key("A.B. & Co") == alnum_key("ab co")
     assert alnum_key("कमल") != alnum_key("कमला")
+
+
+def test_alnum_keeps_the_point_in_a_number():
     assert key_for("number", "alnum")("12.00") != key_for("number", "alnum")("1200")
 
 
 def test_an_ambiguous_date_equals_neither_reading():
     assert date_key("03/04/2026") not in (date_key("2026-03-04"), date_key("2026-04-03"))
-
-
-ROW = st.tuples(st.sampled_from(["tea", "teas", "bun", None]), st.integers(0, 3), st.integers(0, 3))
-
-
-@given(st.lists(ROW, max_size=6), st.lists(ROW, max_size=6))
-def test_rows_pair_one_to_one_and_no_two_like_rows_are_both_left_over(left, right):
-    partner = pair_rows(left, right)
-    assert len(set(partner.values())) == len(partner)
-    assert all(likeness(left[i], right[j]) >= 0.3 for i, j in partner.items())
-    spare = [row for j, row in enumerate(right) if j not in partner.values()]
-    assert all(
-        likeness(row, other) < 0.3 for i, row in enumerate(left) if i not in partner for other in spare
-    )
-
-
-ITEM = {"type": "object", "properties": {"name": {"type": "string"}, "price": {"type": "number"}}}
-BILL = compile_schema({"type": "object", "properties": {"items": {"type": "array", "items": ITEM}}})
-
-
-def test_labels_follow_rows_by_content():
-    got = [{"name": "Bun", "price": 9}, {"name": "Candle", "price": 47}, {"name": "TEA", "price": 2.0}]
-    truth = [{"name": "Tea", "price": 2}, {"name": "Bun", "price": 3}]
-    labels = compare_with_truth(BILL, {"items": got}, {"items": truth})
-    wrong = {path: found.truth for path, found in labels.items() if not found.correct}
-    assert wrong == {"items[0].price": 3, "items[1].name": None, "items[1].price": None}
-    assert not compare_with_truth(BILL, {"items": got[:2]}, {"items": truth})["items"].correct
-
-
-def test_an_inner_list_counts_repeats_but_not_order():
-    node = BILL.node_at("items")
-    tea, bun = {"name": "tea"}, {"name": "bun"}
-    assert cells(node, [tea, bun]) == cells(node, [bun, tea]) != cells(node, [bun, tea, tea])

@@ -12,8 +12,8 @@ from llmconf._schema import compile_schema, without_keywords
 from llmconf.errors import LimitError, SchemaError
 
 
-def score(schema, *answers, text="", **options):
-    return llmconf.score(schema, text, [json.dumps(answer) for answer in answers], **options)
+def score(schema, *samples, text="", **options):
+    return llmconf.score(schema, text, [json.dumps(sample) for sample in samples], **options)
 
 
 class Unit(Enum):
@@ -82,11 +82,11 @@ def test_when_the_vote_is_invalid_the_most_central_sample_is_returned():
             assert self.a + self.b == self.total
             return self
 
-    answers = [
+    samples = [
         dict(zip(Sum.model_fields, row, strict=True)) for row in ((7, 2, 9), (1, 2, 3), (1, 8, 9), (1, 5, 6))
     ]
-    result = score(Sum, *answers, {"a": 1, "b": 1, "total": 9})
-    assert (result.raw, result.samples_valid) == (answers[1], 4)
+    result = score(Sum, *samples, {"a": 1, "b": 1, "total": 9})
+    assert (result.raw, result.samples_valid) == (samples[1], 4)
     assert result.fields["total"].signals.agreement == 0.25
     assert any("most central" in warning for warning in result.warnings)
 

@@ -1,0 +1,73 @@
+"""Turn a person's value into JSON of the form that samples have."""
+
+from typing import Any
+
+from llmconf._schema.equality import fold
+from llmconf._schema.nodes import NUMBER_KINDS, Kind, Node
+from llmconf._schema.paths import child_path
+from llmconf.errors import InputError
+
+_ISO_KINDS = (Kind.DATE, Kind.DATETIME, Kind.TIME)
+
+
+def to_raw(node: Node, value: Any) -> Any:
+    """Convert a model instance or plain values to JSON, or raise `InputError` if they do not fit the node.
+
+    Null is allowed anywhere, since a document may lack any field.
+    """
+    if hasattr(value, "model_dump"):
+        value = value.model_dump(mode="json", by_alias=False, exclude_computed_fields=True, warnings=False)
+    if value is None:
+        return None
+    if node.kind is Kind.OBJECT and isinstance(value, dict):
+        return _object_to_raw(node, value)
+    if node.item and isinstance(value, list | tuple | set | frozenset):
+        return [to_raw(node.item, row) for row in value]
+    return _leaf_to_raw(node, value)
+
+
+def enum_member(node: Node, value: Any) -> Any:
+    """Return the one enum member that a string spells in another case, or else the value itself."""
+    if not node.enum or not isinstance(value, str) or value in node.enum:
+        return value
+    members = [member for member in node.enum if isinstance(member, str) and fold(member) == fold(value)]
+    return members[0] if len(members) == 1 else value
+
+
+def _object_to_raw(node: Node, values: dict[Any, Any]) -> dict[str, Any]:
+    raw = {}
+    for name, value in values.items():
+        if child := node.child_named(name):
+            raw[child.name] = to_raw(child, value)
+        elif not node.others:
+            raise InputError(f"the schema has no field {child_path(node.field, str(name))!r}")
+    return raw
+
+
+def _leaf_to_raw(node: Node, value: Any) -> Any:
+    raw = _to_json(node, value)
+    key = node.key(raw)
+    if key is None:
+        return None
+    is_number_as_text = node.kind in NUMBER_KINDS and isinstance(raw, str) and isinstance(key, float)
+    if is_number_as_text and "string" not in node.types:
+        raw = key
+    raw = enum_member(node, raw)
+    if problem := node.problem(raw):
+        raise InputError(problem)
+    # The key of a date or time stays a string only if it could not be parsed.
+    if node.kind in _ISO_KINDS and not node.match and isinstance(key, str):
+        raise InputError(f"{node.field} must be a {node.kind} in ISO form, such as 2026-03-15 or 14:30:00")
+    return raw
+
+
+def _to_json(node: Node, value: Any) -> Any:
+    if type(value) in (str, int, float, bool):
+        return value
+    # Imported here, so that a program with a plain JSON Schema starts without loading pydantic.
+    from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+    try:
+        return to_jsonable_python(value)
+    except PydanticSerializationError:
+        raise InputError(f"{node.field or 'the data'} cannot take a {type(value).__name__}") from None
