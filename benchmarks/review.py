@@ -21,6 +21,8 @@ from llmconf._spreadsheets import Conventions
 from llmconf.store._database import Database
 from tests.store.records import RAW, record_outcome, saved
 
+REPEATS = 9
+
 
 def seconds(work: Callable[..., object], *args: object, **options: object) -> float:
     start = time.perf_counter()
@@ -28,26 +30,27 @@ def seconds(work: Callable[..., object], *args: object, **options: object) -> fl
     return time.perf_counter() - start
 
 
-def page(rows: int) -> None:
+def time_page(rows: int) -> None:
     with tempfile.TemporaryDirectory() as folder, Database(f"{folder}/store.db") as database:
         items = [{"name": f"Item {i}", "price": i + 0.5} for i in range(rows)]
-        name = saved(database, raw=RAW | {"items": items})
+        extraction_id = saved(database, raw=RAW | {"items": items})
         # Nearly finished, which is when an action has the most to read and send.
-        record_outcome(database, name, confirmed=[f"items[{i}]" for i in range(rows)])
+        record_outcome(database, extraction_id, confirmed=[f"items[{i}]" for i in range(rows)])
         client = create_app(database, None, Conventions(), "token").test_client()
 
         def call(**body: object) -> None:
-            reply = client.post("/api?token=token", json={"reviewer": "a", "id": name} | body)
+            reply = client.post("/api?token=token", json={"reviewer": "a", "id": extraction_id} | body)
             assert reply.status_code == 200, reply.json
 
-        opening = [seconds(call, do="next") for _ in range(9)]
-        typed = ({"verb": "type", "path": "total", "text": str(n)} for n in range(9))
+        opening = [seconds(call, do="next") for _ in range(REPEATS)]
+        typed = ({"verb": "type", "path": "total", "text": str(n)} for n in range(REPEATS))
         acting = [seconds(call, do="act", action=action) for action in typed]
-    opened, acted = (1000 * statistics.median(times) for times in (opening, acting))
-    print(f"{rows:5,} rows: open {opened:6.1f} ms, answer {acted:6.1f} ms (server side, median of 9)")
+    opened = 1000 * statistics.median(opening)
+    acted = 1000 * statistics.median(acting)
+    print(f"{rows:5,} rows: open {opened:6.1f} ms, answer {acted:6.1f} ms (server side, median of {REPEATS})")
 
 
-def files(documents: int) -> None:
+def time_files(documents: int) -> None:
     with tempfile.TemporaryDirectory() as folder, Database(f"{folder}/store.db") as database:
         for number in range(documents):
             saved(database, str(number))
@@ -65,5 +68,5 @@ if __name__ == "__main__":
     parser.add_argument("--documents", type=int, default=300)
     options = parser.parse_args()
     for size in (2, 120, 2000):
-        page(size)
-    files(options.documents)
+        time_page(size)
+    time_files(options.documents)

@@ -1,189 +1,123 @@
-"""From what a person said of an extraction to outcomes. Nothing here touches the database."""
+"""Check a person's answer against an extraction, and turn it into labels."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
-from llmconf._labels.comparison import Label, compare_with_truth, label_node
-from llmconf._schema import Node
-from llmconf._schema.alignment import cells
-from llmconf._schema.compiled import to_raw
+from llmconf._labels.comparison import (
+    Label,
+    PathLabels,
+    compare_with_truth,
+    disagree,
+    label_invented_row,
+    label_node,
+)
+from llmconf._labels.corrections import filled_fields
+from llmconf._schema import Kind, Node
+from llmconf._schema.alignment import is_empty
 from llmconf._schema.nodes import entries
-from llmconf._schema.paths import child_path, split_path, value_at
+from llmconf._schema.paths import split_path, value_at
+from llmconf._schema.raw_values import to_raw
 from llmconf.errors import InputError
-from llmconf.store._records import Answer, Changes, Labelled, Outcome, OutcomeSource, Record
+from llmconf.store import Answer, Record
 
 
-def right_document(record: Record, truth: Any) -> Any:
-    if not isinstance(truth, dict) and not hasattr(truth, "model_dump"):
-        raise InputError(f"truth must be a {record.schema.name} or a dict, not {type(truth).__name__}")
-    raw = record.schema.to_raw(truth)
-    needed = (name for name, node in record.schema.root.children.items() if not node.nullable)
-    if isinstance(truth, dict) and (missing := next((name for name in needed if name not in raw), None)):
-        # Read as null, it would be labelled wrong without anyone having said so.
-        raise InputError(f"the truth leaves out {missing}; give the whole document, or correct single fields")
-    return raw
+class Target(NamedTuple):
+    """The part of an extraction that an answer names: a single value, a list, a row or an object."""
+
+    path: str
+    """The path as results spell it."""
+    node: Node
+    value: Any
+    """What was returned there."""
 
 
-def outcomes_of(known: Labelled, answer: Answer) -> Changes:
-    """What the answer says, entry by entry. InputError if any part of it does not fit the record."""
-    record = known.record
-    if answer.truth is not None:
-        truth = right_document(record, answer.truth)
-        labels = compare_with_truth(record.schema, record.result.raw, truth, record.scoring.validated)
-    else:
-        labels = labels_of(record, answer)
-    made: dict[str, Outcome] = {}
-    # Backwards, because a list's missing rows are found from the outcomes inside it.
-    for path, node, value in reversed(list(entries(record.schema.root, record.result.raw))):
-        if path not in labels or path not in record.result.fields:
-            continue
-        correct, truth = labels[path]
-        made[path] = Outcome(
-            path, correct, None if node.item else truth, *_origin(known, path, answer.source)
-        )
-        if node.item and not correct and truth:
-            missing = truth if isinstance(truth, _Added) else _absent(node.item, value, truth, path, made)
-            made[path] = replace(made[path], missing=list(missing))
-    return dict(reversed(made.items()))
-
-
-class _Added(list[Any]):
-    """A list's missing rows alone, in the place of the whole right list."""
-
-
-def _origin(known: Labelled, path: str, source: str | None) -> tuple[OutcomeSource, float]:
-    routed, earlier = known.record.result.fields[path], known.outcomes.get(path)
-    # Were a mended gold label to become feedback, the set would lose exactly its errors.
-    if source == "gold" or (earlier and earlier.source == "gold"):
-        return "gold", 1.0
-    if source == "feedback" or routed.decision == "accept" or routed.review_probability <= 0:
-        return "feedback", 0.0
-    return "review", 1 / routed.review_probability
-
-
-def labels_of(record: Record, answer: Answer) -> dict[str, Label]:
-    """The entries that an answer in parts speaks of."""
-    resolve = record.schema.resolve
-    if both := {*map(resolve, answer.confirmed)} & {*map(resolve, [*answer.corrected, *answer.added])}:
-        raise InputError(f"{min(both)} is both confirmed and corrected")
-    said = [_confirmed(record, path) for path in answer.confirmed]
-    said += [_corrected(record, path, value) for path, value in answer.corrected.items()]
-    said += [_added(record, path, rows) for path, rows in answer.added.items()]
-    labels: dict[str, Label] = {}
-    for part in said:
-        for path, new in part:
-            if disagree(labels.setdefault(path, new), new):
-                raise InputError(f"{path} has two answers that disagree")
-    return labels
-
-
-def disagree(one: Label, other: Label) -> bool:
-    return one.correct != other.correct or (not one.correct and one.truth != other.truth)
-
-
-def find_entry(record: Record, given: str) -> tuple[str, Node, Any]:
-    """The canonical path, the node and the returned value of an entry, a row or an object."""
-    path, node = record.schema.resolve(given), record.schema.node_at(given)
+def find_target(record: Record, path: str) -> Target:
+    """Look up a path that a person gave. Raise `InputError` if the extraction has nothing there."""
+    path, node = record.schema.find(path)
     value = value_at(record.result.raw, path)
-    if next(entries(node, value, path))[0] not in record.result.fields:
+    first_entry, _, _ = next(entries(node, value, path))
+    if first_entry not in record.result.fields:
         raise InputError(
             f"this extraction has no {path}; correct the list or object that should hold it, as a whole"
         )
-    return path, node, value
+    return Target(path, node, value)
 
 
-def _confirmed(record: Record, given: str) -> Iterator[tuple[str, Label]]:
-    path, node, value = find_entry(record, given)
-    inside = [(path, node, value)] if node.item else entries(node, value, path)
-    return ((inner, Label(True, returned)) for inner, _, returned in inside)
+def truth_as_raw(record: Record, truth: Any) -> Any:
+    """Check the whole right document that a person gave, and return it as JSON."""
+    schema = record.schema
+    if hasattr(truth, "model_dump"):
+        return schema.to_raw(truth)
+    if not isinstance(truth, dict):
+        raise InputError(f"truth must be a {schema.name} or a dict, not {type(truth).__name__}")
+    raw = schema.to_raw(truth)
+    for name, node in schema.root.children.items():
+        if name not in raw and not node.nullable:
+            # Read as null, it would be labelled wrong without anyone having said so.
+            raise InputError(
+                f"the truth leaves out {name}; give the whole document, or correct single fields"
+            )
+    return raw
 
 
-def _corrected(record: Record, given: str, right: Any) -> Iterator[tuple[str, Label]]:
-    path, node, value = find_entry(record, given)
-    truth = to_raw(node, right)
-    if truth is None and isinstance(split_path(path)[-1], int):
-        return ((cell, Label(False, None)) for cell, _, _ in entries(node, value, path))
-    if node.kind == "object" and truth and value and (left_out := _filled(node, value) - truth.keys()):
-        # Read as null, these would be labelled wrong without anyone having said so.
-        raise InputError(
-            f"the correction of {path} leaves out {min(left_out)}; give every field, or correct one by path"
-        )
+def labels_of(record: Record, answer: Answer) -> dict[str, Label]:
+    """Label the entries that an answer covers. Raise `InputError` if any part of it does not fit.
+
+    The truth of a list in `answer.added` is the added rows alone.
+    """
+    if answer.truth is not None:
+        truth = truth_as_raw(record, answer.truth)
+        return compare_with_truth(record.schema, record.result.raw, truth, record.scoring.validated)
+    _refuse_confirmed_and_corrected(record, answer)
+    parts = [_confirm(find_target(record, path)) for path in answer.confirmed]
+    parts += [_correct(record, find_target(record, path), value) for path, value in answer.corrected.items()]
+    parts += [_add_rows(find_target(record, path), rows) for path, rows in answer.added.items()]
+    labels: dict[str, Label] = {}
+    for path, label in chain.from_iterable(parts):
+        earlier = labels.setdefault(path, label)
+        if disagree(earlier, label):
+            raise InputError(f"{path} has two answers that disagree")
+    return labels
+
+
+def _refuse_confirmed_and_corrected(record: Record, answer: Answer) -> None:
+    confirmed = {record.schema.resolve(path) for path in answer.confirmed}
+    corrected = {record.schema.resolve(path) for path in [*answer.corrected, *answer.added]}
+    if both := confirmed & corrected:
+        raise InputError(f"{min(both)} is both confirmed and corrected")
+
+
+def _confirm(target: Target) -> PathLabels:
+    if target.node.item:
+        # Confirming a list says that it lacks no row. It says nothing of the cells.
+        yield target.path, Label(True, target.value)
+        return
+    for path, _, value in entries(target.node, target.value, target.path):
+        yield path, Label(True, value)
+
+
+def _correct(record: Record, target: Target, correction: Any) -> PathLabels:
+    path, node, value = target
+    truth = to_raw(node, correction)
+    is_row = isinstance(split_path(path)[-1], int)
+    if is_row and truth is None:
+        return label_invented_row(node, value, path)
+    if node.kind is Kind.OBJECT and truth and value:
+        left_out = filled_fields(node, value) - truth.keys()
+        if left_out:
+            # Read as null, these would be labelled wrong without anyone having said so.
+            raise InputError(
+                f"the correction of {path} leaves out {min(left_out)}; "
+                "give every field, or correct one by path"
+            )
     return label_node(node, value, truth, path, value_at(record.scoring.validated, path))
 
 
-def _filled(node: Node, value: dict[str, Any]) -> set[str]:
-    return {name for name, child in node.children.items() if child.key(value.get(name)) is not None}
-
-
-def _added(record: Record, given: str, rows: Any) -> Iterator[tuple[str, Label]]:
-    path, node, _ = find_entry(record, given)
-    if node.item is None:
-        raise InputError(f"{path} is not a list, so it takes no added rows")
-    missing = _Added(to_raw(node, rows) or ())
-    if any(set(cells(node.item, row)) == {None} for row in missing):
-        raise InputError(f"a row added to {path} is empty")
-    return iter([(path, Label(not missing, missing))])
-
-
-def nest(parts: Mapping[str, Any]) -> Any:
-    """A row or object from its values by relative path, such as ".size.width". "" is the row itself."""
-    whole: dict[Any, Any] = {}
-    for path, value in parts.items():
-        holder, steps = whole, ["", *split_path(path)]
-        for step in steps[:-1]:
-            holder = holder.setdefault(step, {})
-            if not isinstance(holder, dict):
-                raise InputError("a row is given both whole and cell by cell")
-        holder[steps[-1]] = value
-    return whole.get("")
-
-
-def _absent(item: Node, got: Any, right: list[Any], path: str, outcomes: Mapping[str, Outcome]) -> list[Any]:
-    """The rows of the right list that no returned row stands for."""
-    present = Counter(cells(item, row) for row in _kept_rows(item, got, path, outcomes))
-    absent = []
-    for row in right:
-        present[key := cells(item, row)] -= 1
-        if present[key] < 0:
-            absent.append(row)
-    return absent
-
-
-def is_invented(node: Node, value: Any, path: str, outcomes: Mapping[str, Outcome]) -> bool:
-    """Every entry of the row is wrong, with nothing in its place."""
-    found = (outcomes.get(cell) for cell, _, _ in entries(node, value, path))
-    return all(o is not None and not o.correct and o.truth is None and not o.missing for o in found)
-
-
-def _kept_rows(item: Node, got: Any, path: str, outcomes: Mapping[str, Outcome]) -> list[Any]:
-    rows = ((row, f"{path}[{i}]") for i, row in enumerate(got or ()))
-    return [
-        apply_corrections(item, row, at, outcomes)
-        for row, at in rows
-        if not is_invented(item, row, at, outcomes)
-    ]
-
-
-def apply_corrections(node: Node, value: Any, path: str, outcomes: Mapping[str, Outcome]) -> Any:
-    if node.kind == "object" and isinstance(value, dict):
-        parts = {
-            name: apply_corrections(child, value.get(name), child_path(path, name), outcomes)
-            for name, child in node.children.items()
-        }
-        return None if node.nullable and not _filled(node, parts) and _filled(node, value) else parts
-    if node.item is None:
-        return outcomes[path].truth
-    rows = [*_kept_rows(node.item, value, path, outcomes), *outcomes[path].missing]
-    return rows if rows or value is not None else None
-
-
-def whole_truth(record: Record, outcomes: Mapping[str, Outcome]) -> Any:
-    """The right document, with missing rows at the end of their lists. None while an entry has no outcome."""
-    root, raw = record.schema.root, record.result.raw
-    if len(outcomes) < len(record.result.fields) or any(
-        at not in outcomes for at, _, _ in entries(root, raw)
-    ):
-        return None
-    return apply_corrections(root, raw, "", outcomes)
+def _add_rows(target: Target, rows: Any) -> PathLabels:
+    item = target.node.item
+    if item is None:
+        raise InputError(f"{target.path} is not a list, so it takes no added rows")
+    missing = to_raw(target.node, rows) or []
+    if any(is_empty(item, row) for row in missing):
+        raise InputError(f"a row added to {target.path} is empty")
+    return iter([(target.path, Label(not missing, missing))])

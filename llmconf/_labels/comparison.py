@@ -1,54 +1,90 @@
-"""Which returned values were right, given the right document."""
+"""Label the returned values by comparing them with the right ones."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from llmconf._schema.alignment import cells, pair_rows
-from llmconf._schema.compiled import Schema
+from llmconf._schema import Kind, Node, Schema
+from llmconf._schema.alignment import cells, is_empty, pair_rows
 from llmconf._schema.custom_equality import equal
-from llmconf._schema.nodes import Node, entries
+from llmconf._schema.nodes import entry_paths
 from llmconf._schema.paths import child_path
 
 
 class Label(NamedTuple):
+    """Whether one value is right, with the right value. A list is right if it lacks no row."""
+
     correct: bool
     truth: Any
-    """None in a row that should not be there."""
+    """It is None for the cells of a row that should not be there."""
+
+
+PathLabels = Iterator[tuple[str, Label]]
 
 
 def compare_with_truth(schema: Schema, raw: Any, truth: Any, validated: Any = None) -> dict[str, Label]:
-    """`validated` is `raw` after the model's validators; a truth equal to either is right."""
+    """Label every entry of `raw`, by path.
+
+    `validated` is `raw` after the model's validators. A value is right if the truth equals either form.
+    """
     return dict(label_node(schema.root, raw, truth, "", validated))
 
 
-def label_node(
-    node: Node, got: Any, want: Any, path: str, validated: Any = None
-) -> Iterator[tuple[str, Label]]:
+def label_node(node: Node, returned: Any, truth: Any, path: str, validated: Any = None) -> PathLabels:
+    """Label the entries of the value that was returned at a path."""
     if node.item is not None:
-        yield from _label_list(node.item, got or [], want or [], path, validated)
-    elif node.kind != "object":
-        right = equal(node, got, want) or (validated is not None and equal(node, validated, want))
-        yield path, Label(right, want)
-    elif got is None:
-        yield path, Label(all(cell is None for cell in cells(node, want)), want)
+        yield from _label_list(node.item, returned or [], truth or [], path, validated)
+    elif node.kind is not Kind.OBJECT:
+        correct = equal(node, returned, truth) or (validated is not None and equal(node, validated, truth))
+        yield path, Label(correct, truth)
+    elif returned is None:
+        yield path, Label(is_empty(node, truth), truth)
     else:
-        for name, child in node.children.items():
-            inner = validated.get(name) if isinstance(validated, dict) else None
-            yield from label_node(child, got.get(name), (want or {}).get(name), child_path(path, name), inner)
+        yield from _label_object(node, returned, truth or {}, path, validated)
 
 
-def _label_list(
-    item: Node, got: list[Any], want: list[Any], path: str, validated: Any
-) -> Iterator[tuple[str, Label]]:
-    if not isinstance(validated, list) or len(validated) != len(got):
-        validated = [None] * len(got)
-    wanted = [cells(item, row) for row in want]
-    partner = pair_rows([cells(item, row) for row in got], wanted)
-    if len(partner) < len(got) and any(row is not None for row in validated):
-        partner = max(partner, pair_rows([cells(item, row) for row in validated], wanted), key=len)
-    yield path, Label(len(partner) == len(want), want)
-    for i, row in enumerate(got):
-        if i in partner:
-            yield from label_node(item, row, want[partner[i]], f"{path}[{i}]", validated[i])
+def label_invented_row(node: Node, row: Any, path: str) -> PathLabels:
+    """Label every entry of a row that is not in the document."""
+    for entry_path in entry_paths(node, row, path):
+        yield entry_path, Label(False, None)
+
+
+def disagree(first: Label, second: Label) -> bool:
+    """Say whether two labels for one value cannot both hold."""
+    if first.correct != second.correct:
+        return True
+    return not first.correct and first.truth != second.truth
+
+
+def _label_object(
+    node: Node, returned: dict[str, Any], truth: dict[str, Any], path: str, validated: Any
+) -> PathLabels:
+    if not isinstance(validated, dict):
+        validated = {}
+    for name, child in node.children.items():
+        inner_path = child_path(path, name)
+        yield from label_node(child, returned.get(name), truth.get(name), inner_path, validated.get(name))
+
+
+def _label_list(item: Node, returned: list[Any], truth: list[Any], path: str, validated: Any) -> PathLabels:
+    if not isinstance(validated, list) or len(validated) != len(returned):
+        validated = [None] * len(returned)
+    partners = _pair_with_truth(item, returned, truth, validated)
+    yield path, Label(len(partners) == len(truth), truth)
+    for index, row in enumerate(returned):
+        row_path = f"{path}[{index}]"
+        if index in partners:
+            yield from label_node(item, row, truth[partners[index]], row_path, validated[index])
         else:
-            yield from ((cell, Label(False, None)) for cell, _, _ in entries(item, row, f"{path}[{i}]"))
+            yield from label_invented_row(item, row, row_path)
+
+
+def _pair_with_truth(
+    item: Node, returned: list[Any], truth: list[Any], validated: list[Any]
+) -> dict[int, int]:
+    """Pair the rows as they were returned, or as they were validated if that pairs more of them."""
+    true_rows = [cells(item, row) for row in truth]
+    partners = pair_rows([cells(item, row) for row in returned], true_rows)
+    if len(partners) == len(returned) or all(row is None for row in validated):
+        return partners
+    validated_partners = pair_rows([cells(item, row) for row in validated], true_rows)
+    return max(partners, validated_partners, key=len)

@@ -1,37 +1,67 @@
 """Write answers to the store as outcomes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from llmconf._labels.answers import outcomes_of, right_document, whole_truth
+from llmconf._labels.answers import truth_as_raw
+from llmconf._labels.corrections import whole_truth
+from llmconf._labels.outcomes import outcomes_of
 from llmconf.store._database import Database
-from llmconf.store._records import Amendment, Answer, Changes, Labelled
+from llmconf.store._records import Amendment, Answer, Changes, Labelled, Outcome
+
+
+class Recorded(NamedTuple):
+    """The result of changing one extraction's outcomes."""
+
+    labelled: Labelled
+    """The record with the outcomes that it has now, and without its document and samples."""
+    undo: Changes
+    """The changes that would put the earlier outcomes back. It is empty if nothing changed."""
 
 
 def record_answers(database: Database, answers: Iterable[tuple[str, Answer]]) -> list[Changes]:
-    """Record answers by extraction id, all or none. Returns, for each, what `restore_outcomes` takes."""
+    """Record answers by extraction id, all or none. Return, for each, the changes that would undo it."""
     work = [(extraction_id, partial(_amendment_for, answer)) for extraction_id, answer in answers]
     return database.amend_outcomes(work)
 
 
 def record_answer(database: Database, extraction_id: str, answer: Answer) -> Changes:
+    """Record one answer, and return the changes that would undo it."""
     return record_answers(database, [(extraction_id, answer)])[0]
 
 
-def restore_outcomes(database: Database, extraction_id: str, earlier: Changes) -> Changes:
-    """Undo an answer. Returns what would undo that in turn."""
-    return database.amend_outcomes([(extraction_id, partial(amendment, changes=earlier))])[0]
+def record_changes(
+    database: Database, extraction_id: str, changes_for: Callable[[Labelled], Changes]
+) -> Recorded:
+    """Work out changes from the stored record and write them, loading that record only once."""
+    amended: list[Labelled] = []
+
+    def amend(labelled: Labelled) -> Amendment:
+        change = amendment(labelled, changes_for(labelled))
+        amended.append(Labelled(labelled.record, _with_changes(labelled, change.changes), change.truth))
+        return change
+
+    (undo,) = database.amend_outcomes([(extraction_id, amend)])
+    return Recorded(amended[-1], undo)
+
+
+def restore_outcomes(database: Database, extraction_id: str, undo: Changes) -> Recorded:
+    """Undo an answer, by the changes that recording it returned."""
+    return record_changes(database, extraction_id, lambda _: undo)
 
 
 def amendment(labelled: Labelled, changes: Changes, truth: Any = None) -> Amendment:
-    """The changes with the whole right document: `truth`, or else what the outcomes add up to."""
+    """Join changes with the whole right document: `truth`, or else what the outcomes add up to."""
     if truth is None:
-        outcomes = {path: outcome for path, outcome in (labelled.outcomes | changes).items() if outcome}
-        truth = whole_truth(labelled.record, outcomes)
+        truth = whole_truth(labelled.record, _with_changes(labelled, changes))
     return Amendment(changes, truth)
 
 
+def _with_changes(labelled: Labelled, changes: Changes) -> dict[str, Outcome]:
+    return {path: outcome for path, outcome in (labelled.outcomes | changes).items() if outcome}
+
+
 def _amendment_for(answer: Answer, labelled: Labelled) -> Amendment:
-    truth = None if answer.truth is None else right_document(labelled.record, answer.truth)
-    return amendment(labelled, outcomes_of(labelled, answer), truth)
+    truth = None if answer.truth is None else truth_as_raw(labelled.record, answer.truth)
+    return amendment(labelled, dict(outcomes_of(labelled, answer)), truth)

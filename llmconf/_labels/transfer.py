@@ -1,71 +1,102 @@
-"""Judge a new extraction by the outcomes of an older one of the same document.
+"""Label a new extraction from the outcomes of an older one of the same document.
 
-Each label keeps its weight. That is the inverse of the chance with which it came to exist, which the new
-extraction's own routing has no part in.
+Each label keeps its old weight. A weight is the inverse of the chance that the label came to exist, and
+the new extraction's routing had no part in that.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from llmconf._labels.answers import apply_corrections, outcomes_of
+from llmconf._labels.corrections import Outcomes, apply_corrections
+from llmconf._labels.outcomes import outcomes_of
 from llmconf._labels.recording import amendment
 from llmconf._schema import Node
 from llmconf._schema.alignment import cells, pair_rows
-from llmconf._schema.nodes import entries
+from llmconf._schema.nodes import entry_paths
 from llmconf._schema.paths import child_path
 from llmconf.errors import InputError
-from llmconf.store import Record
 from llmconf.store._database import Database
-from llmconf.store._records import Amendment, Answer, Changes, Labelled, Outcome
+from llmconf.store._records import Amendment, Answer, Changes, Labelled, Outcome, Record
 
-_Known = Iterator[tuple[Answer, Outcome]]
-"""What can be said of the new extraction, each with the outcome whose source and weight it takes."""
+_Answers = Iterator[tuple[Answer, Outcome]]
+"""Answers for the new extraction, each with the old outcome whose source and weight it takes."""
+
+
+class _Part(NamedTuple):
+    """A value of an extraction, with its path there."""
+
+    path: str
+    value: Any
+
+    def child(self, name: str) -> "_Part":
+        return _Part(child_path(self.path, name), self.value.get(name))
+
+    def row(self, index: int) -> "_Part":
+        return _Part(f"{self.path}[{index}]", self.value[index])
 
 
 def transfer_labels(database: Database, old_id: str, new_id: str) -> None:
+    """Record for the new extraction whatever the old one's outcomes say about its values."""
     old = database.get_labelled(old_id, contents=False)
 
-    def amender(new: Labelled) -> Amendment:
-        changes = _carried(old, new.record)
-        whole = len(changes) == len(new.record.result.fields)
-        same = old.record.schema.digest == new.record.schema.digest
-        return amendment(new, changes, old.truth if whole and same else None)
+    def amend(new: Labelled) -> Amendment:
+        changes = _transferred_outcomes(old, new.record)
+        fully_labelled = len(changes) == len(new.record.result.fields)
+        same_schema = old.record.schema.digest == new.record.schema.digest
+        return amendment(new, changes, old.truth if fully_labelled and same_schema else None)
 
-    (changed,) = database.amend_outcomes([(new_id, amender)])
+    (changed,) = database.amend_outcomes([(new_id, amend)])
     if changed:
-        # The carried weights already stand for the unlabelled fields. Reviewing those would count them twice.
+        # The old weights already stand for the unlabelled fields. Reviewing those would count them twice.
         database.set_pending(new_id, 0)
 
 
-def _carried(old: Labelled, new: Record) -> Changes:
-    usable = {path: outcome for path, outcome in old.outcomes.items() if outcome.weight}
+def _transferred_outcomes(old: Labelled, new: Record) -> Changes:
+    weighted = {path: outcome for path, outcome in old.outcomes.items() if outcome.weight}
+    old_data, new_data = _Part("", old.record.result.raw), _Part("", new.result.raw)
     changes: Changes = {}
-    for answer, origin in _known(usable, old.record.schema.root, old.record.result.raw, new.result.raw):
+    for answer, origin in _answers(weighted, old.record.schema.root, old_data, new_data):
         try:
-            found = outcomes_of(Labelled(new, {}), answer)
+            outcomes = outcomes_of(Labelled(new, {}), answer)
         except InputError:
             # The new schema has no such field, or gives it another type.
             continue
-        for path, outcome in found.items():
-            changes[path] = outcome and replace(outcome, source=origin.source, weight=origin.weight)
+        for path, outcome in outcomes.items():
+            changes[path] = replace(outcome, source=origin.source, weight=origin.weight)
     return changes
 
 
-def _known(old: Mapping[str, Outcome], node: Node, was: Any, now: Any, at: str = "", to: str = "") -> _Known:
-    """`was` lies at the path `at` in the old extraction, and `now` at `to` in the new one."""
-    if node.children and isinstance(was, dict) and isinstance(now, dict):
+def _answers(outcomes: Outcomes, node: Node, old: _Part, new: _Part) -> _Answers:
+    """Yield what the old outcomes say about a part of the new extraction."""
+    if node.children and isinstance(old.value, dict) and isinstance(new.value, dict):
         for name, child in node.children.items():
-            paths = child_path(at, name), child_path(to, name)
-            yield from _known(old, child, was.get(name), now.get(name), *paths)
+            yield from _answers(outcomes, child, old.child(name), new.child(name))
+    elif origin := _shared_origin(outcomes, entry_paths(node, old.value, old.path)):
+        truth = apply_corrections(node, old.value, old.path, outcomes)
+        yield Answer(corrected={new.path: truth}), origin
+    elif node.item and isinstance(old.value, list) and isinstance(new.value, list):
+        yield from _answers_by_row(outcomes, node.item, old, new)
+
+
+def _shared_origin(outcomes: Outcomes, paths: list[str]) -> Outcome | None:
+    """Return the first path's outcome, if every path has one and they all have the same weight."""
+    if not all(path in outcomes for path in paths):
+        return None
+    weights = {outcomes[path].weight for path in paths}
+    return outcomes[paths[0]] if len(weights) == 1 else None
+
+
+def _answers_by_row(outcomes: Outcomes, item: Node, old: _Part, new: _Part) -> _Answers:
+    """Label each row of a partly checked list from its old partner. A row without one gets no label."""
+    partners = pair_rows([cells(item, row) for row in new.value], [cells(item, row) for row in old.value])
+    for new_index, old_index in partners.items():
+        yield from _answers(outcomes, item, old.row(old_index), new.row(new_index))
+    list_outcome = outcomes.get(old.path)
+    same_rows = len(partners) == len(old.value) == len(new.value)
+    if list_outcome is None or not same_rows:
         return
-    inside = [old.get(path) for path, _, _ in entries(node, was, at)]
-    if (first := inside[0]) and all(outcome and outcome.weight == first.weight for outcome in inside):
-        yield Answer(corrected={to: apply_corrections(node, was, at, old)}), first
-    elif node.item and isinstance(was, list) and isinstance(now, list):
-        # Only some cells were checked, so a row is judged by its old self, and a new row not at all.
-        partner = pair_rows(*([cells(node.item, row) for row in rows] for rows in (now, was)))
-        for i, j in partner.items():
-            yield from _known(old, node.item, was[j], now[i], f"{at}[{j}]", f"{to}[{i}]")
-        if first and len(partner) == len(was) == len(now):
-            yield Answer(confirmed=[to]) if first.correct else Answer(added={to: first.missing}), first
+    if list_outcome.correct:
+        yield Answer(confirmed=[new.path]), list_outcome
+    else:
+        yield Answer(added={new.path: list_outcome.missing}), list_outcome

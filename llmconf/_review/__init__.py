@@ -1,1 +1,1 @@
-"""The local page on which people answer the review queue."""
+"""The review queue, and the two ways to answer it: a local page, and files that people fill in."""

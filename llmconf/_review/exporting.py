@@ -4,16 +4,18 @@ import csv
 import json
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from llmconf._review.queue import ReviewItem, review_queue, shown
+from llmconf._review.queue import ReviewItem, display_text, review_queue
+from llmconf._review.verdicts import Verdict
+from llmconf._schema import Kind
 from llmconf.errors import InputError, LimitError
 from llmconf.store._database import Database
 
-_WIDTHS = {
+_COLUMN_WIDTHS = {
     "id": 10,
     "document_id": 16,
     "doc_class": 12,
@@ -25,18 +27,27 @@ _WIDTHS = {
     "evidence": 50,
     "reasons": 50,
 }
-_SHEET_ROWS, _SHEET_CELL = 1_048_576, 32_767
+"""The columns of an export in their order, each with its width in a workbook."""
+
+_COLUMNS = list(_COLUMN_WIDTHS)
+
+# These are Excel's limits.
+_MAX_SHEET_ROWS = 1_048_576
+_MAX_CELL_CHARACTERS = 32_767
+
+_ROUNDED_FROM = 1e11
+"""A spreadsheet saves a number of twelve or more digits to CSV as 1.23457E+11."""
 
 # XML can hold none of these, and UTF-8 no surrogate.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-# What a spreadsheet would run as a formula, strip of its zeros, or round.
-_AT_RISK = re.compile(r"\s*[=+\-@]|(0\d+|\d{12,})$")
+# A spreadsheet would run this as a formula, strip it of its zeros, or round it.
+_CHANGED_BY_SPREADSHEETS = re.compile(r"\s*[=+\-@]|(0\d+|\d{12,})$")
 
 
 def export_outcomes(
     database: Database, path: str | PathLike[str], *, doc_class: str | None = None, overwrite: bool = False
 ) -> int:
-    """Write a row per waiting field to a .csv, .xlsx or .jsonl file. Gives the number of rows."""
+    """Write a row for each waiting field to a .csv, .xlsx or .jsonl file, and return the number of rows."""
     target = Path(path)
     write = _WRITERS.get(target.suffix.lower())
     if write is None:
@@ -45,95 +56,124 @@ def export_outcomes(
         raise InputError(f"{target} exists and may hold answers; choose another name, or pass --overwrite")
     if not target.parent.is_dir():
         raise InputError(f"there is no folder {target.parent}")
-    questions, count = review_queue(database, doc_class), 0
-
-    def counted() -> Iterator[ReviewItem]:
-        nonlocal count
-        for question in questions:
-            count += 1
-            yield question
-
-    # Written aside, so that a failure leaves no half of a file. It holds document text, so it is private.
+    items = review_queue(database, doc_class)
+    # The file is moved into place when it is complete, so that a failure leaves no half of it.
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        draft = Path(folder, target.name)
-        draft.touch(0o600)
-        write(draft, counted())
-        draft.replace(target)
+        temporary = Path(folder, target.name)
+        # It holds document text, so only its owner may read it.
+        temporary.touch(0o600)
+        count = write(temporary, items)
+        temporary.replace(target)
     return count
 
 
-def cell_of(value: Any) -> str:
-    """A value as a sheet shows it."""
-    return _UNWRITABLE.sub("\ufffd", shown(value))[:_SHEET_CELL]
+def sheet_text(value: Any) -> str:
+    """Return a value as the text that a sheet's cell can hold."""
+    return _UNWRITABLE.sub("\ufffd", display_text(value))[:_MAX_CELL_CHARACTERS]
 
 
-def _record(question: ReviewItem) -> dict[str, Any]:
-    return {column: getattr(question, column, None) for column in _WIDTHS}
+def _values_by_column(item: ReviewItem) -> dict[str, Any]:
+    # An item has no `verdict` or `correction`, so those columns stay blank.
+    return {column: getattr(item, column, None) for column in _COLUMNS}
 
 
-def _cells(question: ReviewItem) -> dict[str, str]:
-    record = _record(question)
-    record["alternatives"] = " | ".join(shown(other) or "(empty)" for other in question.alternatives)
-    record["reasons"] = "; ".join(question.reasons)
-    if question.kind == "list":
-        rows = question.value or []
-        record["value"] = f"{len(rows)} row{'s' * (len(rows) != 1)}, none missing"
-        parts = (row.values() if isinstance(row, dict) else [row] for row in rows)
-        record["evidence"] = "\n".join(" | ".join(map(shown, row)) for row in parts)
-    return {column: cell_of(value) for column, value in record.items()}
+def _texts_by_column(item: ReviewItem) -> dict[str, str]:
+    values = _values_by_column(item)
+    values["alternatives"] = " | ".join(display_text(other) or "(empty)" for other in item.alternatives)
+    values["reasons"] = "; ".join(item.reasons)
+    if item.kind == Kind.LIST:
+        rows = item.value or []
+        noun = "row" if len(rows) == 1 else "rows"
+        values["value"] = f"{len(rows)} {noun}, none missing"
+        values["evidence"] = "\n".join(map(_row_as_line, rows))
+    return {column: sheet_text(value) for column, value in values.items()}
 
 
-def _write_jsonl(path: Path, questions: Iterable[ReviewItem]) -> None:
+def _row_as_line(row: Any) -> str:
+    cells = row.values() if isinstance(row, dict) else [row]
+    return " | ".join(map(display_text, cells))
+
+
+def _write_jsonl(path: Path, items: Iterable[ReviewItem]) -> int:
+    count = 0
     with path.open("w", encoding="utf-8") as file:
-        for question in questions:
-            print(json.dumps(_record(question) | {"kind": question.kind, "span": question.span}), file=file)
+        for item in items:
+            print(json.dumps(_values_by_column(item) | {"kind": item.kind, "span": item.span}), file=file)
+            count += 1
+    return count
 
 
-def _write_csv(path: Path, questions: Iterable[ReviewItem]) -> None:
+def _write_csv(path: Path, items: Iterable[ReviewItem]) -> int:
+    count = 0
     # Excel needs the byte-order mark to read UTF-8. The quotes keep a cell whole where it splits on ";".
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        writer.writerow(_WIDTHS)
-        for question in questions:
-            cells = _cells(question)
-            guarded = {column: "'" * bool(_AT_RISK.match(text)) + text for column, text in cells.items()}
-            if type(question.value) in (int, float) and abs(question.value) < 1e11:
-                guarded["value"] = cells["value"]
-            writer.writerow(guarded.values())
+        writer.writerow(_COLUMNS)
+        for item in items:
+            writer.writerow(_csv_cells(item))
+            count += 1
+    return count
 
 
-def _write_xlsx(path: Path, questions: Iterable[ReviewItem]) -> None:
+def _csv_cells(item: ReviewItem) -> list[str]:
+    """Return an item's cells, with an apostrophe before each that a spreadsheet would change."""
+    value_is_short_number = type(item.value) in (int, float) and abs(item.value) < _ROUNDED_FROM
+    cells = []
+    for column, text in _texts_by_column(item).items():
+        # A negative amount starts like a formula, but it is safe and should stay a number.
+        is_safe_number = column == "value" and value_is_short_number
+        needs_apostrophe = not is_safe_number and _CHANGED_BY_SPREADSHEETS.match(text)
+        cells.append(f"'{text}" if needs_apostrophe else text)
+    return cells
+
+
+def _write_xlsx(path: Path, items: Iterable[ReviewItem]) -> int:
+    # Imported here, since openpyxl is slow to load and only workbooks need it.
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
-    from openpyxl.utils import get_column_letter
-    from openpyxl.worksheet.datavalidation import DataValidation
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Review")
-    letters = {column: get_column_letter(place) for place, column in enumerate(_WIDTHS, 1)}
-    for column, width in _WIDTHS.items():
-        sheet.column_dimensions[letters[column]].width = width
-    sheet.freeze_panes = "A2"
-    verdicts = DataValidation(type="list", formula1='"ok,wrong,empty,remove"', allow_blank=True)
-    verdicts.add("{0}2:{0}{1}".format(letters["verdict"], _SHEET_ROWS))
-    sheet.data_validations.append(verdicts)
+    _lay_out(sheet)
 
-    def as_text(text: str) -> Any:
-        # Blank cells too, so that what is typed into them keeps its zeros and is not made a date.
+    def text_cell(text: str) -> Any:
+        # Blank cells are text too, so that what is typed into them keeps its zeros and is not made a date.
         cell = WriteOnlyCell(sheet, text or None)
         cell.data_type, cell.number_format = "s", "@"
         return cell
 
-    sheet.append(list(_WIDTHS))
-    for number, question in enumerate(questions, 2):
-        if number > _SHEET_ROWS:
-            raise LimitError(f"a sheet holds {_SHEET_ROWS:,} rows; export one class, or to .csv or .jsonl")
-        sheet.append([as_text(text) for text in _cells(question).values()])
+    sheet.append(_COLUMNS)
+    count = 0
+    for item in items:
+        count += 1
+        # The header takes one of the rows.
+        if count >= _MAX_SHEET_ROWS:
+            raise LimitError(
+                f"a sheet holds {_MAX_SHEET_ROWS:,} rows; export one class, or to .csv or .jsonl"
+            )
+        sheet.append([text_cell(text) for text in _texts_by_column(item).values()])
     book.save(path)
+    return count
 
 
-_WRITERS: dict[str, Callable[[Path, Iterable[ReviewItem]], None]] = {
+def _lay_out(sheet: Any) -> None:
+    """Set the column widths, keep the header in view, and offer the verdicts in a drop-down list."""
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    letters = {column: get_column_letter(number) for number, column in enumerate(_COLUMNS, 1)}
+    for column, width in _COLUMN_WIDTHS.items():
+        sheet.column_dimensions[letters[column]].width = width
+    sheet.freeze_panes = "A2"
+    choices = ",".join(Verdict)
+    drop_down = DataValidation(type="list", formula1=f'"{choices}"', allow_blank=True)
+    drop_down.add(f"{letters['verdict']}2:{letters['verdict']}{_MAX_SHEET_ROWS}")
+    sheet.data_validations.append(drop_down)
+
+
+_WRITERS: dict[str, Callable[[Path, Iterable[ReviewItem]], int]] = {
     ".csv": _write_csv,
     ".xlsx": _write_xlsx,
     ".jsonl": _write_jsonl,
 }
+"""Each writes the items to a file, and returns how many there were."""

@@ -1,103 +1,135 @@
-"""What the page is told of a document. Values go as text, since JavaScript would round a long number."""
+"""The JSON that the page is sent. Values go as text, since JavaScript would round a long number."""
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from llmconf._labels.answers import is_invented
-from llmconf._review.queue import blind_reasons, excerpt, shown
-from llmconf._schema import Node
-from llmconf._schema.nodes import entries
+from llmconf._labels.corrections import is_invented
+from llmconf._review.queue import blind_reasons, display_text, excerpt
+from llmconf._schema import Kind, Node
+from llmconf._schema.nodes import CONTAINER_KINDS, entries, entry_paths
 from llmconf._schema.paths import child_path, value_at
-from llmconf.store._records import Labelled
+from llmconf.result import Extraction
+from llmconf.store._records import Labelled, Outcome, Record
 
 _HINTS = {
-    "integer": "whole number",
-    "boolean": "yes or no",
-    "date": "date, as 2026-03-15",
-    "datetime": "date and time, as 2026-03-15 14:30",
-    "time": "time, as 14:30",
-    "list": 'list in JSON, as ["a", "b"]',
-    "any": "text",
+    Kind.INTEGER: "whole number",
+    Kind.BOOLEAN: "yes or no",
+    Kind.DATE: "date, as 2026-03-15",
+    Kind.DATETIME: "date and time, as 2026-03-15 14:30",
+    Kind.TIME: "time, as 14:30",
+    Kind.LIST: 'list in JSON, as ["a", "b"]',
+    Kind.ANY: "text",
 }
+_SECOND_DECIMAL_IS_ZERO = re.compile(r"[.,]\d0\D*$")
 
 
-def hint(node: Node) -> str:
-    return " / ".join(map(shown, node.enum)) if node.enum else _HINTS.get(node.kind, node.kind)
+class _ListRow(NamedTuple):
+    list_path: str
+    path: str
+    node: Node
+    value: Any
 
 
-def inputs(node: Node, path: str = "") -> Iterator[tuple[str, Node]]:
-    """What to type for a new row or object, by relative path."""
-    if node.kind != "object":
-        yield path, node
-    for name, child in node.children.items():
-        yield from inputs(child, child_path(path, name))
-
-
-def rows(known: Labelled) -> Iterator[tuple[str, str, Node, Any]]:
-    """The list, path, node and value of each row, an outer one before those inside it."""
-    for path, node, value in entries(known.record.schema.root, known.record.result.raw):
-        if node.item:
-            yield from ((path, f"{path}[{i}]", node.item, row) for i, row in enumerate(value or ()))
-
-
-def _as_printed(value: Any, source: str) -> str:
-    """27.8 as 27.80 where the document has two decimals, so that the two compare at a glance."""
-    if isinstance(value, float) and re.search(r"[.,]\d0\D*$", source) and round(value, 1) == value:
-        return f"{value:.2f}"
-    return shown(value)
-
-
-def document(known: Labelled) -> dict[str, Any]:
-    """No score, signal or chance of review goes with it, and nothing that marks an audit."""
-    result = known.record.result
-    homes = {
-        cell: {"list": path, "row": row}
-        for path, row, node, value in rows(known)
-        for cell, _, _ in entries(node, value, row)
-    }
-    described = []
-    for path, node, value in entries(known.record.schema.root, result.raw):
-        entry, asked = result.fields[path], result.fields[path].decision == "review"
-        form = inputs(node.item or node) if node.kind in ("list", "object") else ()
-        line = excerpt(result.text, entry.span)
-        described.append(
-            {
-                "path": path,
-                "kind": node.kind,
-                "hint": hint(node),
-                "value": "" if node.item else _as_printed(value, line[1]),
-                "asked": asked,
-                "span": entry.span,
-                "line": line if line[1] and not node.item else None,
-                "reasons": blind_reasons(entry) if asked else [],
-                "alternatives": [[shown(o.value), o.votes] for o in entry.alternatives if not node.item],
-                "form": [[name, hint(part)] for name, part in form],
-                **homes.get(path, {}),
-            }
-        )
+def document(record: Record) -> dict[str, Any]:
+    """Describe a document and its entries, with no score, signal or chance of review to mark an audit."""
+    result = record.result
+    # An inner row comes after the row that holds it, so each entry ends up with its innermost row.
+    row_of_entry = {}
+    for row in _list_rows(record):
+        for path in entry_paths(row.node, row.value, row.path):
+            row_of_entry[path] = {"list": row.list_path, "row": row.path}
     return {
         "id": result.id,
         "documentId": result.document_id,
         "docClass": result.doc_class,
         "text": result.text,
-        "entries": described,
+        "entries": [
+            _describe_entry(result, path, node, value) | row_of_entry.get(path, {})
+            for path, node, value in entries(record.schema.root, result.raw)
+        ],
     }
 
 
-def progress(known: Labelled) -> dict[str, Any]:
-    """The answers so far. A field's score is here once the field is answered."""
-    record, pending = known.record, set(known.pending)
-    answers = {}
-    for path, outcome in known.outcomes.items():
-        if path not in pending:
-            item = record.schema.node_at(path).item if outcome.missing else None
-            names = [name for name, _ in inputs(item)] if item else []
-            answers[path] = {
-                "correct": outcome.correct,
-                "truth": shown(outcome.truth),
-                "added": [[shown(value_at(row, name)) for name in names] for row in outcome.missing],
-                "confidence": record.result.fields[path].confidence,
-            }
-    removed = [row for _, row, node, value in rows(known) if is_invented(node, value, row, known.outcomes)]
-    return {"answers": answers, "removed": removed}
+def progress(labelled: Labelled) -> dict[str, Any]:
+    """Describe the answers so far. A field's score is sent only once the field is answered."""
+    record, outcomes = labelled.record, labelled.outcomes
+    pending = set(labelled.pending)
+    answered = [outcome for path, outcome in outcomes.items() if path not in pending]
+    removed = [row for row in _list_rows(record) if is_invented(row.node, row.value, row.path, outcomes)]
+    return {
+        "answers": {outcome.path: _describe_outcome(record, outcome) for outcome in answered},
+        "removed": [row.path for row in removed],
+    }
+
+
+def form_inputs(node: Node, path: str = "") -> Iterator[tuple[str, Node]]:
+    """Yield the relative path and node of each value to type for a new row or object."""
+    if node.kind is not Kind.OBJECT:
+        yield path, node
+    for name, child in node.children.items():
+        yield from form_inputs(child, child_path(path, name))
+
+
+def _list_rows(record: Record) -> Iterator[_ListRow]:
+    for path, node, rows in entries(record.schema.root, record.result.raw):
+        if node.item:
+            for index, row in enumerate(rows or ()):
+                yield _ListRow(path, f"{path}[{index}]", node.item, row)
+
+
+def _describe_entry(result: Extraction[Any], path: str, node: Node, value: Any) -> dict[str, Any]:
+    field = result.fields[path]
+    in_review = field.decision == "review"
+    description: dict[str, Any] = {
+        "path": path,
+        "kind": node.kind,
+        "hint": _hint(node),
+        "asked": in_review,
+        "span": field.span,
+        "reasons": blind_reasons(field) if in_review else [],
+        "form": _describe_form(node),
+    }
+    if node.item:
+        return description | {"value": "", "line": None, "alternatives": []}
+    line = excerpt(result.text, field.span)
+    return description | {
+        "value": _as_printed(value, line.inside),
+        "line": line if line.inside else None,
+        "alternatives": [[display_text(other.value), other.votes] for other in field.alternatives],
+    }
+
+
+def _describe_form(node: Node) -> list[list[str]]:
+    if node.kind not in CONTAINER_KINDS:
+        return []
+    return [[name, _hint(input_node)] for name, input_node in form_inputs(node.item or node)]
+
+
+def _describe_outcome(record: Record, outcome: Outcome) -> dict[str, Any]:
+    return {
+        "correct": outcome.correct,
+        "truth": display_text(outcome.truth),
+        "added": _describe_added_rows(record, outcome) if outcome.missing else [],
+        "confidence": record.result.fields[outcome.path].confidence,
+    }
+
+
+def _describe_added_rows(record: Record, outcome: Outcome) -> list[list[str]]:
+    node = record.schema.node_at(outcome.path)
+    names = [name for name, _ in form_inputs(node.item or node)]
+    return [[display_text(value_at(row, name)) for name in names] for row in outcome.missing]
+
+
+def _hint(node: Node) -> str:
+    """Say what a reviewer should type for a field."""
+    if node.enum:
+        return " / ".join(map(display_text, node.enum))
+    return _HINTS.get(node.kind, node.kind)
+
+
+def _as_printed(value: Any, printed: str) -> str:
+    """Show 27.8 as 27.80 where the document has two decimals, so that the two compare at a glance."""
+    if isinstance(value, float) and round(value, 1) == value and _SECOND_DECIMAL_IS_ZERO.search(printed):
+        return f"{value:.2f}"
+    return display_text(value)

@@ -1,4 +1,4 @@
-"""Options that settle ambiguous cells. Pass all three to `llmconf._spreadsheets.Conventions`."""
+"""Options that say how to read ambiguous cells. Pass all three to `llmconf._spreadsheets.Conventions`."""
 
 from typing import Annotated
 

@@ -28,6 +28,7 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write a row for each field that waits for review, with blank `verdict` and `correction` columns."""
+    # Imported here, so that the other commands and --help start quickly.
     from llmconf._review.exporting import export_outcomes
     from llmconf.store._database import open_database
 
@@ -36,7 +37,8 @@ def export(
     if as_json:
         print(json.dumps({"file": str(file), "fields": count}))
         return
-    print(f"Wrote {count:,} field{'s' * (count != 1)} to {file}.")
+    noun = "field" if count == 1 else "fields"
+    print(f"Wrote {count:,} {noun} to {file}.")
     if count:
         print(
             'Put "ok" under verdict, or the right value under correction. Then run `llmconf outcomes import`.'
@@ -60,6 +62,7 @@ def import_(
     A verdict is ok, wrong (with a correction), empty (no such value in the
     document) or remove (no such row). A blank row stays unlabelled.
     """
+    # Imported here, so that the other commands and --help start quickly.
     from llmconf._review.importing import import_outcomes
     from llmconf.store._database import open_database
 
@@ -69,10 +72,10 @@ def import_(
         )
     if as_json:
         print(json.dumps(asdict(report)))
-    else:
-        print(
-            f"Answered rows: {report.answered:,}. Outcomes new or changed: {report.changed:,}. "
-            f"Blank rows, left unlabelled: {report.blank:,}."
-            + "\nRun `llmconf fit` to use them."
-            * bool(report.changed)
-        )
+        return
+    print(
+        f"Answered rows: {report.answered:,}. Outcomes new or changed: {report.changed:,}. "
+        f"Blank rows, left unlabelled: {report.blank:,}."
+    )
+    if report.changed:
+        print("Run `llmconf fit` to use them.")

@@ -16,7 +16,9 @@ app = typer.Typer()
 @app.command()
 def review(
     doc_class: AnyClassOption = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")
+    ] = 0,
     date_order: DateOrderOption = None,
     decimal: DecimalOption = None,
     percent: PercentOption = None,
@@ -25,6 +27,7 @@ def review(
     """Serve the review queue as a page on this machine."""
     if find_spec("flask") is None:
         raise LlmconfError("the review page needs Flask: install the extra llmconf-extract[review]")
+    # Imported here, since Flask is optional and the other commands should start quickly.
     from llmconf._review.server import listen
     from llmconf._spreadsheets import Conventions
     from llmconf.store._database import open_database

@@ -86,8 +86,8 @@ def read(tmp_path):
 
 
 @pytest.fixture
-def verdicts(tmp_path):
-    """Whether each labelled field of one extraction was right."""
+def record_gold(tmp_path):
+    """A function that labels one extraction from a file, and says which of its labelled fields were right."""
     with llmconf.Store(tmp_path / "s.db") as store:
 
         def record(truth, returned=RETURNED):
@@ -101,10 +101,10 @@ def verdicts(tmp_path):
 
 
 @pytest.mark.parametrize("form", FILES)
-def test_every_form_gives_the_same_truth(read, verdicts, form):
+def test_every_form_gives_the_same_truth(read, record_gold, form):
     truth = read(FILES[form])
     assert (truth.labels["007"].data, truth.labels["007"].whole) == (RIGHT, True)
-    assert [path for path, right in verdicts(truth).items() if not right] == ["tip", "items[1].price"]
+    assert [path for path, right in record_gold(truth).items() if not right] == ["tip", "items[1].price"]
 
 
 def test_a_workbook(tmp_path):
@@ -128,14 +128,14 @@ def test_a_workbook(tmp_path):
         ("id,seller.name,seller.VAT,tip\n007,,,2", {"seller.name": False, "seller.VAT": False, "tip": True}),
     ],
 )
-def test_only_what_the_file_speaks_of_is_labelled(read, verdicts, content, expected):
-    assert verdicts(read(content)) == expected
+def test_only_what_the_file_gives_is_labelled(read, record_gold, content, expected):
+    assert record_gold(read(content)) == expected
 
 
-def test_part_of_an_object_that_came_back_null(read, verdicts):
+def test_part_of_an_object_that_came_back_null(read, record_gold):
     returned = RETURNED | {"seller": None}
-    assert verdicts(read("id,seller.name\n007,Larkham"), returned) == {"seller": False}
-    assert verdicts(read("id,seller.VAT,tip\n007,,2"), returned) == {"tip": True}
+    assert record_gold(read("id,seller.name\n007,Larkham"), returned) == {"seller": False}
+    assert record_gold(read("id,seller.VAT,tip\n007,,2"), returned) == {"tip": True}
 
 
 def test_a_field_may_be_called_id_or_value(read):
@@ -144,10 +144,10 @@ def test_a_field_may_be_called_id_or_value(read):
     assert read("document,field,value\na,value,2", schema).labels["a"].data == {"value": 2}
 
 
-def test_what_was_not_used_is_reported(read, verdicts):
+def test_what_was_not_used_is_reported(read, record_gold):
     truth = read("id,total,totl\n007.pdf,1,1\n7,2,2\nb,,")
     truth.lookup("b")
-    assert verdicts(truth) == {"total": False}
+    assert record_gold(truth) == {"total": False}
     assert truth.report() == [
         "These columns name no field of Bill: totl.",
         "1 id(s) have only blank cells and stay unlabelled, first in t.csv row 4.",
@@ -155,7 +155,7 @@ def test_what_was_not_used_is_reported(read, verdicts):
     ]
 
 
-def test_another_row_or_an_option_settles_a_date(read):
+def test_another_row_or_an_option_decides_the_date_order(read):
     assert read("id,date\na,03/04/2026\nb,03/25/2026").labels["a"].data == {"date": "2026-03-04"}
     assert read("id,date\na,03/04/2026", date_order="dmy").labels["a"].data == {"date": "2026-04-03"}
 

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, field_validator
 
-from llmconf._labels.answers import outcomes_of, whole_truth
+from llmconf._labels.corrections import whole_truth
+from llmconf._labels.outcomes import outcomes_of
 from llmconf._labels.recording import record_answers, restore_outcomes
 from llmconf._pipeline import digest
 from llmconf._schema import compile_schema
@@ -19,26 +20,32 @@ from tests.store.records import RAW, ROWS, TEXT, make_record, record_outcome, sa
 BUN = {"name": "Bun", "price": 1.0}
 
 
-def verdict_of(db, name):
+def correctness(db, name):
     return {path: outcome.correct for path, outcome in db.get_labelled(name).outcomes.items()}
 
 
-def origins(db, name):
-    return {path: (o.source, o.weight) for path, o in db.get_labelled(name).outcomes.items()}
+def sources_and_weights(db, name):
+    return {
+        path: (outcome.source, outcome.weight) for path, outcome in db.get_labelled(name).outcomes.items()
+    }
 
 
 @pytest.mark.parametrize("answer", [{"confirmed": ["vendor", "date", "total"]}, {"truth": RAW}])
 def test_source_and_weight_follow_the_routing(db, answer):
     name = saved(db, accepted=["vendor"], audited=["date"])
     record_outcome(db, name, **answer)
-    assert list(origins(db, name).values())[:3] == [("feedback", 0), ("review", 50), ("review", 1)]
+    assert list(sources_and_weights(db, name).values())[:3] == [
+        ("feedback", 0),
+        ("review", 50),
+        ("review", 1),
+    ]
 
 
-def test_gold_weighs_one_and_stays_gold_when_mended(db):
+def test_gold_weighs_one_and_stays_gold_when_corrected(db):
     name = saved(db, accepted=["vendor"], audited=["date"])
     record_outcome(db, name, truth=RAW, source="gold")
     record_outcome(db, name, corrected={"vendor": "Other"})
-    assert set(origins(db, name).values()) == {("gold", 1)}
+    assert set(sources_and_weights(db, name).values()) == {("gold", 1)}
     assert db.get_labelled(name).truth == RAW | {"vendor": "Other"}
 
 
@@ -46,21 +53,27 @@ def test_a_correction_equal_to_the_value_confirms_it(db):
     name = saved(db)
     same = {"vendor": "LARKHAM  bakery", "total": Decimal("27.80"), "date": date(2026, 3, 15)}
     record_outcome(db, name, corrected=same | {"items[0].price": 45})
-    assert verdict_of(db, name) == {"vendor": True, "date": True, "total": True, "items[0].price": False}
+    assert correctness(db, name) == {"vendor": True, "date": True, "total": True, "items[0].price": False}
     assert db.get_labelled(name).truth is None
 
 
 def test_a_corrected_list_is_aligned_by_content(db):
     name = saved(db)
     record_outcome(db, name, corrected={"items": [BUN, ROWS[1] | {"price": 2.33}, ROWS[0]]})
-    assert [path for path, right in verdict_of(db, name).items() if not right] == ["items", "items[1].price"]
+    assert [path for path, right in correctness(db, name).items() if not right] == ["items", "items[1].price"]
     assert db.get_labelled(name).outcomes["items"].missing == [BUN]
+
+
+def test_an_added_row_is_missing_even_if_it_equals_a_returned_one(db):
+    name = saved(db)
+    record_outcome(db, name, added={"items": [ROWS[0]]})
+    assert db.get_labelled(name).outcomes["items"].missing == [ROWS[0]]
 
 
 def test_answers_in_parts_add_up_to_the_right_document(db):
     name = saved(db)
     record_outcome(db, name, added={"items": [BUN]})
-    assert verdict_of(db, name) == {"items": False}
+    assert correctness(db, name) == {"items": False}
     record_outcome(db, name, corrected={"items[0]": None, "ship_to": {"city": "Ely"}})
     record_outcome(db, name, confirmed=["vendor", "date", "total", "items[1]"])
     assert db.get_labelled(name).truth == RAW | {"ship_to": {"city": "Ely"}, "items": [ROWS[1], BUN]}
@@ -91,7 +104,7 @@ def test_a_bad_answer_is_named_and_writes_nothing(tmp_db, answer, message):
     with pytest.raises(InputError, match=message) as caught:
         record_outcome(tmp_db, name, **({"confirmed": ["vendor"]} | answer))
     assert "secret" not in str(caught.value)
-    assert verdict_of(tmp_db, name) == {}
+    assert correctness(tmp_db, name) == {}
 
 
 def test_many_answers_are_all_or_none(db):
@@ -99,25 +112,30 @@ def test_many_answers_are_all_or_none(db):
     for bad in [(second, Answer(confirmed=["nope"])), ("missing", Answer())]:
         with pytest.raises(InputError):
             record_answers(db, [(first, Answer(confirmed=["total"])), bad])
-    assert (verdict_of(db, first), db.revision("Receipt").outcomes) == ({}, 0)
+    assert (correctness(db, first), db.revision("Receipt").outcomes) == ({}, 0)
 
 
-def test_a_repeat_replaces_and_can_be_undone(db):
+def test_repeating_an_answer_changes_nothing(db):
     name = saved(db)
     record_outcome(db, name, confirmed=["total", "items"])
     first = db.revision("Receipt")
     record_outcome(db, name, confirmed=["total"])
     assert db.revision("Receipt") == first and first.removals == 0
 
+
+def test_a_new_answer_replaces_the_old_one_until_it_is_undone(db):
+    name = saved(db)
+    record_outcome(db, name, confirmed=["total", "items"])
+    first = db.revision("Receipt")
     (undo,) = record_answers(db, [(name, Answer({"total": 2, "items[0].name": "Rye"}))])
     assert db.revision("Receipt").removals > 0
-    assert [v[1:] for v in db.leaf_outcomes("Receipt", after=first.outcomes)] == [
+    assert [leaf[1:] for leaf in db.leaf_outcomes("Receipt", after=first.outcomes)] == [
         ("a", digest(TEXT), "total", 27.8, 2, False),
         ("a", digest(TEXT), "items[].name", "Rye loaf", "Rye", False),
     ]
-    assert [v.field for v in db.leaf_outcomes("Receipt", limit=1)] == ["items[].name"]
+    assert [leaf.field for leaf in db.leaf_outcomes("Receipt", limit=1)] == ["items[].name"]
     restore_outcomes(db, name, undo)
-    assert verdict_of(db, name) == {"total": True, "items": True}
+    assert correctness(db, name) == {"total": True, "items": True}
 
 
 def test_aliases_and_validators_of_a_model(db):
@@ -132,7 +150,7 @@ def test_aliases_and_validators_of_a_model(db):
     name = saved(db, schema=Payment, raw={"Amount": 3}, scoring=ScoringState(validated={"Amount": 300}))
     for answer, right in [({"truth": Payment(Amount=3)}, True), ({"corrected": {"cents": 4}}, False)]:
         record_outcome(db, name, **answer)
-        assert verdict_of(db, name) == {"Amount": right}
+        assert correctness(db, name) == {"Amount": right}
 
 
 class Part(BaseModel):

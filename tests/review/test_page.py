@@ -34,7 +34,10 @@ def open_page(browser, url):
 def keys(page, *presses):
     """Press each key, or type what is in a list."""
     for press in presses:
-        page.keyboard.type(*press) if isinstance(press, list) else page.keyboard.press(press)
+        if isinstance(press, list):
+            page.keyboard.type(*press)
+        else:
+            page.keyboard.press(press)
 
 
 def shows(page, text):
@@ -75,22 +78,22 @@ def test_the_next_fit_uses_the_answers_with_their_weights(tmp_db, open_page):
     fit_and_route(store, 30, review_cost=1, error_cost=5, audit_rate=0.25)
     for number in range(30, 300):
         result, truth = score_receipt(store, number)
-        asked = [path for path, field in result.fields.items() if field.decision == "review"]
-        if result.raw != truth and "total" in asked and result.fields["items"].audit:
+        in_review = [path for path, field in result.fields.items() if field.decision == "review"]
+        if result.raw != truth and "total" in in_review and result.fields["items"].audit:
             break
         store.forget(result.document_id)
     audits = sum(field.audit for field in result.fields.values())
 
     page = open_page()
     typed = {"total": [[str(truth["total"])]], "items": [["Bun"], "Tab", ["1.50"]]}
-    for done, path in enumerate(sorted(asked, key=lambda path: path == "items"), 1):
+    for done, path in enumerate(sorted(in_review, key=lambda path: path == "items"), 1):
         expect(page.locator("body")).not_to_contain_text("audit", ignore_case=True)
         keys(page, *typed.get(path, []), "Enter")
-        expect(page.locator("#here")).to_have_text(f"{len(asked) - done} of {len(asked)} left here")
+        expect(page.locator("#here")).to_have_text(f"{len(in_review) - done} of {len(in_review)} left here")
 
     (report,) = store.fit()
     heldout = HeldOut.from_bytes(store._database.heldout(report.version))
-    assert (report.documents, report.fields) == (31, 30 * 9 + len(asked))
+    assert (report.documents, report.fields) == (31, 30 * 9 + len(in_review))
     assert sorted(heldout.weight) == [1] * (report.fields - audits) + [4] * audits
     assert heldout.field[(heldout.weight == 4) & (heldout.correct == 0)].tolist() == ["items"]
     assert store._database.get_labelled(result.id).outcomes["total"].truth == truth["total"]
@@ -118,7 +121,8 @@ def test_markup_is_shown_as_text_and_spans_count_code_points(tmp_db, open_page):
 
 def test_keys_pressed_ahead_do_not_answer_the_next_document(tmp_db, open_page):
     everything = list(make_record().result.fields)
-    saved(tmp_db, "a", accepted=everything[1:]), saved(tmp_db, "b")
+    saved(tmp_db, "a", accepted=everything[1:])
+    saved(tmp_db, "b")
     page, held = open_page(), []
     page.route("**/api", lambda route: held.append(route), times=1)
     keys(page, *["Enter"] * 5)
@@ -132,7 +136,8 @@ def test_keys_pressed_ahead_do_not_answer_the_next_document(tmp_db, open_page):
 
 
 def test_a_second_tab_gets_another_document_and_a_reload_keeps_its_own(tmp_db, open_page):
-    saved(tmp_db, "a"), saved(tmp_db, "b")
+    saved(tmp_db, "a")
+    saved(tmp_db, "b")
     first, second = open_page(), open_page()
     keys(second, "Enter")
     shows(second, "Saved")

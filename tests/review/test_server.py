@@ -59,22 +59,24 @@ def test_a_malformed_request_is_refused(client, body):
 
 
 def test_nothing_sent_tells_an_audit_or_a_score_until_it_is_answered(tmp_db):
-    saved(tmp_db, audited=["total"]), saved(tmp_db)
+    saved(tmp_db, audited=["total"])
+    saved(tmp_db)
     reviewer = Reviewer(tmp_db)
     first, second = reviewer.do("next"), reviewer.do("skip")
     assert first["document"].pop("id") != second["document"].pop("id")
     assert first == second and "0.6" not in str(first)
-    assert {p: a["confidence"] for p, a in reviewer.act("confirm", "total")["answers"].items()} == {
-        "total": 0.6
-    }
+    answers = reviewer.act("confirm", "total")["answers"]
+    assert {path: answer["confidence"] for path, answer in answers.items()} == {"total": 0.6}
 
 
 def test_two_reviewers_never_hold_one_document(db, monkeypatch):
     early, _again, other = saved(db, "a"), saved(db, "a"), saved(db, "b")
     first, second, third = (Reviewer(db, name) for name in "123")
-    first.do("next"), second.do("next")
+    first.do("next")
+    second.do("next")
     assert (first.id, second.id, third.do("next")["document"]) == (early, other, None)
-    second.do("leave"), third.do("next")
+    second.do("leave")
+    third.do("next")
     assert third.id == other
 
     monkeypatch.setattr("llmconf.store._queue.CLAIM_SECONDS", -1)
@@ -86,11 +88,25 @@ def test_two_reviewers_never_hold_one_document(db, monkeypatch):
     assert db.revision("Receipt").outcomes == 0
 
 
+def test_the_reply_to_an_action_is_what_a_reload_shows(db):
+    saved(db)
+    reviewer = Reviewer(db)
+    reviewer.do("next")
+    reviewer.act("type", "total", text="1,5")
+    reviewer.act("fill", "items", cells={"name": "Tea", "price": "2,50"})
+    reply = reviewer.act("remove", "items[1]")
+    reloaded = reviewer.do("resume")
+    del reloaded["document"]
+    assert reply == reloaded
+
+
 def test_undo_goes_back_step_by_step_and_across_documents(db):
     name, _ = saved(db, "a"), saved(db, "b")
     reviewer = Reviewer(db)
     reviewer.do("next")
-    reviewer.act("type", "total", text="1"), reviewer.act("type", "total", text="2"), reviewer.do("skip")
+    reviewer.act("type", "total", text="1")
+    reviewer.act("type", "total", text="2")
+    reviewer.do("skip")
     assert reviewer.do("undo")["answers"]["total"]["truth"] == "1" and reviewer.id == name
     assert reviewer.do("undo")["left"] == {"documents": 2, "fields": 18}
     assert "nothing to undo" in reviewer.do("undo")["error"]
@@ -104,13 +120,12 @@ def test_rows_are_added_removed_and_put_back(tmp_db):
     reviewer.act("fill", "items", cells={"name": "Tea", "price": "2,50"})
     assert reviewer.act("remove", "items[1]")["removed"] == ["items[1]"]
     assert reviewer.act("restore", "items[1]")["removed"] == []
-    reviewer.act("remove", "items[0]"), reviewer.act("confirm_row", "items[1]")
+    reviewer.act("remove", "items[0]")
+    reviewer.act("confirm_row", "items[1]")
     reviewer.act("fill", "ship_to", cells={"city": "Ely"})
-    (
-        reviewer.act("empty", "date"),
-        reviewer.act("confirm", "vendor"),
-        reviewer.act("type", "total", text="27.80"),
-    )
+    reviewer.act("empty", "date")
+    reviewer.act("confirm", "vendor")
+    reviewer.act("type", "total", text="27.80")
     right = {"date": None, "ship_to": {"city": "Ely"}, "items": [ROWS[1], {"name": "Tea", "price": 2.5}]}
     assert tmp_db.get_labelled(name).truth == RAW | right
 
@@ -134,8 +149,11 @@ def test_what_does_not_fit_the_field_is_not_saved(tmp_db, verb, path, more, caus
     assert tmp_db.revision("Receipt").outcomes == 0
 
 
-def test_the_command_names_a_missing_store_and_a_busy_port(cli, tmp_db):
+def test_the_command_names_a_missing_store(cli):
     assert "no store at" in cli("review").err
+
+
+def test_the_command_names_a_busy_port(cli, tmp_db):
     saved(tmp_db)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "cannot listen on port" in cli("review", "--port", taken.getsockname()[1]).err

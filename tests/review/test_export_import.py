@@ -9,8 +9,8 @@ import llmconf
 from llmconf._review.exporting import export_outcomes
 from llmconf._review.importing import import_outcomes
 from llmconf._review.queue import review_queue
-from llmconf._scoring.results import UNSEEN_PROMPT
 from llmconf.errors import InputError
+from llmconf.notes import Note, ReasonCode
 from llmconf.result import Alternative
 from tests.store.records import RAW, ROWS, SCHEMA, make_record, saved
 
@@ -41,7 +41,7 @@ def write(path, rows):
         book.save(path)
 
 
-def answers(folder, name, *lines):
+def answers_file(folder, name, *lines):
     columns = ("field", "verdict", "correction", "value")
     rows = [{"id": name} | dict(zip(columns, (*line, "", ""), strict=False)) for line in lines]
     write(folder / "answers.csv", rows)
@@ -55,8 +55,12 @@ def test_a_filled_in_export_comes_back_with_the_right_weights(tmp_db, tmp_path, 
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert import_outcomes(tmp_db, path).changed == 0
 
-    given = {"vendor": {"verdict": "OK"}, "total": {"correction": "1.027,80"}, "items": {"verdict": "yes"}}
-    write(path, [row | given.get(row["field"], {}) for row in read(path)])
+    filled_in = {
+        "vendor": {"verdict": "OK"},
+        "total": {"correction": "1.027,80"},
+        "items": {"verdict": "yes"},
+    }
+    write(path, [row | filled_in.get(row["field"], {}) for row in read(path)])
     report = import_outcomes(tmp_db, path)
     assert (report.answered, report.blank, report.changed) == (3, 5, 3)
     assert [(o.path, o.correct, o.truth, o.weight) for o in tmp_db.get_labelled(name).outcomes.values()] == [
@@ -93,14 +97,14 @@ def test_an_awkward_value_stays_text_and_can_be_confirmed(tmp_db, tmp_path, suff
 
 
 @FORMATS
-def test_an_audit_looks_like_any_other_row(tmp_db, tmp_path, suffix):
-    for routing, reason in (
-        ({"audited": ["total"]}, []),
-        ({}, [UNSEEN_PROMPT]),
-    ):
+@pytest.mark.parametrize(
+    "code", [ReasonCode.WEAK_EVIDENCE, ReasonCode.UNSEEN_IN_TRAINING, ReasonCode.PROMPT_UNKNOWN]
+)
+def test_an_audit_looks_like_any_other_row(tmp_db, tmp_path, suffix, code):
+    for routing, reasons in (({"audited": ["total"]}, []), ({}, [Note(code, "any wording")])):
         record = make_record(**routing)
         total = record.result.fields["total"]
-        total.reasons, total.span = [*reason, "1 of 5 samples read audit"], (65, 70)
+        total.reasons, total.span = [*reasons, "1 of 5 samples read audit"], (65, 70)
         total.alternatives = [Alternative("audit", 1)]
         tmp_db.save(record)
     export_outcomes(tmp_db, path := tmp_path / f"queue{suffix}")
@@ -111,7 +115,16 @@ def test_an_audit_looks_like_any_other_row(tmp_db, tmp_path, suffix):
 def test_no_reason_that_is_shown_comes_from_the_score_alone(tmp_db):
     result = llmconf.score(SCHEMA, None, [json.dumps(RAW)], store=tmp_db)
     assert any(field.reasons for field in result.fields.values())
-    assert not any(question.reasons for question in review_queue(tmp_db))
+    assert not any(item.reasons for item in review_queue(tmp_db))
+
+
+def test_other_reasons_are_shown_as_plain_text_whatever_their_wording(tmp_db):
+    record = make_record()
+    record.result.fields["vendor"].reasons = [Note(ReasonCode.RULE_FAILED, "nothing is accepted on Sundays")]
+    tmp_db.save(record)
+    item = next(review_queue(tmp_db))
+    assert item.reasons == ["nothing is accepted on Sundays"]
+    assert type(item.reasons[0]) is type(item.kind) is str
 
 
 def test_rows_are_added_and_removed(db, tmp_path):
@@ -127,7 +140,7 @@ def test_rows_are_added_and_removed(db, tmp_path):
         ("total", "ok", "27.80"),
         ("ship_to", "ok"),
     ]
-    import_outcomes(db, answers(tmp_path, name, *lines))
+    import_outcomes(db, answers_file(tmp_path, name, *lines))
     rows = [ROWS[1], {"name": "Bun", "price": 1.5}, {"name": "Tea"}]
     assert db.get_labelled(name).truth == RAW | {"vendor": None, "items": rows}
     assert db.queue_size() == (0, 0)
@@ -156,7 +169,9 @@ def test_every_row_at_fault_is_named_and_nothing_is_imported(tmp_db, tmp_path):
         ("items[7].name", "", "Bun"): "no items[7].name",
     }
     with pytest.raises(InputError) as caught:
-        import_outcomes(tmp_db, answers(tmp_path, saved(tmp_db), ("vendor", "ok"), ("items", "ok"), *faults))
+        import_outcomes(
+            tmp_db, answers_file(tmp_path, saved(tmp_db), ("vendor", "ok"), ("items", "ok"), *faults)
+        )
     for number, (line, cause) in enumerate(
         zip(str(caught.value).splitlines()[1:], faults.values(), strict=True)
     ):
@@ -165,20 +180,24 @@ def test_every_row_at_fault_is_named_and_nothing_is_imported(tmp_db, tmp_path):
 
 
 def test_a_value_that_a_spreadsheet_respelled_is_still_confirmed(tmp_db, tmp_path):
-    path = answers(tmp_path, saved(tmp_db), ("total", "ok", "", "27,8"), ("date", "ok", "", "3/15/2026"))
+    path = answers_file(tmp_path, saved(tmp_db), ("total", "ok", "", "27,8"), ("date", "ok", "", "3/15/2026"))
     assert import_outcomes(tmp_db, path).changed == 2
 
 
-def test_the_commands(cli, tmp_db, tmp_path):
-    name = saved(tmp_db)
+def test_the_export_command(cli, tmp_db):
+    saved(tmp_db)
     assert json.loads(cli("outcomes", "export", "queue.csv", "--json").out)["fields"] == 9
     assert "may hold answers" in cli("outcomes", "export", "queue.csv").err
     assert "no class 'Recipe'" in cli("outcomes", "export", "other.csv", "--doc-class", "Recipe").err
+
+
+def test_the_import_command(cli, tmp_db, tmp_path):
+    name = saved(tmp_db)
     assert (
         "row 2: the store has no extraction"
-        in cli("outcomes", "import", answers(tmp_path, "x", ("date", "ok"))).err
+        in cli("outcomes", "import", answers_file(tmp_path, "x", ("date", "ok"))).err
     )
-    path = answers(tmp_path, name, ("date", "", "03/04/2026"))
+    path = answers_file(tmp_path, name, ("date", "", "03/04/2026"))
     assert cli("outcomes", "import", path, "--date-order", "dmy", "--source", "gold").code == 0
     outcome = tmp_db.get_labelled(name).outcomes["date"]
     assert (outcome.truth, outcome.source) == ("2026-04-03", "gold")

@@ -1,0 +1,75 @@
+"""Apply stored outcomes to the returned data, to get the right data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from llmconf._schema import Kind, Node
+from llmconf._schema.nodes import entries, entry_paths
+from llmconf._schema.paths import child_path
+from llmconf.store._records import Outcome, Record
+
+Outcomes = Mapping[str, Outcome]
+"""The outcomes of one extraction, by path."""
+
+
+def whole_truth(record: Record, outcomes: Outcomes) -> Any:
+    """Return the right document, or None while some entry has no outcome."""
+    root, raw = record.schema.root, record.result.raw
+    # Counting first saves a walk over the data after most answers.
+    if len(outcomes) < len(record.result.fields):
+        return None
+    if not all(path in outcomes for path in entry_paths(root, raw)):
+        return None
+    return apply_corrections(root, raw, "", outcomes)
+
+
+def apply_corrections(node: Node, value: Any, path: str, outcomes: Outcomes) -> Any:
+    """Return the right value at a path. Every entry in it must have an outcome.
+
+    Rows that were missing go at the end of their list.
+    """
+    if node.kind is Kind.OBJECT and isinstance(value, dict):
+        return _correct_object(node, value, path, outcomes)
+    if node.item is None:
+        return outcomes[path].truth
+    rows = [*corrected_rows(node.item, value, path, outcomes), *outcomes[path].missing]
+    if value is None and not rows:
+        return None
+    return rows
+
+
+def corrected_rows(item: Node, rows: list[Any] | None, path: str, outcomes: Outcomes) -> list[Any]:
+    """Return the rows of a list with their cells corrected, and without the invented ones."""
+    corrected = []
+    for index, row in enumerate(rows or ()):
+        row_path = f"{path}[{index}]"
+        if not is_invented(item, row, row_path, outcomes):
+            corrected.append(apply_corrections(item, row, row_path, outcomes))
+    return corrected
+
+
+def is_invented(item: Node, row: Any, path: str, outcomes: Outcomes) -> bool:
+    """Say whether every entry of a row is wrong, with no right value in its place."""
+    for entry_path, _, _ in entries(item, row, path):
+        outcome = outcomes.get(entry_path)
+        if outcome is None or outcome.correct:
+            return False
+        if outcome.truth is not None or outcome.missing:
+            return False
+    return True
+
+
+def filled_fields(node: Node, value: dict[str, Any]) -> set[str]:
+    """Return the names of an object's fields that are neither null nor blank."""
+    return {name for name, child in node.children.items() if child.key(value.get(name)) is not None}
+
+
+def _correct_object(node: Node, value: dict[str, Any], path: str, outcomes: Outcomes) -> Any:
+    corrected = {
+        name: apply_corrections(child, value.get(name), child_path(path, name), outcomes)
+        for name, child in node.children.items()
+    }
+    # An object whose every value was taken away is not in the document at all.
+    if node.nullable and filled_fields(node, value) and not filled_fields(node, corrected):
+        return None
+    return corrected
