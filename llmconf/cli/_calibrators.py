@@ -1,13 +1,17 @@
-"""`llmconf calibrators list|export|import|rollback`."""
+"""`llmconf calibrators list|export|import|rollback`. Each imports what it needs, to keep start-up quick."""
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from llmconf._output import write_output
+from llmconf.cli._fit import pipeline_title
 from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, StoreOption
+
+if TYPE_CHECKING:
+    from llmconf.store._stored_calibrator import StoredCalibrator
 
 app = typer.Typer()
 versions = typer.Typer(no_args_is_help=True)
@@ -18,16 +22,16 @@ app.add_typer(versions, name="calibrators", help="List, export, import and roll 
 def list_(
     doc_class: AnyClassOption = None, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
 ) -> None:
-    """Every version, oldest first."""
+    """List every version, oldest first."""
     from llmconf.store._database import open_database
     from llmconf.training.versions import list_versions
 
     with open_database(store, create=False) as database:
-        found = list_versions(database, doc_class)
+        entries = list_versions(database, doc_class)
     if as_json:
-        print(json.dumps(found))
+        print(json.dumps(entries))
     else:
-        print("\n".join(map(_line, found)) or "There are no calibrators yet. Run `llmconf fit`.")
+        print("\n".join(map(_line, entries)) or "There are no calibrators yet. Run `llmconf fit`.")
 
 
 @versions.command()
@@ -45,17 +49,19 @@ def export(
         text = json.dumps(export_version(database, version))
     if target := file or output:
         write_output(target, text + "\n")
-    print(f"Wrote {target}" if target else text)
+        print(f"Wrote {target}")
+    else:
+        print(text)
 
 
 @versions.command("import")
 def import_(file: Path, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
     """Activate an exported calibrator as a new version."""
     from llmconf.store._database import open_database
-    from llmconf.training.versions import import_version, summary
+    from llmconf.training.versions import import_version
 
     with open_database(store) as database:
-        _announce(summary(import_version(database, file)), as_json)
+        _print_activated(import_version(database, file), as_json)
     if not as_json:
         print("Past reviews are not in the file, so scores can differ at first. Watch `llmconf monitor`.")
 
@@ -69,25 +75,24 @@ def rollback(
 ) -> None:
     """Activate an earlier version, with a threshold for today's policy."""
     from llmconf.store._database import open_database
-    from llmconf.training.versions import roll_back, summary
+    from llmconf.training.versions import roll_back
 
     with open_database(store, create=False) as database:
-        _announce(summary(roll_back(database, version, doc_class=doc_class)), as_json)
+        _print_activated(roll_back(database, version, doc_class=doc_class), as_json)
 
 
-def _line(found: dict[str, Any]) -> str:
-    brier = "" if found["brier"] is None else f", held-out Brier {found['brier']:.4f}"
-    return (
-        f"{found['version']:>4}  {'active' if found['active'] else '':6}  {found['created_at'][:10]}  "
-        f"{found['doc_class']} ({found['model']}, pipeline {found['pipeline'][:8]}): "
-        f"{found['documents']} documents{brier}"
-    )
+def _line(entry: dict[str, Any]) -> str:
+    """Describe one entry of `list_versions` in a line."""
+    state = "active" if entry["active"] else ""
+    day = entry["created_at"].partition("T")[0]
+    title = pipeline_title(entry["doc_class"], entry["model"], entry["pipeline"])
+    line = f"{entry['version']:>4}  {state:6}  {day}  {title}: {entry['documents']} documents"
+    return line if entry["brier"] is None else f"{line}, held-out Brier {entry['brier']:.4f}"
 
 
-def _announce(found: dict[str, Any], as_json: bool) -> None:
-    routing = found["threshold"]["message"] if found["threshold"] else "No threshold is set."
-    print(
-        json.dumps(found)
-        if as_json
-        else f"{found['doc_class']}: version {found['version']} is active. {routing}"
-    )
+def _print_activated(stored: "StoredCalibrator", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(stored.describe()))
+    else:
+        threshold = stored.threshold.message if stored.threshold else "No threshold is set."
+        print(f"{stored.doc_class}: version {stored.version} is active. {threshold}")

@@ -13,38 +13,50 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_VERSION_DIGITS = 8
+"""Enough of a pipeline's version to tell it from the others of its class."""
+
+_RARE_GARBAGE_COLLECTION = (200_000, 50, 50)
+"""A fit keeps millions of small objects, which the collector would by default walk again and again."""
+
 
 @app.command()
 def fit(
     doc_class: AnyClassOption = None, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
 ) -> None:
     """Fit calibrators on the recorded outcomes, and activate those that do better on held-out documents."""
+    # This is imported here, so that other commands start without it.
     from llmconf import Store
 
-    # A fit keeps millions of small objects, and the collector would walk them again and again.
-    gc.set_threshold(200_000, 50, 50)
+    gc.set_threshold(*_RARE_GARBAGE_COLLECTION)
     with Store(store, create=False) as opened:
         reports = opened.fit(doc_class)
     if as_json:
         print(json.dumps([report.to_dict() for report in reports]))
+    elif reports:
+        print("\n\n".join(map(describe, reports)))
     else:
-        print(
-            "\n\n".join(map(describe, reports)) or "The store has no extractions, so there is nothing to fit."
-        )
+        print("The store has no extractions, so there is nothing to fit.")
 
 
 def describe(report: "FitReport") -> str:
-    title = f"{report.doc_class} ({report.pipeline.model}, pipeline {report.pipeline.version[:8]})"
-    lines = [
-        f"{title}: {report.documents:,} documents, {report.fields:,} labelled fields"
-        if report.fields
-        else title
-    ]
+    title = pipeline_title(report.doc_class, report.pipeline.model, report.pipeline.version)
+    if report.fields:
+        title += f": {report.documents:,} documents, {report.fields:,} labelled fields"
+    lines = [title]
     if report.before and report.after:
-        lines.append(f"  {'held out':<10}{'before':>8}{'after':>8}")
-        for name in ("Brier", "ECE", "AUROC"):
-            figures = (side.get(name.lower()) for side in (report.before, report.after))
-            lines.append(
-                f"  {name:<10}" + "".join(f"{'n/a':>8}" if f is None else f"{f:8.4f}" for f in figures)
-            )
-    return "\n".join([*lines, *(f"  {line}" for line in (report.message, report.threshold) if line)])
+        lines.append(f"{'held out':<10}{'before':>8}{'after':>8}")
+        for name, key in (("Brier", "brier"), ("ECE", "ece"), ("AUROC", "auroc")):
+            lines.append(f"{name:<10}{_cell(report.before[key])}{_cell(report.after[key])}")
+    lines.append(report.message)
+    if report.threshold:
+        lines.append(report.threshold)
+    return "\n  ".join(lines)
+
+
+def pipeline_title(doc_class: str, model: str, pipeline_version: str) -> str:
+    return f"{doc_class} ({model}, pipeline {pipeline_version[:_VERSION_DIGITS]})"
+
+
+def _cell(figure: float | None) -> str:
+    return f"{'n/a':>8}" if figure is None else f"{figure:8.4f}"

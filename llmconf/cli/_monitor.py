@@ -18,7 +18,8 @@ def monitor(
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
-    """Check that the promise still holds. Exits 1 when action is due, and says which."""
+    """Check that each class's threshold still holds. Exits 1 when action is due, and says which."""
+    # These are imported here, so that other commands start without them.
     from llmconf._monitoring.monitor import monitor
     from llmconf.store._database import open_database
 

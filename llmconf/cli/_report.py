@@ -10,18 +10,19 @@ from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, Stor
 
 app = typer.Typer()
 
+_OUTPUT = Path("llmconf-report.html")
+
 
 @app.command()
 def report(
     path: Annotated[Path | None, typer.Argument(help="The file to write; the same as --output.")] = None,
-    output: Annotated[Path, typer.Option("--output", "--out", "-o", help="The file to write.")] = Path(
-        "llmconf-report.html"
-    ),
+    output: Annotated[Path, typer.Option("--output", "--out", "-o", help="The file to write.")] = _OUTPUT,
     doc_class: AnyClassOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
     """Write one self-contained HTML file on accuracy, calibration, review load and drift."""
+    # These are imported here, so that other commands start without them.
     from llmconf.report import write_report
     from llmconf.store._database import open_database
 

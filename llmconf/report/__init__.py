@@ -15,20 +15,47 @@ __all__ = ["write_report"]
 
 
 def write_report(database: StoreLocation, path: str | PathLike[str], doc_class: str | None = None) -> Path:
+    """Write one HTML file on a store's accuracy, calibration, review load and drift.
+
+    The file loads nothing from outside, runs no script, and holds no text or value from any document.
+
+    Args:
+        database: A `Store`, or its path or URL.
+        path: The file to write.
+        doc_class: The class to report on. By default the report covers all.
+
+    Returns:
+        The path of the file.
+
+    Raises:
+        InputError: The store is empty or has no such class, or `path` holds a file of another kind.
+        StoreError: There is no store at that location.
+
+    Example:
+        >>> import tempfile
+        >>> import llmconf
+        >>> schema = {"title": "Receipt", "type": "object", "properties": {"total": {"type": "number"}}}
+        >>> with llmconf.Store(":memory:") as store, tempfile.TemporaryDirectory() as folder:
+        ...     result = llmconf.score(schema, "Total 27.80", ['{"total": 27.8}'], store=store)
+        ...     page = write_report(store, Path(folder, "report.html")).read_text(encoding="utf-8")
+        >>> "<h2>Receipt</h2>" in page
+        True
+    """
+    # Jinja2 and matplotlib are slow to import, and only a report needs them.
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from llmconf.report import _charts
 
     database, target = open_database(database, create=False), Path(path)
     names = chosen_classes(database, doc_class)
-    pages = Environment(loader=PackageLoader(__name__, ""), autoescape=True, undefined=StrictUndefined)
-    pages.filters |= {
+    templates = Environment(loader=PackageLoader(__name__, ""), autoescape=True, undefined=StrictUndefined)
+    templates.filters |= {
         "share": lambda value: "–" if value is None else f"{value:.1%}",
         "figure": lambda value: "–" if value is None else f"{value:.3f}",
         "thousands": "{:,}".format,
         "limit": percent,
     }
-    page = pages.get_template("report.html").render(
+    page = templates.get_template("report.html").render(
         classes=[describe(database, name, RISK / len(names)) for name in names],
         charts=_charts,
         today=datetime.now(UTC).date().isoformat(),

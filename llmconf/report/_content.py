@@ -1,5 +1,6 @@
 """The figures of one class's part of the report."""
 
+import math
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -13,8 +14,9 @@ from llmconf._monitoring.monitor import check_class
 from llmconf._thresholds.cutoffs import passing, units
 from llmconf._thresholds.policy import Threshold
 from llmconf.calibration import metrics
+from llmconf.calibration._arrays import Floats
 from llmconf.calibration._breakdown import FieldFigures, by_field
-from llmconf.calibration._heldout import Floats, HeldOut
+from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._scores import Scores
 from llmconf.calibration.maps import composite
 from llmconf.calibration.reliability import Measures, measure
@@ -25,9 +27,12 @@ from llmconf.store._field_table import FieldTable
 from llmconf.store._stored_calibrator import StoredCalibrator
 from llmconf.training._policies import current_calibrator
 
-PERIODS = 20
+MOST_PERIODS = 20
 SMALLEST_PERIOD = 25
-"""Extractions."""
+"""The fewest extractions behind one point of a chart over time."""
+
+WEIGHT_TOLERANCE = 0.5
+"""A fair sample's weights add up to about one for each entry. This is how far from one their mean may be."""
 
 BASELINE_LABELS = 30_000
 """The baseline's map has two parameters, and more labels would not move it."""
@@ -39,11 +44,15 @@ class SignalFigures:
     contribution: float | None
     """The rise in held-out Brier score when its values are shuffled."""
     measured: float | None = None
+    """The share of fields for which it has a value."""
     auroc: float | None = None
+    """How well it ranks those fields by itself."""
 
 
 @dataclass(frozen=True)
 class Period:
+    """A run of extractions, with the means of their figures."""
+
     last: int
     """The number of its last extraction, counted from 1."""
     day: str
@@ -77,108 +86,116 @@ class ClassReport:
     labels: int
     fit: Fit | None
     unfitted: Measures | None
-    """Without a fit: the confidences as they were given."""
+    """For a class without a fit, the measures of the confidences that its extractions were given."""
     fields: list[FieldFigures]
     health: list[Health]
     periods: list[Period]
 
 
 def describe(database: Database, doc_class: str, risk: float) -> ClassReport:
+    """Measure a class. `risk` is its share of the chance of a false alarm."""
     table = database.field_table(doc_class)
-    stored = current_calibrator(database, doc_class) or next(
-        iter(database.active_calibrators(doc_class)), None
-    )
-    heldout = database.load_heldout(stored.version) if stored else None
-    fit = _fit(stored, heldout) if stored and heldout else None
-    given = windows.labelled(table)
+    labelled = windows.labelled(table)
+    fit = _latest_fit(database, doc_class)
     return ClassReport(
         name=doc_class,
         documents=len(np.unique(table.document)),
-        labels=len(given),
+        labels=len(labelled),
         fit=fit,
-        unfitted=_measured(given) if len(given) and not fit else None,
-        fields=fit.fields if fit else by_field(given, table.field[table.weight > 0]),
+        unfitted=_measure(labelled) if len(labelled) and not fit else None,
+        fields=fit.fields if fit else by_field(labelled, table.field[table.weight > 0]),
         health=check_class(database, doc_class, table, risk),
         periods=_periods(table),
     )
 
 
-def _fit(stored: StoredCalibrator, heldout: HeldOut) -> Fit:
+def _latest_fit(database: Database, doc_class: str) -> Fit | None:
+    """Describe the calibrator of the latest pipeline or, if that has none, the one activated last."""
+    active = database.active_calibrators(doc_class)
+    if not active:
+        return None
+    stored = current_calibrator(database, doc_class) or active[0]
+    heldout = database.load_heldout(stored.version)
+    return None if heldout is None else _describe_fit(stored, heldout)
+
+
+def _describe_fit(stored: StoredCalibrator, heldout: HeldOut) -> Fit:
     threshold = stored.threshold
     scores = units(heldout)
-    routed = units(heldout, threshold.policy.per) if threshold else scores
     return Fit(
         stored=stored,
         day=_day(stored.created_at),
         documents=len(np.unique(heldout.document)),
-        before=_measured(replace(scores, confidence=heldout.before, correct=heldout.before_correct)),
-        after=_measured(scores),
+        before=_measure(replace(scores, confidence=heldout.before, correct=heldout.before_correct)),
+        after=_measure(scores),
         baseline_brier=_baseline_brier(heldout),
         threshold=threshold,
-        trade_off=metrics.risk_coverage(routed.confidence, routed.correct, routed.weight)
-        if len(routed)
-        else None,
+        trade_off=_trade_off(units(heldout, threshold.policy.per) if threshold else scores),
         fields=by_field(scores, heldout.field, passing(heldout, threshold) if threshold else None),
         signals=_signals(heldout, stored.report.contributions),
     )
 
 
-def _measured(scores: Scores) -> Measures:
+def _measure(scores: Scores) -> Measures:
     return measure(scores.confidence, scores.correct, scores.weight, document=scores.document)
 
 
+def _trade_off(scores: Scores) -> metrics.RiskCoverage | None:
+    return metrics.risk_coverage(scores.confidence, scores.correct, scores.weight) if len(scores) else None
+
+
 def _baseline_brier(heldout: HeldOut) -> float | None:
-    """Of the plain mean of the signals, under a Platt map that is held out in the same way."""
+    """Score the plain mean of the signals, under a Platt map that is held out in the same way as the fit."""
     scores = Scores(composite(heldout.signals), heldout.correct, heldout.weight, heldout.document)
     if len(scores) < FEWEST_LABELS or len(np.unique(scores.document)) < FOLDS:
         return None
-    scores = scores[scores.document % -(-len(scores) // BASELINE_LABELS) == 0]
+    every_nth = math.ceil(len(scores) / BASELINE_LABELS)
+    scores = scores[scores.document % every_nth == 0]
     return metrics.brier(cross_mapped("platt", scores), scores.correct, scores.weight)
 
 
 def _signals(heldout: HeldOut, contributions: dict[str, float]) -> list[SignalFigures]:
-    found = [SignalFigures(name, rise) for name, rise in contributions.items() if name not in SIGNALS]
+    """List the signals by their contribution. Those that were never measured come last."""
+    # Some signals, and all of the user's own, have no summary in a result.
+    signals = [SignalFigures(name, rise) for name, rise in contributions.items() if name not in SIGNALS]
     for name, values in zip(SIGNALS, heldout.signals.T, strict=True):
-        known = ~np.isnan(values)
-        ranking = (
-            metrics.auroc(values[known], heldout.correct[known], heldout.weight[known])
-            if known.any()
-            else np.nan
-        )
-        measured = float(np.average(known, weights=heldout.weight))
-        found.append(
-            SignalFigures(name, contributions.get(name), measured, None if np.isnan(ranking) else ranking)
-        )
-    return sorted(found, key=lambda signal: (signal.measured == 0, -(signal.contribution or 0)))
+        measured = ~np.isnan(values)
+        share, auroc = float(np.average(measured, weights=heldout.weight)), None
+        if measured.any():
+            ranking = metrics.auroc(values[measured], heldout.correct[measured], heldout.weight[measured])
+            auroc = None if math.isnan(ranking) else ranking
+        signals.append(SignalFigures(name, contributions.get(name), share, auroc))
+    return sorted(signals, key=lambda signal: (signal.measured == 0, -(signal.contribution or 0)))
 
 
 def _periods(table: FieldTable) -> list[Period]:
-    """Equal runs of extractions, since a backfill may put years of documents into one hour."""
+    """Split the extractions into equal runs. Dates will not do: a backfill can put years into one hour."""
     extractions = int(table.extraction.max(initial=-1)) + 1
-    count = min(PERIODS, extractions // SMALLEST_PERIOD)
+    count = min(MOST_PERIODS, extractions // SMALLEST_PERIOD)
     if count < 2:
         return []
     starts = np.searchsorted(table.extraction, np.linspace(0, extractions, count + 1))
-    found = []
-    for start, end in pairwise(starts):
-        part = windows.subset(table, slice(start, end))
-        measured = np.sum(~np.isnan(part.signals), axis=0)
-        # Where only the low scores were reviewed, their accuracy is not the period's.
-        fair = abs(part.weight.sum() / len(part) - 1) < 0.5 and (
-            part.weight[part.accepted].any() or not part.accepted.any()
-        )
-        found.append(
-            Period(
-                last=int(part.extraction[-1]) + 1,
-                day=_day(part.created_at[-1]),
-                calibrator=int(part.calibrator[-1]),
-                confidence=float(part.confidence.mean()),
-                accepted=float(part.accepted.mean()),
-                accuracy=accuracy_of(windows.labelled(part)) if fair else None,
-                signals=np.nansum(part.signals, axis=0) / np.where(measured, measured, np.nan),
-            )
-        )
-    return found
+    return [_period(windows.subset(table, slice(start, end))) for start, end in pairwise(starts)]
+
+
+def _period(table: FieldTable) -> Period:
+    measured = np.sum(~np.isnan(table.signals), axis=0)
+    return Period(
+        last=int(table.extraction[-1]) + 1,
+        day=_day(table.created_at[-1]),
+        calibrator=int(table.calibrator[-1]),
+        confidence=float(table.confidence.mean()),
+        accepted=float(table.accepted.mean()),
+        accuracy=accuracy_of(windows.labelled(table)) if _labels_stand_for_all(table) else None,
+        signals=np.nansum(table.signals, axis=0) / np.where(measured, measured, np.nan),
+    )
+
+
+def _labels_stand_for_all(table: FieldTable) -> bool:
+    """Where only the low scores were reviewed, their accuracy is not that of the period."""
+    if table.accepted.any() and not table.weight[table.accepted].any():
+        return False
+    return bool(abs(table.weight.mean() - 1) < WEIGHT_TOLERANCE)
 
 
 def _day(moment: float) -> str:

@@ -17,6 +17,11 @@ from llmconf.errors import MissingStoreError, StoreError
 WAIT_SECONDS = 20
 """How long a call waits for another writer before it fails."""
 
+_LONGEST_PAUSE_SECONDS = 0.05
+"""The longest pause between two tries to get a lock that SQLite does not wait for itself."""
+
+_OWNER_ONLY = 0o600
+
 # Transactions are begun by hand, so that a single read costs one statement. Parameters hold document text.
 _OPTIONS: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
 
@@ -35,6 +40,14 @@ def _close_idle_connections() -> None:
 # may then delete the -wal file under it, with every record that the child goes on to write.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_close_idle_connections)
+
+
+def _is_locked(error: BaseException) -> bool:
+    """Whether SQLite failed because another connection holds a lock."""
+    if not (isinstance(error, OperationalError) and isinstance(error.orig, sqlite3.Error)):
+        return False
+    # The lowest byte is the primary code. The rest only says which kind of lock it was.
+    return error.orig.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 
 
 class Sqlite:
@@ -56,7 +69,7 @@ class Sqlite:
             if create:
                 # SQLite gives the -wal and -shm files the mode of this one.
                 with _CREATING, suppress(FileExistsError):
-                    self.path.touch(0o600, exist_ok=False)
+                    self.path.touch(_OWNER_ONLY, exist_ok=False)
             elif not self.path.exists():
                 raise MissingStoreError(f"no store at {self.name}")
         engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, **pool, **_OPTIONS)
@@ -75,19 +88,18 @@ class Sqlite:
 
     def set_up(self, connection: Connection) -> None:
         # When two processes change the journal at once, SQLite fails one of them without waiting.
-        Retrying(
-            retry=retry_if_exception(
-                lambda error: isinstance(error, OperationalError) and "locked" in str(error)
-            ),
-            wait=wait_random(0, 0.05),
+        retrying = Retrying(
+            retry=retry_if_exception(_is_locked),
+            wait=wait_random(0, _LONGEST_PAUSE_SECONDS),
             stop=stop_after_delay(WAIT_SECONDS),
             reraise=True,
-        )(lambda: connection.exec_driver_sql("PRAGMA journal_mode=WAL").all())
+        )
+        retrying(lambda: connection.exec_driver_sql("PRAGMA journal_mode=WAL").all())
 
     def exclude_others(self, connection: Connection) -> None:
-        """A write transaction already does."""
+        """Nothing is needed, since a write transaction already locks the whole file."""
 
-    def scrub(self, connection: Connection, changed: list[Table]) -> None:
+    def vacuum(self, connection: Connection, changed: list[Table]) -> None:
         # secure_delete is not enough: rows that once moved between pages leave copies behind.
         connection.exec_driver_sql("VACUUM")
         if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
@@ -95,6 +107,10 @@ class Sqlite:
                 f"the records are deleted, but a long read keeps old pages in {self.name}-wal. "
                 "Repeat this when that reader has finished"
             )
+
+
+def _set_lock_timeout(driver_connection: Any, _pool_entry: object) -> None:
+    driver_connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'")
 
 
 class Postgres:
@@ -113,21 +129,21 @@ class Postgres:
             engine = create_engine(url, pool_pre_ping=True, pool_timeout=WAIT_SECONDS, **_OPTIONS)
         except ImportError:
             raise StoreError("a PostgreSQL store needs the extra llmconf-extract[postgres]") from None
-        event.listen(engine, "connect", lambda raw, _: raw.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'"))
+        event.listen(engine, "connect", _set_lock_timeout)
         return engine
 
     def set_up(self, connection: Connection) -> None:
-        """Nothing to set."""
+        """PostgreSQL needs no setting changed."""
 
     def exclude_others(self, connection: Connection) -> None:
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('llmconf'))")
 
-    def scrub(self, connection: Connection, changed: list[Table]) -> None:
+    def vacuum(self, connection: Connection, changed: list[Table]) -> None:
         connection.exec_driver_sql(f"VACUUM (SKIP_LOCKED) {', '.join(table.name for table in changed)}")
 
 
-def anchored(location: str | os.PathLike[str]) -> str:
-    """The location, made to mean the same after a change of directory."""
+def absolute_location(location: str | os.PathLike[str]) -> str:
+    """Make a path absolute, so that it means the same after a change of directory."""
     text = os.fspath(location)
     if text.startswith("sqlite:///"):
         text = text.removeprefix("sqlite:///")
@@ -142,7 +158,9 @@ def backend_for(location: str, durable: bool = True) -> Sqlite | Postgres:
     # No message here repeats the URL: one that does not parse cannot have its password hidden.
     with suppress(ArgumentError, ValueError):
         url = make_url(location)
-        if url.get_backend_name() in ("postgres", "postgresql") and "@" not in f"{url.host}{url.database}":
+        # An @ that was not escaped puts the rest of the password into the host or the database.
+        stray_at_sign = "@" in f"{url.host}{url.database}"
+        if url.get_backend_name() in ("postgres", "postgresql") and not stray_at_sign:
             return Postgres(url)
     raise StoreError(
         "a store is the path of a SQLite file, or a URL such as postgresql://user:password@host/database "

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Connection, Row, select
 
 from llmconf._pipeline import PipelineKey
 from llmconf._thresholds.policy import Policy, Threshold
@@ -12,138 +12,124 @@ from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.errors import InputError
 from llmconf.store import _classes, _tables
-from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
+from llmconf.store._stored_calibrator import (
+    FitSummary,
+    StoredCalibrator,
+    heldout_from_bytes,
+    threshold_from_json,
+)
 
-_row, _pipeline = _tables.calibrators.c, _tables.pipelines.c
-_STORED = select(
-    _row.version,
-    _row.doc_class,
+_calibrator, _pipeline, _class = _tables.calibrators.c, _tables.pipelines.c, _tables.classes.c
+_ITS_PIPELINE = (_pipeline.doc_class == _calibrator.doc_class) & (_pipeline.version == _calibrator.pipeline)
+_SELECT = select(
+    *_calibrator["version", "doc_class", "model", "threshold", "report", "created_at", "activated"],
     _pipeline.parts,
-    _row.model,
-    _row.threshold,
-    _row.report,
-    _row.created_at,
-    _row.activated,
-).join(_tables.pipelines, (_pipeline.doc_class == _row.doc_class) & (_pipeline.version == _row.pipeline))
+).join(_tables.pipelines, _ITS_PIPELINE)
+_IS_ACTIVE = _calibrator.activated.is_not(None)
 
 
-def _read(connection: Connection, order: Any, *where: ColumnElement[bool]) -> list[StoredCalibrator]:
-    rows = connection.execute(_STORED.where(*where).order_by(order))
-    return [
-        StoredCalibrator(
-            version,
-            name,
-            PipelineKey(**parts),
-            model,
-            Threshold.from_json(threshold) if threshold else None,
-            FitSummary.from_json(report),
-            made,
-            turn is not None,
-        )
-        for version, name, parts, model, threshold, report, made, turn in rows
-    ]
+def _from_row(row: Row[*tuple[Any, ...]]) -> StoredCalibrator:
+    return StoredCalibrator(
+        version=row.version,
+        doc_class=row.doc_class,
+        pipeline=PipelineKey(**row.parts),
+        model_json=row.model,
+        threshold=threshold_from_json(row.threshold),
+        report=FitSummary.from_json(row.report),
+        created_at=row.created_at,
+        active=row.activated is not None,
+    )
 
 
 def active(connection: Connection, doc_class: str) -> list[StoredCalibrator]:
-    return _read(connection, _row.activated.desc(), _row.doc_class == doc_class, _row.activated.is_not(None))
+    query = _SELECT.where(_calibrator.doc_class == doc_class, _IS_ACTIVE)
+    return [_from_row(row) for row in connection.execute(query.order_by(_calibrator.activated.desc()))]
 
 
-def every(connection: Connection, doc_class: str | None) -> list[StoredCalibrator]:
-    return _read(connection, _row.version, *([] if doc_class is None else [_row.doc_class == doc_class]))
+def all_versions(connection: Connection, doc_class: str | None) -> list[StoredCalibrator]:
+    query = _SELECT if doc_class is None else _SELECT.where(_calibrator.doc_class == doc_class)
+    return [_from_row(row) for row in connection.execute(query.order_by(_calibrator.version))]
 
 
-def one(connection: Connection, version: int) -> StoredCalibrator:
-    if 0 < version < 2**31 and (found := _read(connection, _row.version, _row.version == version)):
-        return found[0]
+def get(connection: Connection, version: int) -> StoredCalibrator:
+    # A number that does not fit the column would make the driver fail with an error of its own.
+    if 0 < version <= _tables.LARGEST_NUMBER:
+        row = connection.execute(_SELECT.where(_calibrator.version == version)).first()
+        if row:
+            return _from_row(row)
     raise InputError(f"the store has no calibrator version {version}")
 
 
-def heldout(connection: Connection, version: int) -> HeldOut | None:
-    packed: bytes | None = connection.scalar(select(_row.heldout).where(_row.version == version))
-    return HeldOut.from_bytes(packed) if packed else None
+def load_heldout(connection: Connection, version: int) -> HeldOut | None:
+    query = select(_calibrator.heldout).where(_calibrator.version == version)
+    return heldout_from_bytes(connection.scalar(query))
 
 
-def _make_way(connection: Connection, doc_class: str, pipeline: PipelineKey) -> int:
-    """Retire the pipeline's active version, and give the `activated` of its successor."""
-    turn = _classes.advance(connection, doc_class, calibrators=1).calibrators
-    rivals = (_row.doc_class == doc_class, _row.pipeline == pipeline.version, _row.activated.is_not(None))
-    connection.execute(_tables.calibrators.update().where(*rivals).values(activated=None))
-    return turn
-
-
-def _fit_columns(threshold: Threshold | None, report: FitSummary, heldout: HeldOut | None) -> dict[str, Any]:
+def fit_columns(threshold: Threshold | None, report: FitSummary, heldout: HeldOut | None) -> dict[str, Any]:
+    """The columns that a fit writes. Callers make them before they take the write lock."""
     return {
-        "threshold": threshold.to_json() if threshold else None,
+        "threshold": None if threshold is None else threshold.to_json(),
         "report": report.to_json(),
-        "heldout": heldout.to_bytes() if heldout else None,
+        "heldout": None if heldout is None else heldout.to_bytes(),
     }
 
 
 def activate(
-    connection: Connection,
-    doc_class: str,
-    pipeline: PipelineKey,
-    model: Calibrator,
-    threshold: Threshold | None,
-    report: FitSummary,
-    heldout: HeldOut | None,
+    connection: Connection, doc_class: str, pipeline: PipelineKey, model: Calibrator, columns: dict[str, Any]
 ) -> StoredCalibrator:
     _classes.register(connection, doc_class, pipeline)
     insert = _tables.calibrators.insert().values(
         doc_class=doc_class,
         pipeline=pipeline.version,
         created_at=time.time(),
-        activated=_make_way(connection, doc_class, pipeline),
+        activated=_deactivate(connection, doc_class, pipeline),
         model=model.to_json(),
-        **_fit_columns(threshold, report, heldout),
+        **columns,
     )
-    return one(connection, connection.execute(insert.returning(_row.version)).scalar_one())
+    return get(connection, connection.execute(insert.returning(_calibrator.version)).scalar_one())
 
 
 def reactivate(connection: Connection, version: int, threshold: Threshold | None) -> StoredCalibrator:
-    old = one(connection, version)
-    changes: dict[str, Any] = {"activated": _make_way(connection, old.doc_class, old.pipeline)}
+    stored = get(connection, version)
+    columns: dict[str, Any] = {"activated": _deactivate(connection, stored.doc_class, stored.pipeline)}
     if threshold is not None:
-        changes["threshold"] = threshold.to_json()
-    connection.execute(_tables.calibrators.update().where(_row.version == version).values(changes))
-    return one(connection, version)
+        columns["threshold"] = threshold.to_json()
+    connection.execute(_tables.calibrators.update().where(_calibrator.version == version).values(columns))
+    return get(connection, version)
 
 
-def renew(
-    connection: Connection, version: int, threshold: Threshold | None, report: FitSummary, heldout: HeldOut
-) -> None:
-    _classes.advance(connection, one(connection, version).doc_class, calibrators=1)
-    connection.execute(
-        _tables.calibrators.update()
-        .where(_row.version == version)
-        .values(_fit_columns(threshold, report, heldout))
+def _deactivate(connection: Connection, doc_class: str, pipeline: PipelineKey) -> int:
+    """Deactivate the pipeline's active version, and return the `activated` value for the next one."""
+    revision = _classes.advance(connection, doc_class, calibrators=1)
+    update = _tables.calibrators.update().where(
+        _calibrator.doc_class == doc_class, _calibrator.pipeline == pipeline.version, _IS_ACTIVE
     )
+    connection.execute(update.values(activated=None))
+    return revision.calibrators
+
+
+def renew(connection: Connection, version: int, columns: dict[str, Any]) -> None:
+    _classes.advance(connection, get(connection, version).doc_class, calibrators=1)
+    connection.execute(_tables.calibrators.update().where(_calibrator.version == version).values(columns))
 
 
 def policy(connection: Connection, doc_class: str) -> Policy | None:
-    query = select(_tables.classes.c.policy).where(_tables.classes.c.doc_class == doc_class)
-    found: dict[str, Any] | None = connection.scalar(query)
-    return Policy.from_json(found) if found else None
+    stored = connection.scalar(select(_class.policy).where(_class.doc_class == doc_class))
+    return Policy.from_json(stored) if stored else None
 
 
 def set_policy(
-    connection: Connection,
-    doc_class: str,
-    policy: Policy | None,
-    thresholds: Mapping[int, Threshold],
+    connection: Connection, doc_class: str, policy: Policy | None, thresholds: Mapping[int, Threshold]
 ) -> None:
     _classes.register(connection, doc_class)
     _classes.advance(connection, doc_class, calibrators=1)
-    connection.execute(
-        _tables.classes.update()
-        .where(_tables.classes.c.doc_class == doc_class)
-        .values(policy=policy.to_json() if policy else None)
-    )
-    of_class = _tables.calibrators.update().where(_row.doc_class == doc_class)
+    update_class = _tables.classes.update().where(_class.doc_class == doc_class)
+    connection.execute(update_class.values(policy=policy.to_json() if policy else None))
+
+    update_calibrators = _tables.calibrators.update().where(_calibrator.doc_class == doc_class)
     # A threshold of the old policy must not come back with a roll-back.
-    connection.execute(of_class.values(threshold=None))
+    connection.execute(update_calibrators.values(threshold=None))
     for version, threshold in thresholds.items():
-        if not connection.execute(
-            of_class.where(_row.version == version).values(threshold=threshold.to_json())
-        ).rowcount:
+        update = update_calibrators.where(_calibrator.version == version)
+        if not connection.execute(update.values(threshold=threshold.to_json())).rowcount:
             raise InputError(f"class {doc_class!r} has no calibrator version {version}")

@@ -7,25 +7,25 @@ from sqlalchemy import Connection, bindparam, select
 
 from llmconf.store import _tables
 from llmconf.store._codec import pack
-from llmconf.store._connection import put
+from llmconf.store._connection import insert_or_replace
 
 _reply, _batch = _tables.replies.c, _tables.batches.c
-_KEEP = _tables.replies.insert()
-_READ = select(_reply.payload).where(_reply.key == bindparam("key")).order_by(_reply.number)
+_INSERT_REPLY = _tables.replies.insert()
+_SELECT_REPLIES = select(_reply.payload).where(_reply.key == bindparam("key")).order_by(_reply.number)
 
 
-def keep_reply(connection: Connection, key: str, document_id: str, packed: bytes | None) -> None:
+def keep_reply(connection: Connection, key: str, document_id: str, packed: bytes) -> None:
     row = {"key": key, "document_id": document_id, "created_at": time.time(), "payload": packed}
-    connection.execute(_KEEP, row)
+    connection.execute(_INSERT_REPLY, row)
 
 
 def replies(connection: Connection, key: str) -> list[dict[str, Any]]:
-    return list(connection.scalars(_READ, {"key": key}))
+    return list(connection.scalars(_SELECT_REPLIES, {"key": key}))
 
 
 def keep_batch(connection: Connection, batch_id: str, payload: dict[str, Any]) -> None:
     row = {"id": batch_id, "created_at": time.time(), "payload": pack(payload)}
-    put(connection, _tables.batches, row, replace=True)
+    insert_or_replace(connection, _tables.batches, row)
 
 
 def batches(connection: Connection) -> dict[str, dict[str, Any]]:

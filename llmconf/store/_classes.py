@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from llmconf._pipeline import PipelineKey
 from llmconf.store import _tables
-from llmconf.store._connection import put
+from llmconf.store._connection import insert_if_absent
 from llmconf.store._records import Revision
 
 _class = _tables.classes.c
@@ -16,26 +16,30 @@ _REVISION = select(*_COUNTERS).where(_class.doc_class == bindparam("doc_class"))
 
 
 def register(connection: Connection, doc_class: str, pipeline: PipelineKey | None = None) -> None:
-    put(connection, _tables.classes, {"doc_class": doc_class})
+    insert_if_absent(connection, _tables.classes, {"doc_class": doc_class})
     if pipeline:
         row = {"doc_class": doc_class, "version": pipeline.version, "parts": asdict(pipeline)}
-        put(connection, _tables.pipelines, row)
+        insert_if_absent(connection, _tables.pipelines, row)
 
 
 def revision(connection: Connection, doc_class: str) -> Revision:
-    return Revision(*connection.execute(_REVISION, {"doc_class": doc_class}).first() or ())
+    counters = connection.execute(_REVISION, {"doc_class": doc_class}).first()
+    return Revision(*counters) if counters else Revision()
 
 
 def lock(connection: Connection, doc_classes: Iterable[str]) -> None:
-    """Hold the classes until commit. Taken before any other row and in one order, so nothing deadlocks."""
+    """Lock the classes until the commit.
+
+    Every writer locks them before any other row and in the same order, so no two writers can deadlock.
+    """
     for doc_class in sorted(set(doc_classes)):
         connection.execute(_REVISION.with_for_update(), {"doc_class": doc_class}).all()
 
 
-def advance(connection: Connection, doc_class: str, **steps: int) -> Revision:
+def advance(connection: Connection, doc_class: str, **increments: int) -> Revision:
     """Add to the named counters. This locks the class, so their order is the order of commits."""
-    moved = {name: _class[name] + step for name, step in steps.items()}
-    update = _tables.classes.update().where(_class.doc_class == doc_class).values(moved)
+    new_values = {name: _class[name] + step for name, step in increments.items()}
+    update = _tables.classes.update().where(_class.doc_class == doc_class).values(new_values)
     return Revision(*connection.execute(update.returning(*_COUNTERS)).one())
 
 
@@ -51,6 +55,5 @@ def pipelines(connection: Connection, doc_class: str) -> list[PipelineKey]:
         .scalar_subquery()
     )
     query = select(pipeline.parts).where(pipeline.doc_class == doc_class)
-    return [
-        PipelineKey(**parts) for parts in connection.scalars(query.order_by(last_use.desc().nulls_last()))
-    ]
+    query = query.order_by(last_use.desc().nulls_last())
+    return [PipelineKey(**parts) for parts in connection.scalars(query)]

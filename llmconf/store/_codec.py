@@ -14,25 +14,27 @@ _ESCAPED = re.compile("\ufffd([0-9a-f]{4})")
 
 
 def _escape(text: str) -> str:
-    return _UNSAFE.sub(lambda found: f"\ufffd{ord(found[0]):04x}", text)
+    return _UNSAFE.sub(lambda match: f"\ufffd{ord(match[0]):04x}", text)
 
 
 def _unescape(text: str) -> str:
-    return text if text.isascii() else _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text)
+    return text if text.isascii() else _ESCAPED.sub(lambda match: chr(int(match[1], 16)), text)
 
 
-def _plain(value: Any) -> Any:
-    """What `json` cannot write itself: numpy values, other mappings, and a token's bytes."""
+def _to_plain_value(value: Any) -> Any:
+    """Convert what `json` cannot write itself: numpy values, other mappings, and a token's bytes."""
     if hasattr(value, "tolist"):
         return value.tolist()
     return dict(value) if isinstance(value, Mapping) else list(value)
 
 
-# The standard library's encoder, because faster ones refuse surrogates, NaN or integers past 64 bits.
-_dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain).encode
+# Encoders that are faster than the standard library's refuse surrogates, NaN or integers past 64 bits.
+_dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_to_plain_value).encode
 
 
 class AnyText(TypeDecorator[str]):
+    """Text that may hold any character, even those that a database refuses."""
+
     impl = Text
     cache_ok = True
 
@@ -56,16 +58,20 @@ class JsonText(TypeDecorator[Any]):
         return value and json.loads(_unescape(value))
 
 
-def pack(value: Any) -> bytes | None:
+def pack(value: Any) -> bytes:
     """Compress JSON for a `PackedJson` column. Callers do it before they take the write lock."""
-    return None if value is None else zlib.compress(_dumps(value).encode("utf-8", "surrogatepass"), 1)
+    return zlib.compress(_dumps(value).encode("utf-8", "surrogatepass"), zlib.Z_BEST_SPEED)
+
+
+def unpack(packed: bytes) -> Any:
+    return json.loads(zlib.decompress(packed).decode("utf-8", "surrogatepass"))
 
 
 class PackedJson(TypeDecorator[Any]):
-    """Takes what `pack` made, and gives back the value."""
+    """Compressed JSON. It is written as the bytes that `pack` made, and read as the value."""
 
     impl = LargeBinary
     cache_ok = True
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
-        return value and json.loads(zlib.decompress(value).decode("utf-8", "surrogatepass"))
+        return unpack(value) if value else None

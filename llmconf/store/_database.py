@@ -42,8 +42,8 @@ from llmconf.store._records import (
 )
 from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
 
-_PAGE = 200
-"""Records read at a time by a stream. No transaction stays open while its caller works."""
+_PAGE_SIZE = 200
+"""The records that a stream reads at a time. No transaction stays open while its caller works."""
 
 
 class Database:
@@ -93,22 +93,23 @@ class Database:
     # Extractions
 
     def save(self, record: Record) -> None:
-        """Returns once the record is on disk."""
+        """Save a new record, and return once it is on disk."""
         _extractions.save(self._connections, record)
 
     def get(self, extraction_id: str) -> Record:
         return self.get_labelled(extraction_id).record
 
     def get_labelled(self, extraction_id: str, *, contents: bool = True) -> Labelled:
-        """A record with the outcomes that it has so far. `contents` is as for `labelled`."""
+        """Load a record with its outcomes. `contents=False` leaves out the document and the samples."""
         with self._connections.read() as connection:
-            number, _ = _extractions.locate(connection, extraction_id)
+            number = _extractions.locate(connection, extraction_id).number
             return _extractions.load(connection, [number], contents=contents)[0]
 
     def classes(self, only: str | None = None) -> list[str]:
-        """Every class, or `only` that one. A mistyped name must not pass for an empty class."""
+        """List every class, or `only` that one. Raises `InputError` if the store has no such class."""
         if not isinstance(only, str | None):
-            raise InputError(f'a class is named by text, such as "{getattr(only, "__name__", "Invoice")}"')
+            example = getattr(only, "__name__", "Invoice")
+            raise InputError(f'a class is named by text, such as "{example}"')
         with self._connections.connect() as connection:
             names = _classes.names(connection)
         if only is not None and only not in names:
@@ -116,7 +117,7 @@ class Database:
         return names if only is None else [only]
 
     def pipelines(self, doc_class: str) -> list[PipelineKey]:
-        """The most recently used first."""
+        """List the class's pipelines, the most recently used first."""
         with self._connections.connect() as connection:
             return _classes.pipelines(connection, doc_class)
 
@@ -133,12 +134,12 @@ class Database:
     def prior_extractions(
         self, doc_class: str, document_id: str, text_digest: str | None
     ) -> list[PriorExtraction]:
-        """The extractions of this very text, newest first."""
+        """List the extractions with this document id and this text, newest first."""
         with self._connections.connect() as connection:
             return _reruns.prior_extractions(connection, doc_class, document_id, text_digest)
 
     def labelled_documents(self, doc_class: str) -> list[LabelledDocument]:
-        """The documents that a fit can learn from, in the order in which they were first labelled."""
+        """List each document that a fit can learn from, oldest first, by its newest labelled extraction."""
         with self._connections.connect() as connection:
             return _reruns.labelled_documents(connection, doc_class)
 
@@ -147,13 +148,14 @@ class Database:
             return _reruns.extraction_ids(connection, doc_class, pipeline_version)
 
     def supersede(self, extraction_id: str) -> None:
-        """Another extraction stands for this one's document, so it leaves the queue and the monitor."""
-        self.set_pending(extraction_id, _reruns.SUPERSEDED)
+        """Take an extraction out of the queue and the monitor, because another stands for its document."""
+        with self._connections.write() as connection:
+            _reruns.set_state(connection, extraction_id, pending=0, superseded=True)
 
     def set_pending(self, extraction_id: str, pending: int) -> None:
         """Set how many fields of an extraction wait for review. It is then no longer superseded."""
         with self._connections.write() as connection:
-            _reruns.set_pending(connection, extraction_id, pending)
+            _reruns.set_state(connection, extraction_id, pending=pending, superseded=False)
 
     def update_record(self, record: Record) -> None:
         """Give a stored extraction another document id, pipeline or signals. Its values must be the same."""
@@ -162,51 +164,51 @@ class Database:
 
     # Outcomes
 
-    def amend_outcomes(self, work: Iterable[tuple[str, Amender]]) -> list[Changes]:
+    def amend_outcomes(self, amenders: Iterable[tuple[str, Amender]]) -> list[Changes]:
         """Apply each function to its extraction, all or none. Returns the changes that would undo each."""
         with self._connections.write() as connection:
-            return _outcomes.amend(connection, work)
+            return _outcomes.amend(connection, amenders)
 
     def labelled(
         self, doc_class: str, pipeline_version: str | None = None, *, contents: bool = True
     ) -> Iterator[Labelled]:
-        """Records that have an outcome, newest first. `contents=False` leaves out documents and samples."""
+        """Stream the records that have an outcome, newest first. `contents` is as for `get_labelled`."""
         with self._connections.connect() as connection:
             numbers = _extractions.with_outcomes(connection, doc_class, pipeline_version)
         return self._stream(numbers, contents)
 
     def labelled_names(self, doc_class: str, pipeline_version: str) -> list[tuple[str, str | None]]:
-        """The document id and text digest of each record with an outcome that a fit can use, newest first."""
+        """List the document id and text digest of each extraction that a fit can use, newest first."""
         with self._connections.connect() as connection:
-            return _extractions.labelled_names(connection, doc_class, pipeline_version)
+            return _reruns.labelled_names(connection, doc_class, pipeline_version)
 
     def _stream(self, numbers: list[int], contents: bool) -> Iterator[Labelled]:
-        for start in range(0, len(numbers), _PAGE):
+        for start in range(0, len(numbers), _PAGE_SIZE):
             with self._connections.read() as connection:
-                page = _extractions.load(connection, numbers[start : start + _PAGE], contents=contents)
+                page = _extractions.load(connection, numbers[start : start + _PAGE_SIZE], contents=contents)
             yield from page
 
     def leaf_outcomes(self, doc_class: str, after: int = 0, limit: int | None = None) -> list[LeafOutcome]:
-        """The newest `limit` with a `seq` above `after`, oldest first."""
+        """List the newest `limit` outcomes whose `seq` is above `after`, oldest first."""
         with self._connections.connect() as connection:
-            return _outcomes.verdicts(connection, doc_class, after, limit)
+            return _outcomes.leaf_outcomes(connection, doc_class, after, limit)
 
     def awaiting_review(self, doc_class: str | None = None) -> Iterator[Labelled]:
-        """Records with a field that was sent to review and is not answered, oldest first."""
+        """Stream the records that have a field which waits for review, oldest first."""
         with self._connections.connect() as connection:
             numbers = _queue.numbers(connection, doc_class)
-        return self._stream(numbers, True)
+        return self._stream(numbers, contents=True)
 
     def queue_size(self, doc_class: str | None = None) -> QueueSize:
         with self._connections.connect() as connection:
             return _queue.size(connection, doc_class)
 
     def claim_next(self, reviewer: str, doc_class: str | None, skipped: Collection[str] = ()) -> str | None:
-        """The id of the oldest waiting extraction whose document no other reviewer holds."""
+        """Claim the oldest waiting extraction whose document no other reviewer holds, and return its id."""
         return _queue.claim_next(self._connections, reviewer, doc_class, skipped)
 
     def claim(self, reviewer: str, extraction_id: str) -> bool:
-        """Take or renew the claim on an extraction's document. False if another has it, or it is gone."""
+        """Take or renew the claim on an extraction's document, unless another has it or it is gone."""
         return _queue.claim(self._connections, reviewer, extraction_id)
 
     def release_claim(self, reviewer: str) -> None:
@@ -224,17 +226,10 @@ class Database:
         report: FitSummary,
         heldout: HeldOut | None,
     ) -> StoredCalibrator:
-        """Make a new version the pipeline's calibrator, model and threshold together."""
+        """Add a version, and make its model and threshold active together for the pipeline."""
+        columns = _calibrators.fit_columns(threshold, report, heldout)
         with self._connections.write() as connection:
-            return _calibrators.activate(
-                connection,
-                doc_class,
-                pipeline,
-                model=model,
-                threshold=threshold,
-                report=report,
-                heldout=heldout,
-            )
+            return _calibrators.activate(connection, doc_class, pipeline, model, columns)
 
     def reactivate(self, version: int, threshold: Threshold | None = None) -> StoredCalibrator:
         """Roll back to a version, with the threshold that it has unless another is given."""
@@ -245,30 +240,31 @@ class Database:
         self, version: int, *, threshold: Threshold | None, report: FitSummary, heldout: HeldOut
     ) -> None:
         """Give a calibrator whose weights stay more held-out labels, and the threshold that follows."""
+        columns = _calibrators.fit_columns(threshold, report, heldout)
         with self._connections.write() as connection:
-            _calibrators.renew(connection, version, threshold=threshold, report=report, heldout=heldout)
+            _calibrators.renew(connection, version, columns)
 
     def active_calibrators(self, doc_class: str) -> list[StoredCalibrator]:
-        """One per pipeline, the most recently activated first."""
+        """List the active calibrator of each pipeline, the most recently activated first."""
         with self._connections.connect() as connection:
             return _calibrators.active(connection, doc_class)
 
     def calibrators(self, doc_class: str | None = None) -> list[StoredCalibrator]:
-        """Every version, oldest first."""
+        """List every version, oldest first."""
         with self._connections.connect() as connection:
-            return _calibrators.every(connection, doc_class)
+            return _calibrators.all_versions(connection, doc_class)
 
     def calibrator(self, version: int) -> StoredCalibrator:
         with self._connections.connect() as connection:
-            return _calibrators.one(connection, version)
+            return _calibrators.get(connection, version)
 
     def heldout(self, version: int) -> bytes | None:
         heldout = self.load_heldout(version)
-        return heldout.to_bytes() if heldout else None
+        return None if heldout is None else heldout.to_bytes()
 
     def load_heldout(self, version: int) -> HeldOut | None:
         with self._connections.connect() as connection:
-            return _calibrators.heldout(connection, version)
+            return _calibrators.load_heldout(connection, version)
 
     def policy(self, doc_class: str) -> Policy | None:
         with self._connections.connect() as connection:
@@ -287,7 +283,7 @@ class Database:
             return _removal.holds(connection, document_id)
 
     def forget(self, document_id: str, *others: str) -> int:
-        """Erase documents' text, samples, results and outcomes. Gives the number of their extractions.
+        """Erase documents' text, samples, results and outcomes. Returns the number of their extractions.
 
         A SQLite file is written anew, so name many documents in one call.
         """
@@ -296,7 +292,7 @@ class Database:
         return _removal.forget(self._connections, [document_id, *others])
 
     def prune(self, older_than: timedelta) -> int:
-        """Erase extractions past an age, with their outcomes, as `forget` does. Gives their number."""
+        """Erase extractions past an age, with their outcomes, as `forget` does. Returns their number."""
         if not isinstance(older_than, timedelta) or older_than < timedelta(0):
             raise InputError("older_than must be a timedelta of zero or more")
         return _removal.prune(self._connections, time.time() - older_than.total_seconds())
@@ -336,7 +332,10 @@ StoreLocation = str | os.PathLike[str] | Database | DatabaseHandle
 
 
 def open_database(store: StoreLocation, *, create: bool = True) -> Database:
-    """Commands that only read pass `create=False`, so that a mistyped path is an error."""
+    """Get the database of a `store` argument.
+
+    Commands that only read pass `create=False`, so that a mistyped path is an error.
+    """
     if isinstance(store, DatabaseHandle):
         return store._database
     return store if isinstance(store, Database) else Database(store, create=create)

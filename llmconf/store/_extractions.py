@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, ColumnElement, Connection, bindparam, null, select
+from sqlalchemy import BindParameter, Connection, Row, bindparam, null, select
 
 from llmconf._documents import Document, Region, Word
 from llmconf._pipeline import PipelineKey, digest
@@ -15,16 +15,35 @@ from llmconf.errors import InputError
 from llmconf.result import Extraction
 from llmconf.store import _classes, _tables
 from llmconf.store._codec import pack
-from llmconf.store._connection import ConnectionManager, put
+from llmconf.store._connection import ConnectionManager, insert_if_absent
 from llmconf.store._field_table import score_columns
 from llmconf.store._records import Labelled, Outcome, Record, ScoringState
 
-_row, _content, _outcome = _tables.extractions.c, _tables.contents.c, _tables.outcomes.c
-_INSERT = _tables.extractions.insert().returning(_row.number)
+_extraction, _content, _outcome = _tables.extractions.c, _tables.contents.c, _tables.outcomes.c
+_INSERT = _tables.extractions.insert().returning(_extraction.number)
 _INSERT_CONTENTS = _tables.contents.insert()
+_SELECTED: BindParameter[Any] = bindparam("numbers", expanding=True)
+_RECORDS = (
+    select(*_extraction["number", "doc_class", "pipeline", "schema", "key", "created_at"])
+    .add_columns(_content.result, _content.extras, _tables.truths.c.truth)
+    .select_from(_tables.extractions.join(_tables.contents).outerjoin(_tables.truths))
+    .where(_extraction.number.in_(_SELECTED))
+)
+_WITH_CONTENTS = _RECORDS.add_columns(_content.document, _content.samples)
+_WITHOUT_CONTENTS = _RECORDS.add_columns(null().label("document"), null().label("samples"))
+_OUTCOMES = (
+    select(*_outcome["extraction", "path", "correct", "truth", "source", "weight", "missing"])
+    .where(_outcome.extraction.in_(_SELECTED))
+    .order_by(_outcome.extraction, _outcome.position)
+)
+_SCHEMA = select(_tables.schemas.c.json).where(_tables.schemas.c.digest == bindparam("digest"))
+_PIPELINE = select(_tables.pipelines.c.parts).where(_tables.pipelines.c.version == bindparam("version"))
+_LOCATE = select(_extraction.number, _extraction.doc_class).where(_extraction.id == bindparam("id"))
+
+NEWEST_FIRST = (_extraction.created_at.desc(), _extraction.number.desc())
 
 
-def save(link: ConnectionManager, record: Record) -> None:
+def save(connections: ConnectionManager, record: Record) -> None:
     result, document, schema = record.result, record.document, record.schema
     row = score_columns(result) | {
         "id": result.id,
@@ -34,30 +53,32 @@ def save(link: ConnectionManager, record: Record) -> None:
         "schema": schema.digest,
         "calibrator": result.calibration.version,
         "key": record.key,
-        "text_digest": document and digest(document.text),
+        "text_digest": digest(document.text) if document else None,
         "created_at": record.created_at,
         "pending": len(Labelled(record, {}).pending),
     }
-    content = {
+    contents = {
         "result": pack(result.to_dict()),
         "extras": pack(record.scoring.to_json()),
-        "document": pack(document and [document.text, document.words, document.regions]),
+        "document": pack(_document_to_json(document)) if document else None,
         "samples": pack([sample.to_json() for sample in record.samples]),
     }
-    origin = (result.doc_class, record.pipeline.version, schema.digest)
-    with link.write() as connection:
-        if origin not in link.registered:
+    registration = (result.doc_class, record.pipeline.version, schema.digest)
+    with connections.write() as connection:
+        if registration not in connections.registered:
             _classes.register(connection, result.doc_class, record.pipeline)
-            put(connection, _tables.schemas, {"digest": schema.digest, "json": schema.json})
+            insert_if_absent(connection, _tables.schemas, {"digest": schema.digest, "json": schema.json})
         number = connection.scalar(_INSERT, row)
-        connection.execute(_INSERT_CONTENTS, content | {"extraction": number})
-    link.registered.add(origin)
+        connection.execute(_INSERT_CONTENTS, contents | {"extraction": number})
+    connections.registered.add(registration)
 
 
-def _document(packed: list[Any] | None) -> Document | None:
-    if packed is None:
-        return None
-    text, words, regions = packed
+def _document_to_json(document: Document) -> list[Any]:
+    return [document.text, document.words, document.regions]
+
+
+def _document_from_json(stored: list[Any]) -> Document:
+    text, words, regions = stored
     return Document(
         text,
         tuple(Word(start, end, score, page, box and tuple(box)) for start, end, score, page, box in words),
@@ -65,94 +86,77 @@ def _document(packed: list[Any] | None) -> Document | None:
     )
 
 
-_CHOSEN: BindParameter[Any] = bindparam("numbers", expanding=True)
-_HEAD = (
-    select(*_row["number", "doc_class", "pipeline", "schema", "key", "created_at"])
-    .add_columns(_content.result, _content.extras, _tables.truths.c.truth)
-    .select_from(_tables.extractions.join(_tables.contents).outerjoin(_tables.truths))
-    .where(_row.number.in_(_CHOSEN))
-)
-_RECORDS = {
-    True: _HEAD.add_columns(_content.document, _content.samples),
-    False: _HEAD.add_columns(null().label("document"), null().label("samples")),
-}
-_OUTCOMES = (
-    select(*_outcome["extraction", "path", "correct", "truth", "source", "weight", "missing"])
-    .where(_outcome.extraction.in_(_CHOSEN))
-    .order_by(_outcome.extraction, _outcome.position)
-)
-_SCHEMA = select(_tables.schemas.c.json).where(_tables.schemas.c.digest == bindparam("digest"))
-_PIPELINE = select(_tables.pipelines.c.parts).where(_tables.pipelines.c.version == bindparam("version"))
-
-
 def load(connection: Connection, numbers: Sequence[int], *, contents: bool = True) -> list[Labelled]:
-    """In the order given, without any that are gone. Without `contents`, no document and no samples."""
+    """Load the records with these row numbers, in that order, and skip any that are gone.
+
+    With `contents=False` they have no document and no samples.
+    """
 
     @cache
-    def schema(name: str) -> Schema:
-        return compile_schema(connection.execute(_SCHEMA, {"digest": name}).scalar_one())
+    def schema(schema_digest: str) -> Schema:
+        return compile_schema(connection.execute(_SCHEMA, {"digest": schema_digest}).scalar_one())
 
     @cache
     def pipeline(version: str) -> PipelineKey:
         return PipelineKey(**connection.execute(_PIPELINE, {"version": version}).all()[0].parts)
 
-    outcomes: dict[int, dict[str, Outcome]] = defaultdict(dict)
-    for number, path, correct, truth, source, weight, missing in connection.execute(
-        _OUTCOMES, {"numbers": numbers}
-    ):
+    outcomes = _load_outcomes(connection, numbers)
+    query = _WITH_CONTENTS if contents else _WITHOUT_CONTENTS
+    by_number = {}
+    for row in connection.execute(query, {"numbers": numbers}).all():
+        record = _record_from_row(row, pipeline(row.pipeline), schema(row.schema))
+        by_number[row.number] = Labelled(record, outcomes[row.number], row.truth)
+    return [by_number[number] for number in numbers if number in by_number]
+
+
+def _record_from_row(row: Row[*tuple[Any, ...]], pipeline: PipelineKey, schema: Schema) -> Record:
+    document = _document_from_json(row.document) if row.document else None
+    return Record(
+        result=Extraction.from_dict(row.result, document.text if document else None),
+        pipeline=pipeline,
+        schema=schema,
+        document=document,
+        samples=[Sample.from_json(sample) for sample in row.samples or ()],
+        scoring=ScoringState.from_json(row.extras),
+        key=row.key,
+        created_at=row.created_at,
+    )
+
+
+def _load_outcomes(connection: Connection, numbers: Sequence[int]) -> defaultdict[int, dict[str, Outcome]]:
+    """Load the outcomes of these extractions, by row number and then by path."""
+    outcomes: defaultdict[int, dict[str, Outcome]] = defaultdict(dict)
+    rows = connection.execute(_OUTCOMES, {"numbers": numbers})
+    for number, path, correct, truth, source, weight, missing in rows:
         outcomes[number][path] = Outcome(path, correct, truth, source, weight, missing or ())
-    found = {}
-    for row in connection.execute(_RECORDS[contents], {"numbers": numbers}).all():
-        document = _document(row.document)
-        record = Record(
-            Extraction.from_dict(row.result, document.text if document else None),
-            pipeline(row.pipeline),
-            schema(row.schema),
-            document,
-            [Sample.from_json(sample) for sample in row.samples or ()],
-            ScoringState.from_json(row.extras),
-            row.key,
-            row.created_at,
-        )
-        found[row.number] = Labelled(record, outcomes[row.number], row.truth)
-    return [found[number] for number in numbers if number in found]
+    return outcomes
 
 
-def unknown(extraction_id: object) -> InputError:
-    return InputError(f"the store has no extraction with id {extraction_id!r}")
+class Location(NamedTuple):
+    number: int
+    """The extraction's row number, by which the other tables refer to it."""
+    doc_class: str
 
 
-_LOCATE = select(_row.number, _row.doc_class).where(_row.id == bindparam("id"))
-
-
-def locate(connection: Connection, extraction_id: str) -> tuple[int, str]:
-    """An extraction's row number and class."""
+def locate(connection: Connection, extraction_id: str) -> Location:
     if not isinstance(extraction_id, str):
         raise InputError(f"an extraction id is text, such as result.id; got {type(extraction_id).__name__}")
     row = connection.execute(_LOCATE, {"id": extraction_id}).first()
-    if row is None:
-        if connection.scalar(select(_row.number).where(_row.document_id == extraction_id).limit(1)):
-            raise InputError(f"{extraction_id!r} is a document_id; give the extraction's id, result.id")
-        raise unknown(extraction_id)
-    return row.number, row.doc_class
+    if row:
+        return Location(*row)
+    if connection.scalar(select(_extraction.number).where(_extraction.document_id == extraction_id).limit(1)):
+        raise InputError(f"{extraction_id!r} is a document_id; give the extraction's id, result.id")
+    raise unknown_id(extraction_id)
 
 
-def newest_first(connection: Connection, *where: ColumnElement[bool]) -> list[int]:
-    query = select(_row.number).where(*where).order_by(_row.created_at.desc(), _row.number.desc())
-    return list(connection.scalars(query))
-
-
-def labelled_names(
-    connection: Connection, doc_class: str, pipeline_version: str
-) -> list[tuple[str, str | None]]:
-    counts = select(1).where(_outcome.extraction == _row.number, _outcome.weight > 0).exists()
-    query = select(_row.document_id, _row.text_digest).order_by(_row.created_at.desc(), _row.number.desc())
-    where = (_row.doc_class == doc_class, _row.pipeline == pipeline_version, counts)
-    return [(name, text) for name, text in connection.execute(query.where(*where))]
+def unknown_id(extraction_id: str) -> InputError:
+    return InputError(f"the store has no extraction with id {extraction_id!r}")
 
 
 def with_outcomes(connection: Connection, doc_class: str, pipeline_version: str | None) -> list[int]:
-    where = [_row.doc_class == doc_class, select(1).where(_outcome.extraction == _row.number).exists()]
+    """Find the row numbers of the extractions that have an outcome, newest first."""
+    has_outcome = select(1).where(_outcome.extraction == _extraction.number).exists()
+    query = select(_extraction.number).where(_extraction.doc_class == doc_class, has_outcome)
     if pipeline_version is not None:
-        where.append(_row.pipeline == pipeline_version)
-    return newest_first(connection, *where)
+        query = query.where(_extraction.pipeline == pipeline_version)
+    return list(connection.scalars(query.order_by(*NEWEST_FIRST)))

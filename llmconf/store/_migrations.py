@@ -7,38 +7,38 @@ from contextlib import AbstractContextManager
 from sqlalchemy import Connection, func, inspect, select
 
 from llmconf.errors import StoreError
-from llmconf.store import _tables
+from llmconf.store import _format_2, _tables
 
-UPGRADES: dict[int, Callable[[Connection], None]] = {}
-"""The step to each format from the one before, from 2 on. Append only: stores have run the old ones."""
+UPGRADES: dict[int, Callable[[Connection], None]] = {2: _format_2.upgrade}
+"""The step to each format from the one before. Never change a released step: stores have already run it."""
 
 
 def newest_format() -> int:
-    return max(UPGRADES, default=1)
+    return max(UPGRADES)
 
 
-def stored_format(connection: Connection, name: str) -> int:
-    """0 for a database without llmconf's tables. A newer format is refused."""
+def stored_format(connection: Connection, store_name: str) -> int:
+    """Read the format, which is 0 without llmconf's tables. Raises `StoreError` for a newer format."""
     if not inspect(connection).has_table(_tables.migrations.name):
         return 0
-    found: int = connection.scalar(select(func.max(_tables.migrations.c.format))) or 0
-    if found > newest_format():
+    current: int = connection.scalar(select(func.max(_tables.migrations.c.format))) or 0
+    if current > newest_format():
         raise StoreError(
-            f"the store at {name} has format {found}, from a newer release of llmconf; "
+            f"the store at {store_name} has format {current}, from a newer release of llmconf; "
             f"this release reads up to format {newest_format()}. Upgrade llmconf"
         )
-    return found
+    return current
 
 
-def migrate(alone: Callable[[], AbstractContextManager[Connection]], name: str) -> None:
-    """Run each step and its record in one transaction of `alone`, which keeps other migrators out."""
+def migrate(exclusive_transaction: Callable[[], AbstractContextManager[Connection]], store_name: str) -> None:
+    """Run each step and its record in one transaction, which must keep other processes from migrating."""
     while True:
-        with alone() as connection:
-            found = stored_format(connection, name)
-            if found == newest_format():
+        with exclusive_transaction() as connection:
+            current = stored_format(connection, store_name)
+            if current == newest_format():
                 return
-            if found:
-                reached = found + 1
+            if current:
+                reached = current + 1
                 UPGRADES[reached](connection)
             else:
                 reached = newest_format()

@@ -1,8 +1,9 @@
-"""Writing outcomes, and reading them back as verdicts."""
+"""Writing outcomes, and reading back those of single values."""
 
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import BindParameter, Connection, bindparam, select
 
@@ -10,82 +11,19 @@ from llmconf._schema.nodes import entries
 from llmconf._schema.paths import field_of
 from llmconf.store import _classes, _extractions, _tables
 from llmconf.store._codec import pack
-from llmconf.store._records import Amender, Amendment, Changes, Labelled, LeafOutcome
+from llmconf.store._records import Amender, Amendment, Changes, Labelled, LeafOutcome, Outcome, Record
 
 _outcome, _extraction = _tables.outcomes.c, _tables.extractions.c
-_NUMBER: BindParameter[int] = bindparam("of")
-_INSERT = _tables.outcomes.insert()
-_DELETE = _tables.outcomes.delete().where(
-    _outcome.extraction == _NUMBER, _outcome.position == bindparam("at")
+# An UPDATE keeps the names of its table's columns for itself, so this parameter cannot be called "number".
+_NUMBER: BindParameter[int] = bindparam("row_number")
+_INSERT_OUTCOME = _tables.outcomes.insert()
+_DELETE_OUTCOME = _tables.outcomes.delete().where(
+    _outcome.extraction == _NUMBER, _outcome.position == bindparam("position")
 )
-_SET_PENDING = _tables.extractions.update().where(_extraction.number == _NUMBER)
-_DROP_TRUTH = _tables.truths.delete().where(_tables.truths.c.extraction == _NUMBER)
-_ADD_TRUTH = _tables.truths.insert()
-
-
-def amend(connection: Connection, work: Iterable[tuple[str, Amender]]) -> list[Changes]:
-    """Apply each function to its extraction, by id. Gives, for each, the changes that would undo it."""
-    located = [(name, *_extractions.locate(connection, name), amender) for name, amender in work]
-    _classes.lock(connection, (doc_class for _, _, doc_class, _ in located))
-    undo = []
-    for name, number, _, amender in located:
-        found = _extractions.load(connection, [number], contents=False)
-        if not found:
-            raise _extractions.unknown(name)
-        undo.append(_write(connection, number, found[0], amender(found[0])))
-    return undo
-
-
-def _write(connection: Connection, number: int, known: Labelled, amendment: Amendment) -> Changes:
-    record, result = known.record, known.record.result
-    changes = {path: new for path, new in amendment.changes.items() if new != known.outcomes.get(path)}
-    if not changes:
-        return {}
-    positions = {path: position for position, path in enumerate(result.fields)}
-    replaced = [{"of": number, "at": positions[path]} for path in changes if path in known.outcomes]
-    fresh = [new for new in changes.values() if new]
-    # Removed verdicts move `outcomes` too, so that it alone tells whether a fit is out of date.
-    last = _classes.advance(
-        connection, result.doc_class, outcomes=len(changes), removals=len(replaced)
-    ).outcomes
-    if replaced:
-        connection.execute(_DELETE, replaced)
-    leaves = {
-        path: value
-        for path, node, value in entries(record.schema.root, result.raw)
-        if node.kind not in ("list", "object")
-    }
-    shared = {"extraction": number, "doc_class": result.doc_class, "recorded_at": time.time()}
-    rows = [
-        shared
-        | {
-            "position": positions[new.path],
-            "seq": seq,
-            "path": new.path,
-            "leaf": new.path in leaves,
-            "correct": new.correct,
-            "source": new.source,
-            "weight": new.weight,
-            "value": leaves.get(new.path),
-            "truth": new.truth,
-            "missing": new.missing or None,
-        }
-        for seq, new in enumerate(fresh, last - len(fresh) + 1)
-    ]
-    if rows:
-        connection.execute(_INSERT, rows)
-
-    now = replace(known, outcomes={path: o for path, o in (known.outcomes | changes).items() if o})
-    connection.execute(_SET_PENDING, {"of": number, "pending": len(now.pending)})
-    if known.truth is not None:
-        connection.execute(_DROP_TRUTH, {"of": number})
-    truth = amendment.truth
-    if truth is not None:
-        connection.execute(_ADD_TRUTH, {"extraction": number, "truth": pack(truth)})
-    return {path: known.outcomes.get(path) for path in changes}
-
-
-_VERDICTS = (
+_UPDATE_EXTRACTION = _tables.extractions.update().where(_extraction.number == _NUMBER)
+_DELETE_TRUTH = _tables.truths.delete().where(_tables.truths.c.extraction == _NUMBER)
+_INSERT_TRUTH = _tables.truths.insert()
+_LEAF_OUTCOMES = (
     select(_outcome.seq, *_extraction["document_id", "text_digest"])
     .add_columns(*_outcome["path", "value", "truth", "correct"])
     .select_from(_tables.outcomes.join(_tables.extractions))
@@ -94,8 +32,85 @@ _VERDICTS = (
 )
 
 
-def verdicts(connection: Connection, doc_class: str, after: int, limit: int | None) -> list[LeafOutcome]:
-    rows = connection.execute(_VERDICTS.limit(limit), {"doc_class": doc_class, "after": after}).all()
+def amend(connection: Connection, amenders: Iterable[tuple[str, Amender]]) -> list[Changes]:
+    """Apply each function to the extraction with that id. Returns the changes that would undo each."""
+    jobs = list(amenders)
+    locations = [_extractions.locate(connection, extraction_id) for extraction_id, _ in jobs]
+    _classes.lock(connection, (location.doc_class for location in locations))
+    undo = []
+    for (extraction_id, amender), location in zip(jobs, locations, strict=True):
+        loaded = _extractions.load(connection, [location.number], contents=False)
+        if not loaded:
+            # It was forgotten while this transaction waited for the lock.
+            raise _extractions.unknown_id(extraction_id)
+        undo.append(_apply(connection, location.number, loaded[0], amender(loaded[0])))
+    return undo
+
+
+def _apply(connection: Connection, number: int, labelled: Labelled, amendment: Amendment) -> Changes:
+    before = labelled.outcomes
+    changes = {path: outcome for path, outcome in amendment.changes.items() if outcome != before.get(path)}
+    if not changes:
+        return {}
+    _write_outcomes(connection, number, labelled, changes)
+
+    after = {path: outcome for path, outcome in (before | changes).items() if outcome}
+    pending = len(replace(labelled, outcomes=after).pending)
+    # An outcome on a superseded extraction makes it count again.
+    connection.execute(_UPDATE_EXTRACTION, {"row_number": number, "pending": pending, "superseded": False})
+
+    if labelled.truth is not None:
+        connection.execute(_DELETE_TRUTH, {"row_number": number})
+    if amendment.truth is not None:
+        connection.execute(_INSERT_TRUTH, {"extraction": number, "truth": pack(amendment.truth)})
+    return {path: before.get(path) for path in changes}
+
+
+def _write_outcomes(connection: Connection, number: int, labelled: Labelled, changes: Changes) -> None:
+    result = labelled.record.result
+    positions = {path: position for position, path in enumerate(result.fields)}
+    replaced = [path for path in changes if path in labelled.outcomes]
+    added = [outcome for outcome in changes.values() if outcome]
+    # A removal advances `outcomes` too, so that this counter alone tells whether a fit is out of date.
+    revision = _classes.advance(connection, result.doc_class, outcomes=len(changes), removals=len(replaced))
+    if replaced:
+        keys = [{"row_number": number, "position": positions[path]} for path in replaced]
+        connection.execute(_DELETE_OUTCOME, keys)
+    if added:
+        leaves = _leaf_values(labelled.record)
+        shared = {"extraction": number, "doc_class": result.doc_class, "recorded_at": time.time()}
+        first_seq = revision.outcomes - len(added) + 1
+        rows = [
+            shared | {"seq": seq, "position": positions[outcome.path]} | _outcome_columns(outcome, leaves)
+            for seq, outcome in enumerate(added, first_seq)
+        ]
+        connection.execute(_INSERT_OUTCOME, rows)
+
+
+def _leaf_values(record: Record) -> dict[str, Any]:
+    """The returned value at each path that is not a list or an object."""
+    return {
+        path: value
+        for path, node, value in entries(record.schema.root, record.result.raw)
+        if node.kind not in ("list", "object")
+    }
+
+
+def _outcome_columns(outcome: Outcome, leaves: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "path": outcome.path,
+        "leaf": outcome.path in leaves,
+        "correct": outcome.correct,
+        "source": outcome.source,
+        "weight": outcome.weight,
+        "value": leaves.get(outcome.path),
+        "truth": outcome.truth,
+        "missing": outcome.missing or None,
+    }
+
+
+def leaf_outcomes(connection: Connection, doc_class: str, after: int, limit: int | None) -> list[LeafOutcome]:
+    rows = connection.execute(_LEAF_OUTCOMES.limit(limit), {"doc_class": doc_class, "after": after}).all()
     return [
         LeafOutcome(seq, document_id, text_digest, field_of(path), value, truth, correct)
         for seq, document_id, text_digest, path, value, truth, correct in reversed(rows)

@@ -27,6 +27,7 @@ class ScoringState:
     """The data after the user's validators, where that differs from the voted JSON."""
 
     def to_json(self) -> dict[str, Any]:
+        # These keys are part of the store's format.
         parts = {"answers": self.user_results, "leader": self.fallback_sample, "validated": self.validated}
         return {name: part for name, part in parts.items() if part not in (None, {})}
 
@@ -37,7 +38,29 @@ class ScoringState:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """An extraction with all that is needed to score it again."""
+    """An extraction as the store keeps it, with all that is needed to score it again.
+
+    `Store.get` returns one.
+
+    Attributes:
+        result: The extraction. Its `data` is plain JSON, since the store does not keep your model class.
+        pipeline: The provider, model, prompt, schema and sampling settings that shaped the samples.
+        schema: The compiled schema.
+        document: The document, or None if the call was given none.
+        samples: Every sample that was drawn, with those that could not be used.
+        scoring: What your own rules, signals and validators returned.
+        key: Identifies the work that made the record, so that a run that starts again can find it.
+        created_at: When it was made, in Unix time.
+
+    Example:
+        >>> import llmconf
+        >>> schema = {"title": "Receipt", "type": "object", "properties": {"total": {"type": "number"}}}
+        >>> with llmconf.Store(":memory:") as store:
+        ...     result = llmconf.score(schema, "Total 27.80", ['{"total": 27.8}'] * 3, store=store)
+        ...     record = store.get(result.id)
+        >>> record.document.text, len(record.samples), record.result.data
+        ('Total 27.80', 3, {'total': 27.8})
+    """
 
     result: Extraction[Any] = field(repr=False)
     pipeline: PipelineKey
@@ -46,12 +69,13 @@ class Record:
     samples: Sequence[Sample]
     scoring: ScoringState = field(default_factory=ScoringState, repr=False)
     key: str | None = None
-    """Names the work that made it, so that a job that starts again can find it."""
     created_at: float = field(default_factory=time.time)
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """A stored label: whether the value at a path was right, and how much that counts in a fit."""
+
     path: str
     correct: bool
     truth: Any = field(repr=False)
@@ -64,6 +88,8 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Labelled:
+    """A record with the outcomes that it has so far, by path."""
+
     record: Record
     outcomes: dict[str, Outcome]
     truth: Any = field(default=None, repr=False)
@@ -72,52 +98,73 @@ class Labelled:
     @property
     def pending(self) -> list[str]:
         """The paths that were sent to review and have no answer that a fit can use."""
-        return [
-            path
-            for path, result in self.record.result.fields.items()
-            if result.decision == "review" and not (path in self.outcomes and self.outcomes[path].weight)
-        ]
+        answered = {path for path, outcome in self.outcomes.items() if outcome.weight}
+        fields = self.record.result.fields
+        return [path for path in fields if fields[path].decision == "review" and path not in answered]
 
 
 class LeafOutcome(NamedTuple):
-    """One outcome on a leaf, from any source."""
+    """The outcome of a single value, from any source. The `history` signal is built from these."""
 
     seq: int
-    """Rises in the order of commits within a class."""
+    """A number that rises in the order of commits within a class."""
     document_id: str
     text_digest: str | None
-    """`pipeline.digest` of the text. None without a document."""
+    """The digest of the text, or None without a document."""
     field: str
     value: Any
-    """What was returned."""
+    """The value that the extraction returned."""
     truth: Any
     correct: bool
 
 
 class QueueSize(NamedTuple):
     documents: int
-    """Extractions with a field that waits for review."""
+    """The number of extractions with a field that waits for review."""
     fields: int
 
 
 class Revision(NamedTuple):
-    """Counters of a class. Each moves when that thing changes."""
+    """The counters of a class, by which a running worker learns that something has changed."""
 
     calibrators: int = 0
-    """A fit, a roll-back or a new policy."""
+    """Rises with each fit, roll-back or new policy."""
     outcomes: int = 0
-    """Also the highest `LeafOutcome.seq` given out."""
+    """Rises with each change to an outcome. It is also the highest `LeafOutcome.seq` so far."""
     removals: int = 0
-    """Something was forgotten, pruned, undone or replaced: drop what was built from earlier verdicts."""
+    """Rises when an outcome may have been removed or replaced, so that history must be built again."""
 
 
 Changes = dict[str, Outcome | None]
-"""By path. None takes an outcome away."""
+"""New outcomes by path, where None removes the outcome that the path has."""
 
 
 @dataclass(frozen=True, repr=False)
 class Answer:
-    """The arguments of `Store.record_outcome`, which describes them."""
+    """What a person says of one extraction, for `Store.record_outcomes`.
+
+    A field that the answer does not name stays unlabelled.
+
+    Args:
+        corrected: The right values, by path. None says that the document has no such value or row.
+        confirmed: The paths of values that are right, and of lists that lack no row.
+        added: By the path of a list, all the rows that it lacks.
+        truth: The whole right document, as a model instance or a dict, in place of the three above.
+        source: "gold" for a set of documents that was labelled in full, whatever their scores. By default
+            the source is "review" or "feedback", as follows from each field's decision.
+
+    Raises:
+        InputError: An argument is of the wrong kind, or `truth` is given together with single fields.
+
+    Example:
+        >>> import llmconf
+        >>> schema = {"title": "Receipt", "type": "object", "properties": {"total": {"type": "number"}}}
+        >>> with llmconf.Store(":memory:") as store:
+        ...     result = llmconf.score(schema, "Total 27.80", ['{"total": 27.3}'] * 3, store=store)
+        ...     store.record_outcomes([(result.id, Answer(corrected={"total": 27.8}))])
+        ...     store.queue_size().fields
+        0
+    """
 
     corrected: Mapping[str, Any] = field(default_factory=dict)
     confirmed: Iterable[str] = ()
@@ -138,17 +185,22 @@ class Answer:
 
 
 class PriorExtraction(NamedTuple):
+    """An earlier extraction of a document that a run meets again."""
+
     id: str
     key: str | None
     pipeline: str
     schema: str
     superseded: bool
+    """Whether another extraction stands for its document."""
     labelled: bool
+    """Whether it has any outcome."""
     gold: bool
+    """Whether it has an outcome whose source is gold."""
 
 
 class LabelledDocument(NamedTuple):
-    """A labelled document, by its newest labelled extraction."""
+    """A document, with the id of an extraction of it that has outcomes which a fit can use."""
 
     id: str
     document_id: str
@@ -156,9 +208,12 @@ class LabelledDocument(NamedTuple):
 
 
 class Amendment(NamedTuple):
+    """The changes to make to the outcomes of one extraction."""
+
     changes: Changes
     truth: Any = None
     """The whole right document, if it is known once the changes are made."""
 
 
 Amender = Callable[[Labelled], Amendment]
+"""Works out an amendment inside the transaction, so that no other writer can come between."""

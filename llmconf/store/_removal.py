@@ -7,32 +7,14 @@ from sqlalchemy import ColumnElement, Connection, Table, select
 from llmconf.store import _classes, _tables
 from llmconf.store._connection import ConnectionManager
 
-_STEP = 500
-"""Extractions deleted in one transaction, so that writers get their turn during a long prune."""
+_PAGE_SIZE = 500
+"""The extractions that are deleted in one transaction, so that other writers can work during a long prune."""
 
+_TABLES_WITH_TEXT = [_tables.extractions, _tables.contents, _tables.outcomes, _tables.truths, _tables.replies]
+_extraction = _tables.extractions.c
 
-def _remove(link: ConnectionManager, doomed: Callable[[Table], ColumnElement[bool]]) -> int:
-    row = _tables.extractions.c
-    with link.connect() as connection:
-        found = connection.execute(select(row.number, row.doc_class).where(doomed(_tables.extractions))).all()
-    removed = 0
-    for start in range(0, len(found), _STEP):
-        numbers, doc_classes = zip(*found[start : start + _STEP], strict=True)
-        with link.write() as connection:
-            for doc_class in sorted(set(doc_classes)):
-                _classes.advance(connection, doc_class, removals=1)
-            # Contents, outcomes and truths go with them.
-            removed += connection.execute(
-                _tables.extractions.delete().where(row.number.in_(numbers))
-            ).rowcount
-    with link.write() as connection:
-        connection.execute(_tables.replies.delete().where(doomed(_tables.replies)))
-        held = select(1).where(row.document_id == _tables.claims.c.document_id).exists()
-        connection.execute(_tables.claims.delete().where(~held))
-    with link.connect() as connection:
-        changed = [_tables.extractions, _tables.contents, _tables.outcomes, _tables.truths, _tables.replies]
-        link.backend.scrub(connection, changed)
-    return removed
+_Condition = Callable[[Table], ColumnElement[bool]]
+"""Chooses the rows to delete, from the table of extractions or that of kept replies."""
 
 
 def holds(connection: Connection, document_id: str) -> bool:
@@ -42,9 +24,35 @@ def holds(connection: Connection, document_id: str) -> bool:
     )
 
 
-def forget(link: ConnectionManager, document_ids: Sequence[str]) -> int:
-    return _remove(link, lambda table: table.c.document_id.in_(document_ids))
+def forget(connections: ConnectionManager, document_ids: Sequence[str]) -> int:
+    return _remove(connections, lambda table: table.c.document_id.in_(document_ids))
 
 
-def prune(link: ConnectionManager, before: float) -> int:
-    return _remove(link, lambda table: table.c.created_at < before)
+def prune(connections: ConnectionManager, before: float) -> int:
+    return _remove(connections, lambda table: table.c.created_at < before)
+
+
+def _remove(connections: ConnectionManager, condition: _Condition) -> int:
+    removed = _delete_extractions(connections, condition(_tables.extractions))
+    with connections.write() as connection:
+        connection.execute(_tables.replies.delete().where(condition(_tables.replies)))
+        has_extraction = select(1).where(_extraction.document_id == _tables.claims.c.document_id).exists()
+        connection.execute(_tables.claims.delete().where(~has_extraction))
+    with connections.connect() as connection:
+        connections.backend.vacuum(connection, _TABLES_WITH_TEXT)
+    return removed
+
+
+def _delete_extractions(connections: ConnectionManager, where: ColumnElement[bool]) -> int:
+    with connections.connect() as connection:
+        rows = connection.execute(select(_extraction.number, _extraction.doc_class).where(where)).all()
+    removed = 0
+    for start in range(0, len(rows), _PAGE_SIZE):
+        numbers, doc_classes = zip(*rows[start : start + _PAGE_SIZE], strict=True)
+        with connections.write() as connection:
+            for doc_class in sorted(set(doc_classes)):
+                _classes.advance(connection, doc_class, removals=1)
+            # The foreign keys delete their contents, outcomes and truths with them.
+            delete = _tables.extractions.delete().where(_extraction.number.in_(numbers))
+            removed += connection.execute(delete).rowcount
+    return removed

@@ -1,4 +1,4 @@
-"""What runs need of the store: the extractions that a document gathers from being run again."""
+"""Queries and updates for documents that are extracted more than once."""
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -7,49 +7,75 @@ from llmconf.store._codec import pack
 from llmconf.store._field_table import score_columns
 from llmconf.store._records import LabelledDocument, PriorExtraction, Record
 
-SUPERSEDED = -1
-"""As `pending`: another extraction stands for the document. An outcome on this one brings it back."""
-
-_row, _outcome = _tables.extractions.c, _tables.outcomes.c
-_ITS_OUTCOMES = select(1).where(_outcome.extraction == _row.number)
-_EARLIER = (
-    select(*_row["id", "key", "pipeline", "schema"], _row.pending == SUPERSEDED)
-    .add_columns(_ITS_OUTCOMES.exists(), _ITS_OUTCOMES.where(_outcome.source == "gold").exists())
-    .add_columns(_row.doc_class, _row.text_digest)
-    # By id alone, so that no planner prefers the index of the class and scans it.
-    .where(_row.document_id == bindparam("document_id"))
-    .order_by(_row.number.desc())
+_extraction, _outcome = _tables.extractions.c, _tables.outcomes.c
+_ITS_OUTCOMES = select(1).where(_outcome.extraction == _extraction.number)
+_HAS_USABLE_OUTCOME = _ITS_OUTCOMES.where(_outcome.weight > 0).exists()
+_BY_DOCUMENT_ID = (
+    select(
+        *_extraction["id", "key", "pipeline", "schema", "superseded", "doc_class", "text_digest"],
+        _ITS_OUTCOMES.exists().label("labelled"),
+        _ITS_OUTCOMES.where(_outcome.source == "gold").exists().label("gold"),
+    )
+    # The class is tested afterwards, so that no planner prefers the index of the class and scans it.
+    .where(_extraction.document_id == bindparam("document_id"))
+    .order_by(_extraction.number.desc())
 )
 
 
 def prior_extractions(
     connection: Connection, doc_class: str, document_id: str, text_digest: str | None
 ) -> list[PriorExtraction]:
-    rows = connection.execute(_EARLIER, {"document_id": document_id}).all()
-    return [PriorExtraction(*row[:-2]) for row in rows if row[-2:] == (doc_class, text_digest)]
+    return [
+        PriorExtraction(row.id, row.key, row.pipeline, row.schema, row.superseded, row.labelled, row.gold)
+        for row in connection.execute(_BY_DOCUMENT_ID, {"document_id": document_id})
+        if row.doc_class == doc_class and row.text_digest == text_digest
+    ]
 
 
 def labelled_documents(connection: Connection, doc_class: str) -> list[LabelledDocument]:
-    query = select(*_row["id", "document_id", "text_digest"]).order_by(_row.created_at, _row.number)
-    query = query.where(_row.doc_class == doc_class, _ITS_OUTCOMES.where(_outcome.weight > 0).exists())
-    return list({row[1:]: LabelledDocument(*row) for row in connection.execute(query)}.values())
+    query = (
+        select(*_extraction["id", "document_id", "text_digest"])
+        .where(_extraction.doc_class == doc_class, _HAS_USABLE_OUTCOME)
+        .order_by(_extraction.created_at, _extraction.number)
+    )
+    # A later extraction of a document replaces the earlier one, and keeps its position.
+    documents = {}
+    for row in connection.execute(query):
+        documents[row.document_id, row.text_digest] = LabelledDocument(*row)
+    return list(documents.values())
+
+
+def labelled_names(
+    connection: Connection, doc_class: str, pipeline_version: str
+) -> list[tuple[str, str | None]]:
+    query = (
+        select(_extraction.document_id, _extraction.text_digest)
+        .where(_extraction.doc_class == doc_class, _extraction.pipeline == pipeline_version)
+        .where(_HAS_USABLE_OUTCOME)
+        .order_by(*_extractions.NEWEST_FIRST)
+    )
+    return [(document_id, text_digest) for document_id, text_digest in connection.execute(query)]
 
 
 def extraction_ids(connection: Connection, doc_class: str, pipeline_version: str) -> list[str]:
-    query = select(_row.id).where(_row.doc_class == doc_class, _row.pipeline == pipeline_version)
-    return list(connection.scalars(query.order_by(_row.number)))
+    query = (
+        select(_extraction.id)
+        .where(_extraction.doc_class == doc_class, _extraction.pipeline == pipeline_version)
+        .order_by(_extraction.number)
+    )
+    return list(connection.scalars(query))
 
 
-def set_pending(connection: Connection, extraction_id: str, pending: int) -> None:
-    query = _tables.extractions.update().where(_row.id == extraction_id)
-    connection.execute(query.values(pending=pending))
+def set_state(connection: Connection, extraction_id: str, *, pending: int, superseded: bool) -> None:
+    update = _tables.extractions.update().where(_extraction.id == extraction_id)
+    connection.execute(update.values(pending=pending, superseded=superseded))
 
 
 def update_record(connection: Connection, record: Record) -> None:
     result = record.result
     row = score_columns(result) | {"document_id": result.document_id, "pipeline": record.pipeline.version}
     _classes.register(connection, result.doc_class, record.pipeline)
-    number, _ = _extractions.locate(connection, result.id)
-    connection.execute(_tables.extractions.update().where(_row.number == number).values(row))
-    contents = _tables.contents.update().where(_tables.contents.c.extraction == number)
-    connection.execute(contents.values(result=pack(result.to_dict())))
+    number = _extractions.locate(connection, result.id).number
+    connection.execute(_tables.extractions.update().where(_extraction.number == number).values(row))
+    update_contents = _tables.contents.update().where(_tables.contents.c.extraction == number)
+    connection.execute(update_contents.values(result=pack(result.to_dict())))

@@ -1,32 +1,20 @@
 """A calibrator version as the store keeps it, with the summary of the fit that made it."""
 
-from collections.abc import Iterator, Mapping
+import zlib
 from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from functools import cache, cached_property
 from typing import Any
+from zipfile import BadZipFile
 
 from pydantic import TypeAdapter, ValidationError
 
 from llmconf._pipeline import PipelineKey
 from llmconf._thresholds.policy import Threshold
+from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration.metrics import Metrics
 from llmconf.errors import StoreError
-
-
-@dataclass(frozen=True)
-class FitMetrics(Metrics, Mapping[str, float | None]):
-    """The metrics of a fit. Each can be read as `metrics.brier` or as `metrics["brier"]`."""
-
-    def __getitem__(self, name: str) -> float | None:
-        figure: float | None = vars(self)[name]
-        return figure
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
-
-    def __len__(self) -> int:
-        return len(vars(self))
 
 
 @dataclass(frozen=True)
@@ -36,13 +24,17 @@ class FitSummary:
     message: str = ""
     documents: int = 0
     fields: int = 0
-    before: FitMetrics | None = None
-    """Under the built-in prior."""
-    after: FitMetrics | None = None
-    """Under this calibrator, held out."""
+    before: Metrics | None = None
+    """The held-out metrics of the built-in prior."""
+    after: Metrics | None = None
+    """The held-out metrics of this calibrator."""
     contributions: dict[str, float] = field(default_factory=dict)
     """By signal, the rise in the Brier score when its features are shuffled."""
-    trained_on: int = 0
+    training_keys: list[int] = field(default_factory=list, repr=False)
+    """The held-out documents that the model was trained on, by the first column of `HeldOut.document_key`.
+
+    Their scores come from cross-validation. The other held-out documents were scored by the model itself.
+    """
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -52,7 +44,7 @@ class FitSummary:
         try:
             return _summary_adapter().validate_python(stored)
         except ValidationError:
-            raise StoreError("this calibrator is damaged: the summary of its fit cannot be read") from None
+            raise _damaged("the summary of its fit") from None
 
 
 @cache
@@ -81,3 +73,35 @@ class StoredCalibrator:
         It is read on first use, so that such a version can still be listed and rolled back from.
         """
         return Calibrator.from_json(self.model_json)
+
+    def describe(self) -> dict[str, Any]:
+        """Return the entry that `llmconf calibrators list --json` prints for this version."""
+        return {
+            "version": self.version,
+            "doc_class": self.doc_class,
+            "pipeline": self.pipeline.version,
+            "model": self.pipeline.model,
+            "active": self.active,
+            "created_at": datetime.fromtimestamp(self.created_at, UTC).isoformat(timespec="seconds"),
+            "documents": self.report.documents,
+            "brier": self.report.after.brier if self.report.after else None,
+            "threshold": self.threshold.to_json() if self.threshold else None,
+        }
+
+
+def threshold_from_json(stored: dict[str, Any] | None) -> Threshold | None:
+    try:
+        return Threshold.from_json(stored) if stored else None
+    except (KeyError, TypeError, ValueError):
+        raise _damaged("its threshold") from None
+
+
+def heldout_from_bytes(packed: bytes | None) -> HeldOut | None:
+    try:
+        return HeldOut.from_bytes(packed) if packed else None
+    except (BadZipFile, ValueError, zlib.error):
+        raise _damaged("its held-out scores") from None
+
+
+def _damaged(part: str) -> StoreError:
+    return StoreError(f"this calibrator is damaged: {part} cannot be read")

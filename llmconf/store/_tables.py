@@ -1,4 +1,4 @@
-"""The tables of the newest format. A change here needs a step in `migrations`."""
+"""The tables of the newest format. A change here needs a step in `_migrations`."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     literal_column,
 )
 
@@ -24,6 +25,9 @@ metadata = MetaData()
 # SQLite numbers rows itself only in a column that is declared INTEGER.
 _Serial = BigInteger().with_variant(Integer, "sqlite")
 
+LARGEST_NUMBER = 2**63 - 1
+"""The largest row number or version that either database can hold."""
+
 
 def _required(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, nullable=False)
@@ -33,12 +37,12 @@ def _counter(name: str) -> Column[int]:
     return Column(name, BigInteger, nullable=False, server_default="0")
 
 
-def _extraction() -> Column[int]:
-    owner = ForeignKey("llmconf_extractions.number", ondelete="CASCADE")
-    return Column("extraction", _Serial, owner, primary_key=True, autoincrement=False)
+def _extraction_key() -> Column[int]:
+    reference = ForeignKey("llmconf_extractions.number", ondelete="CASCADE")
+    return Column("extraction", _Serial, reference, primary_key=True, autoincrement=False)
 
 
-def _lookup(table: str, column: str) -> Index:
+def _hash_index(table: str, column: str) -> Index:
     # A hash index takes a value of any length; PostgreSQL's B-tree stops at 2,700 bytes.
     return Index(f"llmconf_{table}_by_{column}", column, postgresql_using="hash")
 
@@ -91,22 +95,23 @@ extractions = Table(
     _required("pending", Integer),
     _required("fields", AnyText),
     _required("scores", LargeBinary),
-    _lookup("extractions", "document_id"),
-    _lookup("extractions", "key"),
+    # True where another extraction stands for the document. Nothing of this one is then pending.
+    Column("superseded", Boolean, nullable=False, server_default=false()),
+    _hash_index("extractions", "document_id"),
     Index("llmconf_extractions_by_time", "doc_class", "created_at"),
     Index("llmconf_extractions_by_pipeline", "doc_class", "pipeline", "created_at"),
     sqlite_autoincrement=True,
 )
-# A literal, so that a planner can see that the partial index fits.
+# The 0 is written into the SQL, so that a planner can see that the partial index fits the query.
 waiting = extractions.c.pending > literal_column("0")
-_queue = extractions.c["number", "doc_class", "pending"]
-Index("llmconf_queue", *_queue, sqlite_where=waiting, postgresql_where=waiting)
+_queue_columns = extractions.c["number", "doc_class", "pending"]
+Index("llmconf_queue", *_queue_columns, sqlite_where=waiting, postgresql_where=waiting)
 
-# Apart from `extractions`, so that a scan of a million scores reads no document.
+# These are kept apart from `extractions`, so that a scan of a million scores reads no document.
 contents = Table(
     "llmconf_contents",
     metadata,
-    _extraction(),
+    _extraction_key(),
     _required("result", PackedJson),
     _required("extras", PackedJson),
     Column("document", PackedJson),
@@ -116,7 +121,7 @@ contents = Table(
 outcomes = Table(
     "llmconf_outcomes",
     metadata,
-    _extraction(),
+    _extraction_key(),
     Column("position", Integer, primary_key=True, autoincrement=False),
     _required("doc_class", AnyText),
     _required("seq", BigInteger),
@@ -132,7 +137,7 @@ outcomes = Table(
     Index("llmconf_outcomes_by_seq", "doc_class", "seq"),
 )
 
-truths = Table("llmconf_truths", metadata, _extraction(), _required("truth", PackedJson))
+truths = Table("llmconf_truths", metadata, _extraction_key(), _required("truth", PackedJson))
 
 calibrators = Table(
     "llmconf_calibrators",
@@ -158,7 +163,7 @@ replies = Table(
     _required("document_id", AnyText),
     _required("created_at", Double),
     _required("payload", PackedJson),
-    _lookup("replies", "key"),
+    _hash_index("replies", "key"),
 )
 
 batches = Table(

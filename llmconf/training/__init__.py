@@ -1,1 +1,1 @@
-"""Work on a whole store: fitting, thresholds, monitoring and long runs."""
+"""Fitting calibrators on the outcomes in a store, setting their thresholds, and managing their versions."""

@@ -1,21 +1,27 @@
 """Keep a class's routing policy, and work it out for each of its calibrators."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from llmconf._pipeline import PipelineKey, checksum
+from llmconf._schema import Schema
 from llmconf._schema.paths import field_of
 from llmconf._thresholds.cutoffs import Backlog, derive_recent_threshold
 from llmconf._thresholds.policy import AUDIT_RATE, Per, Policy, Threshold
+from llmconf.calibration._arrays import Ints, Mask
 from llmconf.calibration._heldout import HeldOut
-from llmconf.calibration._scores import Ints, Mask
 from llmconf.errors import InputError
 from llmconf.store._database import Database
 from llmconf.store._field_table import FieldTable
 from llmconf.store._stored_calibrator import StoredCalibrator
+
+_MOST_FIELDS_LISTED = 30
+"""An error message names at most this many of a class's fields."""
+
+_Names = list[tuple[str, str | None]]
+"""Documents, each by its id and the digest of its text."""
 
 
 def set_threshold(
@@ -35,22 +41,60 @@ def set_threshold(
     Give `max_error`, or both costs. The policy is kept even if no threshold qualifies yet, and every later
     fit tries it again.
     """
-    # A misspelt name would leave the real class on its old policy. An unused store has no names to go by.
-    if not isinstance(doc_class, str) or any(map(database.pipelines, database.classes())):
-        try:
-            database.classes(doc_class or "")
-        except InputError as error:
-            raise InputError(f"{error}. For a new class, score one document first") from None
-    limits = _resolved(database, doc_class, field_limits or {})
+    _check_class_name(database, doc_class)
+    limits = _limits_by_field(database, doc_class, field_limits or {})
     policy = Policy(max_error, per, limits, review_cost, error_cost, audit_rate, seed)
     threshold = apply_policy(database, doc_class, policy)
     stored = current_calibrator(database, doc_class)
-    if threshold.labels_needed and stored and (hint := unused_labels(database, stored)):
-        return replace(threshold, message=f"{threshold.message} {hint}")
-    return threshold
+    hint = unused_labels_hint(database, stored) if stored else None
+    return replace(threshold, message=f"{threshold.message} {hint}") if hint else threshold
+
+
+def _check_class_name(database: Database, doc_class: str) -> None:
+    """Refuse an unknown class, since a misspelt name would leave the real class on its old policy."""
+    store_is_unused = not any(database.pipelines(name) for name in database.classes())
+    if store_is_unused and isinstance(doc_class, str):
+        return
+    try:
+        # None would ask for every class.
+        database.classes(doc_class or "")
+    except InputError as error:
+        raise InputError(f"{error}. For a new class, score one document first") from None
+
+
+def _limits_by_field(database: Database, doc_class: str, limits: Mapping[str, float]) -> dict[str, float]:
+    """Key the limits by their fields' own names. A misspelt one would leave its field on the looser limit."""
+    if not limits:
+        return {}
+    if not isinstance(limits, Mapping):
+        raise InputError('field_limits takes a dict, such as {"total": 0.005}')
+    fields = np.unique(database.field_table(doc_class).field).tolist()
+    if not fields:
+        raise InputError(f"{doc_class!r} has no scored documents to check the field names against")
+    labelled = next(database.labelled(doc_class, contents=False), None)
+    by_field: dict[str, float] = {}
+    for path, limit in limits.items():
+        field = field_of(path)
+        if labelled and field not in fields:
+            field = _field_in_json(labelled.record.schema, field)
+        if field not in fields:
+            listed = ", ".join(fields[:_MOST_FIELDS_LISTED])
+            raise InputError(f"{doc_class!r} has no field {path!r}; its fields are {listed}")
+        if by_field.setdefault(field, limit) != limit:
+            raise InputError(f"{field!r} is given two limits")
+    return by_field
+
+
+def _field_in_json(schema: Schema, field: str) -> str:
+    """Turn a field that is spelt by a model's attributes into its name in the JSON, if the schema has it."""
+    try:
+        return schema.node_at(field.replace("[]", "[0]")).field
+    except InputError:
+        return field
 
 
 def apply_policy(database: Database, doc_class: str, policy: Policy) -> Threshold:
+    """Store a policy with a threshold for each active calibrator, and return that of the latest pipeline."""
     thresholds = {
         stored.version: threshold_of(database, stored, policy)
         for stored in database.active_calibrators(doc_class)
@@ -66,96 +110,82 @@ def apply_policy(database: Database, doc_class: str, policy: Policy) -> Threshol
     )
 
 
-def threshold_for(
-    database: Database, doc_class: str, pipeline: PipelineKey, heldout: HeldOut
-) -> Threshold | None:
-    """The threshold for a new fit. None if the class has no policy."""
-    policy = database.policy(doc_class)
-    return _derive(database, doc_class, pipeline, heldout, policy) if policy else None
-
-
 def threshold_of(database: Database, stored: StoredCalibrator, policy: Policy) -> Threshold:
-    """The threshold for a calibrator that is already in the store."""
+    """Work out the threshold for a calibrator that is already in the store."""
     heldout = database.load_heldout(stored.version)
     if heldout is None:
         cause = f"calibrator {stored.version} has no held-out labels"
         return Threshold(policy, f"No threshold qualifies: {cause}. Run `llmconf fit`.")
-    return _derive(database, stored.doc_class, stored.pipeline, heldout, policy)
+    return threshold_for(database, stored.doc_class, stored.pipeline, heldout, policy)
 
 
-def _derive(
+def threshold_for(
     database: Database, doc_class: str, pipeline: PipelineKey, heldout: HeldOut, policy: Policy
 ) -> Threshold:
-    age = _ages(database, doc_class, pipeline, heldout)
-    return derive_recent_threshold(policy, heldout, age, backlog(database.field_table(doc_class), pipeline))
+    """Work out the threshold that these held-out scores support."""
+    ages = _ages(heldout, database.labelled_names(doc_class, pipeline.version))
+    return derive_recent_threshold(policy, heldout, ages, backlog(database.field_table(doc_class), pipeline))
 
 
-def _ages(database: Database, doc_class: str, pipeline: PipelineKey, heldout: HeldOut) -> Ints:
-    """Each held-out document's rank, from 0 for the newest. Those that the store lacks come last."""
-    places = _places(heldout, database.labelled_names(doc_class, pipeline.version))
-    newest = list(dict.fromkeys(place for place in places if place is not None))
-    age = np.full(len(heldout.document_weight), np.iinfo(np.int64).max)
-    age[newest] = np.arange(len(newest))
-    return age
+def _ages(heldout: HeldOut, newest_first: _Names) -> Ints:
+    """Rank the held-out documents, from 0 for the newest. Those that the store lacks come last."""
+    indexes = [index for index in _heldout_indexes(heldout, newest_first) if index is not None]
+    indexes = list(dict.fromkeys(indexes))
+    ages = np.full(len(heldout.document_weight), np.iinfo(np.int64).max)
+    ages[indexes] = np.arange(len(indexes))
+    return ages
 
 
-def _places(heldout: HeldOut, labelled: list[tuple[str, str | None]]) -> Iterator[int | None]:
-    """Where each document is in the evidence. A fit knows it by its text or, where it has none, by its id."""
-    places = {key: place for place, key in enumerate(heldout.document_key[:, 0].tolist())}
-    for names in labelled:
-        keys = (checksum(name) for name in reversed(names) if name is not None)
-        yield next((places[key] for key in keys if key in places), None)
+def _heldout_indexes(heldout: HeldOut, names: _Names) -> list[int | None]:
+    """Find each document among the held-out ones. A fit knows it by its text or, without one, by its id."""
+    index_of = {key: index for index, key in enumerate(heldout.document_key[:, 0].tolist())}
+    indexes = []
+    for document_id, text_digest in names:
+        by_text = None if text_digest is None else index_of.get(checksum(text_digest))
+        indexes.append(index_of.get(checksum(document_id)) if by_text is None else by_text)
+    return indexes
 
 
-def unused_labels(database: Database, stored: StoredCalibrator) -> str | None:
-    """A threshold rests on the labels of the last fit, so those recorded since then do nothing yet."""
-    heldout = database.load_heldout(stored.version)
-    labelled = database.labelled_names(stored.doc_class, stored.pipeline.version)
-    used = [i for i, place in enumerate(_places(heldout, labelled)) if place is not None] if heldout else []
-    # Any that are older than the oldest in the fit were past its window.
-    within = labelled[: used[-1]] if used else labelled
-    count = len({name for name, _ in within} - {labelled[i][0] for i in used})
+def unused_labels_hint(database: Database, stored: StoredCalibrator) -> str | None:
+    """If a threshold needs more labels, and some have been recorded since its fit, say to fit again."""
+    if stored.threshold is None or not stored.threshold.labels_needed:
+        return None
+    count = _count_unused_documents(database, stored)
     return f"Labelled documents that no fit has used yet: {count:,}. Run `llmconf fit`." if count else None
 
 
+def _count_unused_documents(database: Database, stored: StoredCalibrator) -> int:
+    newest_first = database.labelled_names(stored.doc_class, stored.pipeline.version)
+    document_ids = [document_id for document_id, _ in newest_first]
+    heldout = database.load_heldout(stored.version)
+    indexes = [] if heldout is None else _heldout_indexes(heldout, newest_first)
+    used = [position for position, index in enumerate(indexes) if index is not None]
+    # A document that is older than the oldest in the fit was outside its window, and would be so again.
+    in_window = document_ids[: used[-1]] if used else document_ids
+    return len(set(in_window) - {document_ids[position] for position in used})
+
+
+def active_calibrator(database: Database, doc_class: str, pipeline: PipelineKey) -> StoredCalibrator | None:
+    active = database.active_calibrators(doc_class)
+    return next((stored for stored in active if stored.pipeline == pipeline), None)
+
+
 def current_calibrator(database: Database, doc_class: str) -> StoredCalibrator | None:
-    """The active calibrator of the pipeline that was used last."""
-    latest = database.pipelines(doc_class)[:1]
-    return next((c for c in database.active_calibrators(doc_class) if c.pipeline in latest), None)
+    """Find the active calibrator of the pipeline that was used last."""
+    pipelines = database.pipelines(doc_class)
+    return active_calibrator(database, doc_class, pipelines[0]) if pipelines else None
 
 
 def under_threshold(table: FieldTable, pipeline: PipelineKey) -> Mask:
-    """The pipeline's entries since it first accepted something."""
-    ours: Mask = table.pipeline == pipeline.version
-    first = int(table.extraction[ours & table.accepted].min(initial=len(table)))
-    return ours & (table.extraction >= first)
+    """Select the pipeline's entries from the first extraction in which it accepted something."""
+    of_pipeline: Mask = table.pipeline == pipeline.version
+    first = int(table.extraction[of_pipeline & table.accepted].min(initial=len(table)))
+    return of_pipeline & (table.extraction >= first)
 
 
 def backlog(table: FieldTable, pipeline: PipelineKey) -> Backlog:
+    """Count the audits and the other reviews under the pipeline's thresholds, and those with no answer."""
     routed = under_threshold(table, pipeline)
     audits, reviews, unanswered = routed & table.audit, routed & ~table.accepted, table.weight == 0
     counted = (audits, audits & unanswered, reviews, reviews & unanswered)
     return Backlog(*(int(np.count_nonzero(mask)) for mask in counted))
-
-
-def _resolved(database: Database, doc_class: str, limits: Mapping[str, float]) -> dict[str, float]:
-    """The limits by their fields' own names. A misspelt one would leave its field with the looser limit."""
-    if not limits:
-        return {}
-    if not isinstance(limits, Mapping):
-        raise InputError('field_limits takes a dict, such as {"total": 0.005}')
-    known = np.unique(database.field_table(doc_class).field).tolist()
-    if not known:
-        raise InputError(f"{doc_class!r} has no scored documents to check the field names against")
-    labelled = next(iter(database.labelled(doc_class, contents=False)), None)
-    resolved: dict[str, float] = {}
-    for given, limit in limits.items():
-        name = field_of(given)
-        if labelled and name not in known:
-            with suppress(InputError):
-                name = labelled.record.schema.node_at(name.replace("[]", "[0]")).field
-        if name not in known:
-            raise InputError(f"{doc_class!r} has no field {given!r}; its fields are {', '.join(known[:30])}")
-        if resolved.setdefault(name, limit) != limit:
-            raise InputError(f"{name!r} is given two limits")
-    return resolved

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import llmconf
 from llmconf._monitoring.monitor import check_calibrator, monitor
 from llmconf._thresholds.cutoffs import derive_threshold
 from llmconf._thresholds.policy import Policy
 from llmconf.result import SIGNALS
-from tests.synthetic.samples import label, scored
+from tests.synthetic.samples import SCHEMA, label, scored
 from tests.synthetic.stream import World, stream
 
 SPLIT_VOTES = (0.5, 0.3, 0.2)
@@ -21,35 +22,35 @@ def live(documents=1000, seed=1, **world):
     return World(**world).draw(documents, np.random.default_rng(seed))
 
 
-def health(documents, policy=TENTH_AUDITED, answered=True, **options):
+def check(documents, policy=TENTH_AUDITED, answered=True, **options):
     table, stored = stream(TRAINING, documents, derive_threshold(policy, TRAINING), answered)
     return check_calibrator(table, stored, TRAINING, **options)
 
 
-def checks(found):
-    return {alarm.check for alarm in found.alarms}
+def alarm_names(health):
+    return {alarm.check for alarm in health.alarms}
 
 
 def test_the_accuracy_of_accepted_fields_comes_with_an_interval_that_covers_it():
     documents = live()
-    found = health(documents)
+    health = check(documents)
     truth = documents.correct[
         documents.confidence >= derive_threshold(TENTH_AUDITED, TRAINING).cutoff("f0")
     ].mean()
-    assert found.accepted.low < truth < found.accepted.high < found.accepted.low + 0.06
-    assert not found.alarms
+    assert health.accepted.low < truth < health.accepted.high < health.accepted.low + 0.06
+    assert not health.alarms
 
 
 @pytest.mark.parametrize(("shift", "direction"), [(1.5, "overconfident"), (-1.5, "underconfident")])
 def test_miscalibration_has_a_direction(shift, direction):
-    found = health(live(overconfidence=shift))
-    assert found.calibration.direction == direction
-    assert "calibration" in checks(found)
+    health = check(live(overconfidence=shift))
+    assert health.calibration.direction == direction
+    assert "calibration" in alarm_names(health)
 
 
 @pytest.mark.parametrize("policy", [TENTH_AUDITED, Policy(0.25, "document", audit_rate=0.3)])
 def test_a_broken_limit_alarms(policy):
-    assert "accuracy" in checks(health(live(wrecked=0.4), policy))
+    assert "accuracy" in alarm_names(check(live(wrecked=0.4), policy))
 
 
 def test_feedback_can_break_a_limit_but_is_no_part_of_the_estimate():
@@ -58,29 +59,29 @@ def test_feedback_can_break_a_limit_but_is_no_part_of_the_estimate():
     complaints = table.accepted & ~table.audit & (np.r_[TRAINING.correct, documents.correct] == 0)
     table = replace(table, source=np.where(complaints, "feedback", table.source))
     table.correct[complaints] = 0
-    found = check_calibrator(table, stored, TRAINING)
-    assert "feedback" in checks(found)
-    assert (found.accepted, found.reported_errors) == (None, complaints.sum())
+    health = check_calibrator(table, stored, TRAINING)
+    assert "feedback" in alarm_names(health)
+    assert (health.accepted, health.reported_errors) == (None, complaints.sum())
 
 
 def test_a_late_shift_is_not_hidden_by_a_long_calm_window():
     documents = live(2000)
     documents.signals[documents.document >= 1950, SIGNALS.index("ocr")] *= 0.6
-    assert [(shift.signal, shift.documents) for shift in health(documents).shifts] == [("ocr", 50)]
+    assert [(shift.signal, shift.documents) for shift in check(documents).shifts] == [("ocr", 50)]
 
 
 def test_a_signal_that_vanishes_or_moves_in_one_field_is_a_shift_but_history_is_not():
     documents = live(100)
     documents.signals[:, SIGNALS.index("history")] = 1
-    assert health(documents).shifts == []
+    assert check(documents).shifts == []
     documents.signals[:, SIGNALS.index("citation")] = np.nan
     documents.signals[documents.field == "f2", SIGNALS.index("grounding")] *= 0.8
-    found = {(shift.signal, shift.field, shift.availability) for shift in health(documents).shifts}
-    assert found == {("citation", None, True), ("grounding", "f2", False)}
+    shifts = {(shift.signal, shift.field, shift.availability) for shift in check(documents).shifts}
+    assert shifts == {("citation", None, True), ("grounding", "f2", False)}
 
 
 def test_the_window_rolls():
-    assert health(live(300), window=120).documents == 120
+    assert check(live(300), window=120).documents == 120
 
 
 def test_the_command_alarms_without_labels_and_a_refit_ends_it(store, cli, rng):
@@ -105,9 +106,22 @@ def test_training_documents_and_their_reruns_are_not_a_window(store):
     assert monitor(store._database).classes[0].documents == 0
 
 
+def test_a_rerun_is_known_by_its_text_even_if_its_samples_differ(store):
+    record = next(store._database.labelled("Form")).record
+    samples = [sample.content for sample in record.samples[:1]]
+    rerun = llmconf.score(
+        SCHEMA, record.document, samples, store=store, document_id=record.result.document_id
+    )
+    assert rerun.calibration.status == "fitted"
+    assert [field.signals.agreement for field in rerun.fields.values()] != [
+        field.signals.agreement for field in record.result.fields.values()
+    ]
+    assert monitor(store._database).classes[0].documents == 0
+
+
 def test_a_known_id_with_another_text_is_part_of_the_window(store, rng):
-    known = next(store._database.labelled("Form")).record.result.document_id
-    scored(store, rng, document_id=known, shares=(1, 0, 0))
+    document_id = next(store._database.labelled("Form")).record.result.document_id
+    scored(store, rng, document_id=document_id, shares=(1, 0, 0))
     assert monitor(store._database).classes[0].documents == 1
 
 
@@ -127,7 +141,7 @@ def test_a_new_pipeline_is_named(store, rng):
 
 
 @pytest.mark.parametrize("options", [["--doc-class", "Fomr"], ["--window", 0], ["--store", "missing.db"]])
-def test_a_mistake_is_never_a_clean_bill(store, cli, options):
+def test_a_mistake_is_never_reported_as_healthy(store, cli, options):
     assert cli("monitor", *options).code == 2
 
 

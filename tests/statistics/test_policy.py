@@ -28,9 +28,9 @@ def test_a_policy_set_before_any_fit_is_applied_by_the_first(tmp_path, rng):
 
 def test_the_command_prints_the_review_load(store, cli):
     ran = cli("threshold", "--doc-class", "Form", "--max-error", 0.1, "--field-limit", "beta=0.09", "--json")
-    found = json.loads(ran.out)
-    assert found["qualifies"]
-    assert f"review {found['review_load']:.1%} of fields" in found["message"]
+    printed = json.loads(ran.out)
+    assert printed["qualifies"]
+    assert f"review {printed['review_load']:.1%} of fields" in printed["message"]
     assert store._database.policy("Form").field_limits == {"beta": 0.09}
 
 

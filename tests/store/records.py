@@ -47,23 +47,23 @@ def make_record(
     schema = compile_schema(schema)
     fields = {}
     for path, node, value in entries(schema.root, raw):
-        good = path in accepted or path in audited
+        reaches_cutoff = path in accepted or path in audited
         fields[path] = FieldResult(
             len(value or ()) if node.item else value,
-            0.99 if good else 0.6,
+            0.99 if reaches_cutoff else 0.6,
             "accept" if path in accepted else "review",
             audit=path in audited,
-            review_probability=0.02 if good else 1.0,
+            review_probability=0.02 if reaches_cutoff else 1.0,
             signals=Signals(agreement=0.8),
         )
     result = Extraction(uuid.uuid4().hex, document_id, doc_class, raw, raw, 0.5, "review", fields, text=text)
     document = None if text is None else Document(text)
-    usual = {"pipeline": PIPELINE, "document": document, "samples": [Sample("{}")]}
-    return Record(result, schema=schema, **(usual | parts))
+    defaults = {"pipeline": PIPELINE, "document": document, "samples": [Sample("{}")]}
+    return Record(result, schema=schema, **(defaults | parts))
 
 
 def saved(database, *args, **options):
-    """Save a new record, and give its id."""
+    """Save a new record, and return its id."""
     record = make_record(*args, **options)
     database.save(record)
     return record.result.id

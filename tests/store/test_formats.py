@@ -1,45 +1,58 @@
-"""The committed store of each format opens whole."""
-
-import shutil
-from pathlib import Path
+"""The committed store of each released format opens whole, on both databases."""
 
 import pytest
 from sqlalchemy import inspect
 
 import llmconf
-from llmconf.store import _migrations, _tables
+from llmconf.store import _tables
 from tests.store.receipts import score_receipt
+from tests.store.released import FORMATS, copy_released_store
 
 
-@pytest.fixture(params=range(1, _migrations.newest_format() + 1))
-def old(request, tmp_path):
-    committed = Path(__file__).parents[2] / "fixtures" / "stores" / f"format-{request.param}.db"
-    with llmconf.Store(shutil.copy(committed, tmp_path), create=False) as store:
+@pytest.fixture(params=FORMATS)
+def old(request, location, tmp_path):
+    copy_released_store(request.param, location, tmp_path)
+    with llmconf.Store(location, create=False) as store:
         yield store
 
 
 def test_it_has_the_columns_and_indexes_of_a_new_store(old):
     with old._database._connections.connect() as connection:
-        found = inspect(connection)
+        inspector = inspect(connection)
         for name, table in _tables.metadata.tables.items():
-            assert {column["name"] for column in found.get_columns(name)} == set(table.c.keys())
-            assert {index["name"] for index in found.get_indexes(name)} == {i.name for i in table.indexes}
+            columns = {column["name"]: column["nullable"] for column in inspector.get_columns(name)}
+            assert columns == {column.name: column.nullable for column in table.c}
+            indexes = [index for index in inspector.get_indexes(name) if "duplicates_constraint" not in index]
+            assert {index["name"] for index in indexes} == {index.name for index in table.indexes}
 
 
-def test_every_part_of_it_reads(old):
-    partly, *gold = old._database.labelled("Receipt")
-    assert [known.truth for known in reversed(gold)] == [score_receipt(None, n)[1] for n in range(20)]
-    assert all(len(k.record.samples) == 3 and k.truth["vendor"] in k.record.document.text for k in gold)
-    assert partly.outcomes["items"].missing == [{"name": "Bun"}]
+def test_its_records_and_outcomes_read(old):
+    partly_answered, *gold = old._database.labelled("Receipt")
+    assert [labelled.truth for labelled in reversed(gold)] == [score_receipt(None, n)[1] for n in range(20)]
+    for labelled in gold:
+        assert len(labelled.record.samples) == 3
+        assert labelled.truth["vendor"] in labelled.record.document.text
+    assert partly_answered.outcomes["items"].missing == [{"name": "Bun"}]
     assert old._database.leaf_outcomes("Receipt")[-1].truth == "Other"
+
+
+def test_its_scores_read(old):
+    *_, oldest = old._database.labelled("Receipt")
     table = old._database.field_table("Receipt")
     assert (len(table), (table.source == "gold").sum()) == (22 * 9, 20 * 9)
-    assert table.confidence[:9].tolist() == [f.confidence for f in gold[-1].record.result.fields.values()]
-    assert old.queue_size().fields == sum(len(known.pending) for known in old._database.awaiting_review()) > 0
-    assert (old._database.replies("key"), old._database.batches()) == (
-        [{"content": "{}"}],
-        {"batch": {"requests": 1}},
-    )
+    assert table.confidence[:9].tolist() == [
+        field.confidence for field in oldest.record.result.fields.values()
+    ]
+
+
+def test_its_queue_reads(old):
+    pending = sum(len(labelled.pending) for labelled in old._database.awaiting_review())
+    assert old.queue_size().fields == pending > 0
+
+
+def test_its_kept_replies_and_batches_read(old):
+    assert old._database.replies("key") == [{"content": "{}"}]
+    assert old._database.batches() == {"batch": {"requests": 1}}
 
 
 def test_its_calibrator_and_policy_still_route(old):

@@ -28,18 +28,19 @@ def write_until_killed(location, start, log):
             record_outcome(database, name, truth=RAW)
             active = database.active_calibrators("Receipt")
             fits = [int(stored.model.weights["class"]["term0"]) for stored in active]
-            whole = len(active) <= 1 and fits == [int(stored.threshold.message) for stored in active]
-            print(name, fits[0] if fits else -1, whole, file=acknowledged)
+            consistent = len(active) <= 1 and fits == [int(stored.threshold.message) for stored in active]
+            print(name, fits[0] if fits else -1, consistent, file=acknowledged)
             time.sleep(0.01)
+
+
+def lines(log):
+    return [line.split() for line in log.read_text().splitlines()] if log.exists() else []
 
 
 def test_eight_writers_with_kills_and_refits_lose_nothing(location, tmp_path):
     start, logs = processes.Barrier(9), [tmp_path / f"log{n}" for n in range(8)]
     writers = [processes.Process(target=write_until_killed, args=(location, start, log)) for log in logs]
     database, followed = Database(location), []
-
-    def lines(log):
-        return [line.split() for line in log.read_text().splitlines()] if log.exists() else []
 
     def wait_until_seen(fit, alive):
         deadline = time.monotonic() + 60
@@ -63,9 +64,9 @@ def test_eight_writers_with_kills_and_refits_lose_nothing(location, tmp_path):
             writer.join()
 
     acknowledged = [line for log in logs for line in lines(log)]
-    stored = {known.record.result.id: known for known in database.labelled("Receipt")}
-    assert all(name in stored and whole == "True" for name, _, whole in acknowledged)
-    assert all(known.truth == RAW and not known.pending for known in stored.values())
+    stored = {labelled.record.result.id: labelled for labelled in database.labelled("Receipt")}
+    assert all(name in stored and consistent == "True" for name, _, consistent in acknowledged)
+    assert all(labelled.truth == RAW and not labelled.pending for labelled in stored.values())
     # A reader that only ever asked for what was new has missed nothing.
     assert followed and followed == database.leaf_outcomes("Receipt")[: len(followed)]
 
@@ -78,7 +79,7 @@ def test_threads_share_a_new_store_and_never_claim_the_same_document(db):
 
     with ThreadPoolExecutor(8) as pool:
         claimed = set(pool.map(save_and_claim, range(24)))
-    assert len(claimed - {None}) == len({verdict.seq for verdict in db.leaf_outcomes("Receipt")}) == 24
+    assert len(claimed - {None}) == len({outcome.seq for outcome in db.leaf_outcomes("Receipt")}) == 24
 
 
 _FORKING = """

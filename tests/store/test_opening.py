@@ -1,12 +1,17 @@
+import pickle
 import socket
+import sqlite3
 import stat
 import traceback
+from contextlib import closing
 
 import pytest
 import sqlalchemy
 
+from llmconf import Store
 from llmconf.errors import StoreError
 from llmconf.store import _migrations, _tables
+from llmconf.store._backends import _is_locked
 from llmconf.store._database import Database, open_database
 from tests.store.records import saved
 
@@ -100,7 +105,32 @@ def test_a_dropped_connection_is_replaced(postgres):
     database = Database(postgres)
     name = saved(database)
     with database._connections.connect() as connection:
-        own = connection.scalar(sqlalchemy.func.pg_backend_pid())
+        server_process = connection.scalar(sqlalchemy.func.pg_backend_pid())
     with Database(postgres)._connections.connect() as other:
-        assert other.scalar(sqlalchemy.func.pg_terminate_backend(own, 5000))
+        assert other.scalar(sqlalchemy.func.pg_terminate_backend(server_process, 5000))
     assert database.get(name)
+
+
+def test_a_pickled_store_still_creates_nothing(tmp_path):
+    copy = pickle.loads(pickle.dumps(Store(tmp_path / "typo.db", create=False)))
+    with pytest.raises(StoreError, match="no store at"):
+        copy.queue_size()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("durable", "synchronous"), [(True, 2), (False, 1)])
+def test_a_pickled_store_keeps_its_durability(tmp_path, durable, synchronous):
+    copy = pickle.loads(pickle.dumps(Store(tmp_path / "store.db", durable=durable)))
+    with copy, copy._database._connections.connect() as connection:
+        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == synchronous
+
+
+@pytest.mark.parametrize(("statement", "locked"), [("BEGIN IMMEDIATE", True), ("SELECT locked", False)])
+def test_a_lock_is_known_by_its_error_code(tmp_path, statement, locked):
+    path = tmp_path / "store.db"
+    engine = sqlalchemy.create_engine(f"sqlite:///{path}?timeout=0", poolclass=sqlalchemy.NullPool)
+    with closing(sqlite3.connect(path)) as writer, engine.connect() as connection:
+        writer.execute("BEGIN IMMEDIATE")
+        with pytest.raises(sqlalchemy.exc.OperationalError, match="locked") as caught:
+            connection.exec_driver_sql(statement)
+    assert _is_locked(caught.value) == locked

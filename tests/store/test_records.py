@@ -1,19 +1,23 @@
 import pickle
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 from llmconf._documents import Document, Region, Word
+from llmconf._pipeline import digest
 from llmconf._sample import Sample
 from llmconf._thresholds.policy import Policy
 from llmconf.errors import InputError, StoreError
+from llmconf.store import _tables
 from llmconf.store._database import Database
 from llmconf.store._records import Revision, ScoringState
 from tests.store.records import (
     PIPELINE,
     RAW,
+    TEXT,
     activate_numbered,
     make_record,
     numbered_threshold,
@@ -33,9 +37,9 @@ def test_a_record_comes_back_whole(db):
         text=document.text, document=document, samples=samples, scoring=ScoringState({"a": [1]}, 2), key="k"
     )
     db.save(record)
-    back = db.get(record.result.id)
-    assert back.schema.digest == record.schema.digest
-    assert replace(back, schema=record.schema) == record
+    loaded = db.get(record.result.id)
+    assert loaded.schema.digest == record.schema.digest
+    assert replace(loaded, schema=record.schema) == record
 
 
 def test_awkward_text_and_huge_integers_survive(db):
@@ -47,7 +51,7 @@ def test_awkward_text_and_huge_integers_survive(db):
     record_outcome(db, record.result.id, corrected={"vendor": odd + "x", "total": 10**40 + 1})
     assert db.get(record.result.id).result == record.result
     assert db.classes() == [odd]
-    assert [(v.document_id, v.value, v.truth) for v in db.leaf_outcomes(odd)] == [
+    assert [(leaf.document_id, leaf.value, leaf.truth) for leaf in db.leaf_outcomes(odd)] == [
         (odd * 400, odd, odd + "x"),
         (odd * 400, 10**40, 10**40 + 1),
     ]
@@ -73,14 +77,18 @@ def test_pipelines_come_newest_use_first(db):
 
 
 def test_labelled_streams_only_records_with_outcomes(db, monkeypatch):
-    monkeypatch.setattr("llmconf.store._database._PAGE", 2)
+    monkeypatch.setattr("llmconf.store._database._PAGE_SIZE", 2)
     other = replace(PIPELINE, prompt="p2")
     ids = [saved(db, str(i), pipeline=other if i == 4 else PIPELINE) for i in range(6)]
-    for name in ids[1:]:
-        record_outcome(db, name, confirmed=["total"])
-    assert [found.record.result.document_id for found in db.labelled("Receipt")] == list("54321")
-    (found,) = db.labelled("Receipt", other.version, contents=False)
-    assert (found.record.result.id, found.record.document, list(found.outcomes)) == (ids[4], None, ["total"])
+    for extraction_id in ids[1:]:
+        record_outcome(db, extraction_id, confirmed=["total"])
+    assert [labelled.record.result.document_id for labelled in db.labelled("Receipt")] == list("54321")
+    (labelled,) = db.labelled("Receipt", other.version, contents=False)
+    assert (labelled.record.result.id, labelled.record.document, list(labelled.outcomes)) == (
+        ids[4],
+        None,
+        ["total"],
+    )
 
 
 def test_the_field_table_lines_labels_up_with_scores(db):
@@ -97,7 +105,7 @@ def test_the_field_table_lines_labels_up_with_scores(db):
     columns = (table.field, table.correct, table.source, table.weight, table.accepted, table.audit)
     assert list(zip(*(column[table.source != ""] for column in columns), strict=True)) == [
         ("items", 1, "gold", 1, False, False),
-        ("vendor", 1, "feedback", 0, True, False),
+        ("vendor", 1, "feedloaded", 0, True, False),
         ("total", 0, "review", 50, True, True),
     ]
     assert np.isnan(table.correct).sum() == 20
@@ -127,11 +135,40 @@ def test_calibrator_versions_replace_each_other_within_a_pipeline(db):
     with pytest.raises(InputError, match="no calibrator version"):
         db.reactivate(10**30)
 
+
+def test_a_new_policy_ends_the_thresholds_of_the_old_one(db):
+    first, *_ = [activate_numbered(db, number, "C") for number in range(3)]
     db.set_policy("C", Policy(max_error=0.01), {first.version: numbered_threshold(9)})
     with pytest.raises(InputError):
         db.set_policy("C", Policy(max_error=0.5), {99: numbered_threshold(9)})
     assert db.policy("C") == Policy(max_error=0.01)
     assert [c.threshold for c in db.calibrators("C")] == [numbered_threshold(9), None, None]
+
+
+def damage_calibrators(db, **columns):
+    with db._connections.write() as connection:
+        connection.execute(_tables.calibrators.update().values(columns))
+
+
+@pytest.mark.parametrize(
+    ("model", "message"), [({"format": 99}, "newer release"), ({"weights": 1}, "damaged")]
+)
+def test_an_unreadable_model_is_an_error_only_where_it_is_used(db, model, message):
+    activate_numbered(db, 1)
+    damage_calibrators(db, model=model)
+    (stored,) = db.calibrators()
+    with pytest.raises(StoreError, match=message):
+        stored.model.to_json()
+
+
+@pytest.mark.parametrize(
+    "damage", [{"report": {"after": 1}}, {"threshold": {"cutoffs": 1}}, {"heldout": b"PK\x03\x04"}]
+)
+def test_any_other_damaged_part_of_a_calibrator_is_a_store_error(db, damage):
+    version = activate_numbered(db, 1).version
+    damage_calibrators(db, **damage)
+    with pytest.raises(StoreError, match="this calibrator is damaged"):
+        db.load_heldout(db.calibrator(version).version)
 
 
 def test_kept_replies_outlast_the_saving_of_their_record(db):
@@ -148,9 +185,27 @@ def test_a_batch_can_be_updated_and_dropped(db):
     assert db.batches() == {}
 
 
+def test_a_superseded_extraction_leaves_the_queue_and_the_field_table(db):
+    extraction_id = saved(db)
+    db.supersede(extraction_id)
+    (prior,) = db.prior_extractions("Receipt", "a", digest(TEXT))
+    assert (prior.superseded, db.queue_size(), len(db.field_table("Receipt"))) == (True, (0, 0), 0)
+
+
+@pytest.mark.parametrize(
+    "restore", [partial(Database.set_pending, pending=8), partial(record_outcome, confirmed=["total"])]
+)
+def test_a_pending_count_or_an_outcome_brings_a_superseded_extraction_back(db, restore):
+    extraction_id = saved(db)
+    db.supersede(extraction_id)
+    restore(db, extraction_id)
+    (prior,) = db.prior_extractions("Receipt", "a", digest(TEXT))
+    assert (prior.superseded, db.queue_size(), len(db.field_table("Receipt"))) == (False, (1, 8), 9)
+
+
 def test_a_store_can_be_sent_to_a_worker(db):
-    name = saved(db)
-    assert pickle.loads(pickle.dumps(db)).get(name).result.id == name
+    extraction_id = saved(db)
+    assert pickle.loads(pickle.dumps(db)).get(extraction_id).result.id == extraction_id
 
 
 def test_a_store_in_memory_keeps_its_records():

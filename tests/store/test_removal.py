@@ -45,7 +45,7 @@ def test_forget_spares_other_documents(db):
     for document_id in "abc":
         record_outcome(db, saved(db, document_id), confirmed=["total"])
     assert db.forget("a", "c") == 2
-    assert [verdict.document_id for verdict in db.leaf_outcomes("Receipt")] == ["b"]
+    assert [outcome.document_id for outcome in db.leaf_outcomes("Receipt")] == ["b"]
 
 
 def test_a_running_worker_drops_a_forgotten_document_from_its_history(db, location):
@@ -79,14 +79,14 @@ def test_forget_reaches_free_pages_and_the_log_while_another_worker_is_connected
 
 def test_forget_reaches_copies_left_by_rows_that_moved_between_pages(tmp_db):
     # With this seed, secure_delete alone leaves such a copy in SQLite 3.40.
-    chance = random.Random(4)
-    names = [f"doc-{chance.getrandbits(48):012x}" for _ in range(800)]
-    ids = [saved(tmp_db, name, raw=RAW | {"vendor": name + "v" * chance.randrange(80)}) for name in names]
-    record_answers(tmp_db, ((name, Answer(confirmed=["vendor"])) for name in chance.sample(ids, len(ids))))
-    doomed = chance.sample(names, 400)
-    tmp_db.forget(*doomed)
+    rng = random.Random(4)
+    names = [f"doc-{rng.getrandbits(48):012x}" for _ in range(800)]
+    ids = [saved(tmp_db, name, raw=RAW | {"vendor": name + "v" * rng.randrange(80)}) for name in names]
+    record_answers(tmp_db, ((name, Answer(confirmed=["vendor"])) for name in rng.sample(ids, len(ids))))
+    forgotten = rng.sample(names, 400)
+    tmp_db.forget(*forgotten)
     left = on_disk(tmp_db)
-    assert {name for name in names if name.encode() not in left} == set(doomed)
+    assert {name for name in names if name.encode() not in left} == set(forgotten)
 
 
 def test_forget_says_so_when_a_reader_keeps_the_log(tmp_path, monkeypatch):
@@ -102,20 +102,25 @@ def test_forget_says_so_when_a_reader_keeps_the_log(tmp_path, monkeypatch):
 
 
 def test_prune_goes_by_age(db, monkeypatch):
-    monkeypatch.setattr("llmconf.store._removal._STEP", 2)
+    monkeypatch.setattr("llmconf.store._removal._PAGE_SIZE", 2)
     for days in (1, 29, 31, 40, 400):
         saved(db, str(days), created_at=time.time() - days * 86400)
     db.keep_reply("k", "new", {})
     assert db.prune(timedelta(days=30)) == 3
-    assert [known.record.result.document_id for known in db.awaiting_review()] == ["1", "29"]
+    assert [labelled.record.result.document_id for labelled in db.awaiting_review()] == ["1", "29"]
     assert db.replies("k") == [{}]
 
 
-def test_the_commands(cli, tmp_db):
-    saved(tmp_db, "007"), saved(tmp_db, "old", created_at=time.time() - 8 * 86400), saved(tmp_db, "kept")
+def test_the_forget_command(cli, tmp_db):
+    saved(tmp_db, "007"), saved(tmp_db, "kept")
     assert cli("forget", "007").out == "Erased 1 extraction.\n"
     again = cli("forget", "007")
     assert again.code == 1 and "no document with id '007'" in again.err
+    assert tmp_db.holds("kept")
+
+
+def test_the_prune_command(cli, tmp_db):
+    saved(tmp_db, "old", created_at=time.time() - 8 * 86400), saved(tmp_db, "kept")
     assert cli("prune", "--older-than", "1m").code == 2
     assert json.loads(cli("prune", "--older-than", "1w", "--json").out) == {"extractions": 1}
     assert tmp_db.holds("kept")

@@ -1,22 +1,16 @@
 """Seeded simulations of the bound, the weighted fit and the monitor. All the data is synthetic.
 
-python benchmarks/simulations.py [--runs 500] [--only bound|fit|monitor]
+python -m tests.synthetic.simulations [--runs 500] [--only bound|fit|monitor]
 """
 
 import argparse
-import sys
-import tempfile
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from scipy.special import expit, logit
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
-from llmconf import Store
+from llmconf import Extraction, Store
 from llmconf._monitoring.monitor import check_calibrator
 from llmconf._thresholds.cutoffs import cutoffs_of, derive_threshold
 from llmconf._thresholds.policy import Policy, Threshold
@@ -71,21 +65,21 @@ STABLE_CASES = {
 @cache
 def _population(world: World) -> tuple[HeldOut, np.ndarray, np.ndarray]:
     """Enough fresh documents to stand for all, with their field names and an index into those."""
-    everything = world.draw(min(500_000, 1_500_000 // world.fields), np.random.default_rng(2**31))
-    return everything, *np.unique(everything.field, return_inverse=True)
+    population = world.draw(min(500_000, 1_500_000 // world.fields), np.random.default_rng(2**31))
+    return population, *np.unique(population.field, return_inverse=True)
 
 
-def _truth(world: World, threshold: Threshold) -> tuple[float, bool]:
+def _true_performance(world: World, threshold: Threshold) -> tuple[float, bool]:
     """The share accepted, and whether any limit is broken."""
-    (everything, names, index), policy = _population(world), threshold.policy
+    (population, names, index), policy = _population(world), threshold.policy
     if policy.per == "document":
-        kept = everything.document_confidence >= max(threshold.cutoffs.values())
-        return kept.mean(), 1 - everything.document_correct[kept].mean() > policy.max_error
-    kept = everything.confidence >= cutoffs_of(threshold, names)[index]
-    limits = [(kept, policy.max_error)]
-    limits += [(kept & (names == name)[index], limit) for name, limit in policy.field_limits.items()]
-    return kept.mean(), any(
-        1 - everything.correct[part].mean() > limit for part, limit in limits if part.any()
+        accepted = population.document_confidence >= max(threshold.cutoffs.values())
+        return accepted.mean(), 1 - population.document_correct[accepted].mean() > policy.max_error
+    accepted = population.confidence >= cutoffs_of(threshold, names)[index]
+    limits = [(accepted, policy.max_error)]
+    limits += [(accepted & (names == name)[index], limit) for name, limit in policy.field_limits.items()]
+    return accepted.mean(), any(
+        1 - population.correct[part].mean() > limit for part, limit in limits if part.any()
     )
 
 
@@ -99,7 +93,7 @@ def bound(case: Case, runs: int) -> np.ndarray:
             case.policy, reviewed(labels, rng, **case.review) if case.review else labels
         )
         if threshold.qualifies:
-            accepted, failed = _truth(case.world, threshold)
+            accepted, failed = _true_performance(case.world, threshold)
             results[seed] = failed, True, accepted
     return results.mean(axis=0)
 
@@ -116,40 +110,47 @@ def platt_recovery(runs: int) -> np.ndarray:
         rng = np.random.default_rng(seed)
         full = World(overconfidence=1).draw(4000, rng)
         routed_by = expit(logit(full.confidence) + 2 * full.correct + rng.normal(size=len(full.correct)) - 3)
-        seen = reviewed(
+        labels = reviewed(
             replace(full, confidence=routed_by, before=full.confidence), rng, cutoff=0.8, audit=0.05
         )
-        for curve, weight in zip(curves, (seen.weight, None), strict=True):
-            curve += fit_map("platt", seen.before, seen.correct, weight)(grid) / runs
+        for curve, weight in zip(curves, (labels.weight, None), strict=True):
+            curve += fit_map("platt", labels.before, labels.correct, weight)(grid) / runs
     return np.abs(curves - expit(logit(grid) - 1)).mean(axis=1)
 
 
 def class_model_recovery(documents: int, audit: float = 0.1) -> list[float]:
     """The same through `Store.fit`. Recording the reviews as gold is what takes their weights away."""
     rng = np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        scratch, weighted, unweighted = (stack.enter_context(Store(f"{folder}/{name}.db")) for name in "abc")
+    with Store(":memory:") as scratch, Store(":memory:") as weighted, Store(":memory:") as unweighted:
         for _ in range(documents):
             result, truth = scored(scratch, rng)
-            record, answers = scratch.get(result.id), {}
-            for name, entry in record.result.fields.items():
-                # An earlier system sent the weak votes to review, and it caught most other errors too.
-                if entry.signals.agreement > 0.7 and (entry.value == truth[name] or rng.random() < 0.3):
-                    entry.review_probability, entry.audit = audit, bool(rng.random() < audit)
-                    entry.decision = "review" if entry.audit else "accept"
-                if entry.decision == "review":
-                    answers[name] = truth[name]
+            record = scratch.get(result.id)
+            answers = _route_as_an_earlier_system(record.result, truth, audit, rng)
             for store, source in ((weighted, None), (unweighted, "gold")):
                 store._database.save(record)
                 if answers:
                     store.record_outcome(result.id, corrected=answers, source=source)
-        distances = []
-        for store in (weighted, unweighted):
-            store.fit()
-            fresh = [entry for _ in range(50) for entry in scored(store, rng)[0].fields.values()]
-            votes, stated = np.array([(round(5 * e.signals.agreement), e.confidence) for e in fresh]).T
-            distances.append(np.mean([abs(stated[votes == n].mean() - right) for n, right in RIGHT.items()]))
-    return distances
+        return [_distance_after_fit(store, rng) for store in (weighted, unweighted)]
+
+
+def _route_as_an_earlier_system(
+    result: Extraction, truth: dict, audit: float, rng: np.random.Generator
+) -> dict:
+    """Review the weak votes, 70% of the other errors and an audit. Returns the reviewers' answers."""
+    for name, entry in result.fields.items():
+        if entry.signals.agreement > 0.7 and (entry.value == truth[name] or rng.random() < 0.3):
+            entry.review_probability, entry.audit = audit, bool(rng.random() < audit)
+            entry.decision = "review" if entry.audit else "accept"
+    return {name: truth[name] for name, entry in result.fields.items() if entry.decision == "review"}
+
+
+def _distance_after_fit(store: Store, rng: np.random.Generator) -> float:
+    """The mean gap between the stated and the true chance of being right, over the numbers of votes."""
+    store.fit()
+    entries = [entry for _ in range(50) for entry in scored(store, rng)[0].fields.values()]
+    votes = np.array([round(5 * entry.signals.agreement) for entry in entries])
+    stated = np.array([entry.confidence for entry in entries])
+    return np.mean([abs(stated[votes == count].mean() - right) for count, right in RIGHT.items()])
 
 
 def alarms(case: Case, runs: int, live_world: World | None = None, answered: bool = True) -> float:
@@ -164,33 +165,40 @@ def alarms(case: Case, runs: int, live_world: World | None = None, answered: boo
     return raised / runs
 
 
+def print_bound(runs: int) -> None:
+    print(f"{f'The bound, {runs} runs':42}{'documents':>10}{'failed':>9}{'qualified':>11}{'accepted':>10}")
+    for name, case in BOUND_CASES.items():
+        failed, qualified, accepted = bound(case, runs)
+        print(f"{name:42}{case.documents:10}{failed:9.1%}{qualified:11.1%}{accepted:10.1%}", flush=True)
+        _population.cache_clear()
+
+
+def print_fit(runs: int) -> None:
+    print(f"\n{'Mean distance from the true curve':42}{'weighted':>10}{'unweighted':>12}")
+    print("{:42}{:10.3f}{:12.3f}".format("Platt map", *platt_recovery(max(1, runs // 10))))
+    print("{:42}{:10.3f}{:12.3f}".format("Class model", *class_model_recovery(max(200, 6 * runs))))
+
+
+def print_monitor(runs: int) -> None:
+    print(f"\n{f'The monitor, {runs} windows':62}{'alarms':>8}")
+    for name, case in STABLE_CASES.items():
+        print(f"{'stable, ' + name:62}{alarms(case, runs):8.1%}", flush=True)
+    for name, documents, world, answered in [
+        ("harder documents, 100, no labels", 100, World(ease=2), False),
+        ("10% wholly wrong with unchanged signals, 2,000 documents", 2000, World(wrecked=0.1), True),
+    ]:
+        print(f"{name:62}{alarms(Case(World(), documents), runs, world, answered):8.1%}", flush=True)
+
+
 def main() -> None:
+    tables = {"bound": print_bound, "fit": print_fit, "monitor": print_monitor}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=500)
-    parser.add_argument("--only", choices=["bound", "fit", "monitor"])
+    parser.add_argument("--only", choices=list(tables))
     options = parser.parse_args()
-    runs = options.runs
-    if options.only in (None, "bound"):
-        print(
-            f"{f'The bound, {runs} runs':42}{'documents':>10}{'failed':>9}{'qualified':>11}{'accepted':>10}"
-        )
-        for name, case in BOUND_CASES.items():
-            failed, qualified, accepted = bound(case, runs)
-            print(f"{name:42}{case.documents:10}{failed:9.1%}{qualified:11.1%}{accepted:10.1%}", flush=True)
-            _population.cache_clear()
-    if options.only in (None, "fit"):
-        print(f"\n{'Mean distance from the true curve':42}{'weighted':>10}{'unweighted':>12}")
-        print("{:42}{:10.3f}{:12.3f}".format("Platt map", *platt_recovery(max(1, runs // 10))))
-        print("{:42}{:10.3f}{:12.3f}".format("Class model", *class_model_recovery(max(200, 6 * runs))))
-    if options.only in (None, "monitor"):
-        print(f"\n{f'The monitor, {runs} windows':62}{'alarms':>8}")
-        for name, case in STABLE_CASES.items():
-            print(f"{'stable, ' + name:62}{alarms(case, runs):8.1%}", flush=True)
-        for name, documents, world, answered in [
-            ("harder documents, 100, no labels", 100, World(ease=2), False),
-            ("10% wholly wrong with unchanged signals, 2,000 documents", 2000, World(wrecked=0.1), True),
-        ]:
-            print(f"{name:62}{alarms(Case(World(), documents), runs, world, answered):8.1%}", flush=True)
+    for name, print_table in tables.items():
+        if options.only in (None, name):
+            print_table(options.runs)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from llmconf._pipeline import PipelineKey
 from llmconf._thresholds.policy import Threshold, route
 from llmconf.calibration._heldout import HeldOut
 from llmconf.result import SIGNALS
-from llmconf.store._field_table import FieldTable
+from llmconf.store._field_table import PRIOR_VERSION, FieldTable
 from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
 
 PIPELINE = PipelineKey("synthetic", "none", "1", "1", "n=5")
@@ -19,38 +19,41 @@ PIPELINE = PipelineKey("synthetic", "none", "1", "1", "n=5")
 
 @dataclass(frozen=True)
 class World:
+    """How the made-up documents and their errors are distributed."""
+
     fields: int = 6
     correlation: float = 0.5
-    """Of the luck of one document's fields, beyond what their scores show."""
+    """How much the errors of one document go together, beyond what their scores show."""
     ease: float = 3.0
     """The mean logit of being right."""
     overconfidence: float = 0.0
-    """Added to the stated logit."""
+    """This is added to the stated logit."""
     wrecked: float = 0.0
     """The share of documents that are wholly wrong, whatever their scores."""
     uneven: bool = False
-    """Document sizes have a long tail."""
+    """Whether document sizes have a long tail."""
     ties: bool = False
+    """Whether confidences take only a few values."""
 
     def draw(self, documents: int, rng: np.random.Generator) -> HeldOut:
-        """Documents labelled in full."""
+        """Make documents that are labelled in full."""
         sizes = np.full(documents, self.fields)
         if self.uneven:
             sizes = np.ceil(sizes * rng.lognormal(-0.5, 1, documents)).astype(int)
         document = np.repeat(np.arange(documents), sizes)
         count = len(document)
         position = np.arange(count) - (np.cumsum(sizes) - sizes)[document]
-        z = self.ease + rng.normal(0, 1, documents)[document] + rng.normal(0, 1.6, count)
-        luck = np.sqrt(self.correlation) * rng.normal(size=documents)[document]
-        luck += np.sqrt(1 - self.correlation) * rng.normal(size=count)
-        correct = (ndtr(luck) < expit(z)) & (rng.random(documents) >= self.wrecked)[document]
-        confidence = expit((np.round(z / 2) * 2 if self.ties else z) + self.overconfidence)
-        signals = expit(z[:, None] + rng.normal(0, 1.5, (count, len(SIGNALS))))
+        true_logit = self.ease + rng.normal(0, 1, documents)[document] + rng.normal(0, 1.6, count)
+        noise = np.sqrt(self.correlation) * rng.normal(size=documents)[document]
+        noise += np.sqrt(1 - self.correlation) * rng.normal(size=count)
+        correct = (ndtr(noise) < expit(true_logit)) & (rng.random(documents) >= self.wrecked)[document]
+        confidence = expit((np.round(true_logit / 2) * 2 if self.ties else true_logit) + self.overconfidence)
+        signals = expit(true_logit[:, None] + rng.normal(0, 1.5, (count, len(SIGNALS))))
         signals[:, 0] = np.ceil(signals[:, 0] * 5) / 5
         signals[rng.random(signals.shape) < 0.05] = np.nan
         return HeldOut(
             confidence=confidence,
-            before=expit(z / 2),
+            before=expit(true_logit / 2),
             correct=correct.astype(float),
             weight=np.ones(count),
             document=document,
@@ -67,14 +70,27 @@ def reviewed(
 ) -> HeldOut:
     """The labels that routing would get: the first `gold` documents, the low scores and an audit."""
     chance = np.where((full.confidence < cutoff) | (full.document < gold), 1.0, audit)
-    seen = rng.random(len(chance)) < chance
+    labelled = rng.random(len(chance)) < chance
     by_entry = [part.name for part in fields(full) if not part.name.startswith("document_")]
     return replace(
         full,
-        **{name: getattr(full, name)[seen] for name in by_entry} | {"weight": 1 / chance[seen]},
-        document_correct=np.where(np.bincount(full.document, ~seen), np.nan, full.document_correct),
+        **{name: getattr(full, name)[labelled] for name in by_entry} | {"weight": 1 / chance[labelled]},
+        document_correct=np.where(np.bincount(full.document, ~labelled), np.nan, full.document_correct),
         document_weight=np.exp(-np.bincount(full.document, np.log(chance))),
     )
+
+
+def _route_all(documents: HeldOut, threshold: Threshold) -> list[np.ndarray]:
+    """Route each document. Returns each entry's decision, its audit flag and its chance of review."""
+    starts = np.flatnonzero(np.diff(documents.document)) + 1
+    names, confidences = np.split(documents.field, starts), np.split(documents.confidence, starts)
+    routings = []
+    for number, document_confidence in enumerate(documents.document_confidence):
+        document_id = str(confidences[number][0])
+        routings += route(
+            threshold, names[number].tolist(), confidences[number].tolist(), document_confidence, document_id
+        )
+    return [np.array(column) for column in zip(*routings, strict=True)]
 
 
 def stream(
@@ -82,42 +98,31 @@ def stream(
 ) -> tuple[FieldTable, StoredCalibrator]:
     """A store's table and calibrator after `training` was fitted on and `live` was routed."""
     fitted_at = time.time()
-    starts = np.flatnonzero(np.diff(live.document, prepend=-1))[1:]
-    routed = [
-        decision
-        for number, (names, confidences) in enumerate(
-            zip(np.split(live.field, starts), np.split(live.confidence, starts), strict=True)
-        )
-        for decision in route(
-            threshold,
-            names.tolist(),
-            confidences.tolist(),
-            live.document_confidence[number],
-            str(confidences[0]),
-        )
-    ]
-    decision, audit, chance = map(np.array, zip(*routed, strict=True))
-    seen = (decision == "review") & answered
-    old, new = len(training.document), len(live.document)
+    decision, audit, chance = _route_all(live, threshold)
+    labelled = (decision == "review") & answered
+    training_entries, live_entries = len(training.document), len(live.document)
 
     def joined(before: ArrayLike, after: ArrayLike) -> np.ndarray:
-        return np.concatenate([np.broadcast_to(before, old), np.broadcast_to(after, new)])
+        return np.concatenate(
+            [np.broadcast_to(before, training_entries), np.broadcast_to(after, live_entries)]
+        )
 
     document = joined(training.document, live.document + len(training.document_correct))
     table = FieldTable(
         extraction=document,
         document=document,
+        reading=document,
         created_at=joined(fitted_at - 1, fitted_at + 1),
         pipeline=joined(PIPELINE.version, PIPELINE.version),
-        calibrator=joined(-1, 1),
+        calibrator=joined(PRIOR_VERSION, 1),
         field=joined(training.field, live.field),
         confidence=joined(training.before, live.confidence),
         accepted=joined(False, audit | (decision == "accept")),
         audit=joined(False, audit),
         review_probability=joined(1.0, chance),
         signals=np.concatenate([training.signals, live.signals]),
-        correct=joined(training.correct, np.where(seen, live.correct, np.nan)),
-        source=joined("gold", np.where(seen, "review", "")),
-        weight=joined(1.0, seen / chance),
+        correct=joined(training.correct, np.where(labelled, live.correct, np.nan)),
+        source=joined("gold", np.where(labelled, "review", "")),
+        weight=joined(1.0, labelled / chance),
     )
     return table, StoredCalibrator(1, "Synthetic", PIPELINE, {}, threshold, FitSummary(), fitted_at, True)

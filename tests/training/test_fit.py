@@ -88,7 +88,7 @@ def test_a_second_fit_needs_new_labels(fitted):
     assert (report.activated, report.version, len(fitted._database.calibrators())) == (False, 1, 1)
 
 
-def test_a_fit_that_does_no_better_leaves_the_model_but_adds_to_its_evidence(fitted, monkeypatch):
+def test_a_fit_that_does_no_better_leaves_the_model_but_adds_to_its_held_out_scores(fitted, monkeypatch):
     monkeypatch.setattr("llmconf.training._cross_validation.train", lambda *_: Calibrator({"class": {}}))
     label(fitted, range(90, 110))
     (report,) = fitted.fit()
@@ -97,11 +97,28 @@ def test_a_fit_that_does_no_better_leaves_the_model_but_adds_to_its_evidence(fit
     assert score(fitted).decision == "accept"
 
 
+def test_a_model_that_stays_keeps_its_training_documents_wherever_their_scores_are(fitted, monkeypatch):
+    monkeypatch.setattr("llmconf.training._cross_validation.train", lambda *_: Calibrator({"class": {}}))
+    database = fitted._database
+    training_keys = database.calibrator(1).report.training_keys
+    assert len(training_keys) == 90
+    label(fitted, range(90, 110))
+    fitted.fit()
+    stored, heldout = database.calibrator(1), database.load_heldout(1)
+    trained_on = np.isin(heldout.document_key[:, 0], training_keys)
+    reordered = heldout.of_documents(~trained_on) + heldout.of_documents(trained_on)
+    database.renew(1, threshold=stored.threshold, report=stored.report, heldout=reordered)
+    label(fitted, range(110, 115))
+    assert "on 25 held-out documents" in fitted.fit()[0].message
+    assert sorted(database.calibrator(1).report.training_keys) == sorted(training_keys)
+
+
 def test_a_first_fit_that_cannot_beat_the_prior_activates_the_priors_weights(store, monkeypatch):
     monkeypatch.setattr("llmconf.training._cross_validation.train", lambda *_: Calibrator({"class": {}}))
     label(store, range(15), 0.0)
     before = score(store).confidence
-    assert "now checked" in store.fit()[0].message
+    assert "no better than the built-in prior" in store.fit()[0].message
+    assert store._database.calibrator(1).report.training_keys == []
     assert (score(store).calibration.status, score(store).confidence) == ("fitted", before)
 
 
@@ -129,12 +146,25 @@ def test_the_command_prints_figures_before_and_after(store, cli):
     out = cli("fit", "--store", store._database.name).out
     assert all(word in out for word in ("before", "after", "Brier", "ECE", "AUROC", "Activated"))
     assert json.loads(cli("fit", "--store", store._database.name, "--json").out)[0]["documents"] == 20
+
+
+def test_the_command_prints_empty_figures_without_a_fit(store, cli):
+    label(store, range(3))
+    (report,) = json.loads(cli("fit", "--store", store._database.name, "--json").out)
+    assert (report["before"], report["after"], report["version"]) == ({}, {}, None)
+
+
+def test_the_command_refuses_an_unknown_class(store, cli):
+    label(store, range(1))
     assert "no class 'Bill'" in cli("fit", "--store", store._database.name, "--doc-class", "Bill").err
 
 
-def test_a_calibrator_is_json_with_no_text_and_applies_without_scikit_learn(fitted):
+def test_a_calibrator_holds_no_document_text(fitted):
     text = json.dumps(fitted._database.calibrator(1).model_json).lower()
     assert not any(word in text for word in ("kiln", "oast", "cash"))
+
+
+def test_a_calibrator_applies_without_scikit_learn(fitted):
     program = (
         "import sys, llmconf; from tests.scoring.receipts import *; "
         f"result = llmconf.score(SCHEMA, *receipt(5000)[:2], store={fitted._database.name!r}); "
@@ -156,16 +186,16 @@ def test_a_newer_or_damaged_calibrator_is_refused(fitted, change, message):
         Calibrator.from_json(fitted._database.calibrator(1).model_json | change)
 
 
-def test_under_auto_the_held_out_scores_follow_the_rule_that_will_stop_the_draws(store):
+def test_under_auto_the_held_out_scores_follow_the_rule_that_will_stop_the_sampling(store):
     label(store, range(40), 0.0, n_samples="auto")
-    assert {known.record.result.samples_drawn for known in store._database.labelled("Receipt")} == {2}
+    assert {labelled.record.result.samples_drawn for labelled in store._database.labelled("Receipt")} == {2}
     store.fit()
     agreement = store._database.load_heldout(1).signals[:, 0]
     assert np.isnan(agreement).all()
     assert score(store, n_samples="auto").samples_drawn == 1
 
 
-def test_a_relabelled_document_is_no_held_out_evidence_for_the_model_that_saw_it(fitted, monkeypatch):
+def test_a_relabelled_document_is_not_held_out_for_the_model_that_saw_it(fitted, monkeypatch):
     monkeypatch.setattr("llmconf.training._cross_validation.train", lambda *_: Calibrator({"class": {}}))
     label(fitted, range(10), spoil=lambda _, truth: truth | {"shop": truth["shop"].upper()})
     assert not fitted.fit()[0].activated

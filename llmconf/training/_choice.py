@@ -1,0 +1,141 @@
+"""Choose between a newly fitted model and the one in use, on documents that neither was trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from llmconf._signals.history import History
+from llmconf.calibration._arrays import Ints, Mask
+from llmconf.calibration._heldout import HeldOut
+from llmconf.calibration._model.calibrator import Calibrator
+from llmconf.calibration.metrics import brier
+from llmconf.store._stored_calibrator import StoredCalibrator
+from llmconf.training._cross_validation import Evaluation, cross_validate
+from llmconf.training._examples import Example
+from llmconf.training._train import train, with_seen_flags
+
+FEWEST_DOCUMENTS = 10
+"""The labelled documents that it takes to fit a model, and the new ones that it takes to replace one."""
+
+
+class StartingPoint(NamedTuple):
+    """The model that a fit is shrunk toward, with its name for messages."""
+
+    model: Calibrator
+    name: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The model to use from now on, with the held-out scores that its threshold will rest on."""
+
+    new_model: Calibrator | None
+    """None if the incumbent, which is the calibrator in use, stays."""
+    evaluation: Evaluation
+    training_keys: Ints
+    """The keys of the held-out documents that the chosen model was trained on."""
+    message: str
+
+
+class _Contest(NamedTuple):
+    """The Brier scores of the new model and the old one, on the same held-out documents."""
+
+    new: float
+    old: float
+    documents: int
+
+    def __str__(self) -> str:
+        return f"Brier {self.new:.4f} against {self.old:.4f} on {self.documents} held-out documents"
+
+
+def choose_first_model(
+    examples: Sequence[Example], history: History, start: StartingPoint, adaptive: bool
+) -> Choice:
+    """Choose between a new model and its starting point, for a pipeline that has no calibrator."""
+    new, old = cross_validate(examples, history, start.model, start.model, adaptive)
+    contest = _contest(new.heldout, old.heldout, np.ones(len(examples), np.bool_))
+    if contest.new < contest.old:
+        return _train_on_all(examples, history, start, new, f"{start.name} ({contest})")
+    message = (
+        f"The new model was no better than {start.name} ({contest}), "
+        "so those weights were validated on your labels and activated."
+    )
+    return Choice(with_seen_flags(start.model, examples), old, np.zeros(0, np.int64), message)
+
+
+def choose_next_model(
+    examples: Sequence[Example],
+    history: History,
+    start: StartingPoint,
+    adaptive: bool,
+    incumbent: StoredCalibrator,
+    incumbent_scores: HeldOut | None,
+) -> Choice:
+    """Choose between a new model and the incumbent, on the labels that the incumbent has not seen."""
+    new, old = cross_validate(examples, history, start.model, incumbent.model, adaptive)
+    training_scores = _training_scores(incumbent, incumbent_scores, old.heldout)
+    has_new_labels = ~np.isin(label_keys(new.heldout), label_keys(training_scores))
+    if has_new_labels.sum() < FEWEST_DOCUMENTS:
+        reason = (
+            f"it takes {FEWEST_DOCUMENTS} newly labelled documents to test a new model against it, "
+            f"and the store has {has_new_labels.sum()}"
+        )
+    else:
+        contest = _contest(new.heldout, old.heldout, has_new_labels)
+        if contest.new < contest.old:
+            return _train_on_all(examples, history, start, new, f"calibrator {incumbent.version} ({contest})")
+        reason = f"the new model was no better ({contest})"
+
+    # The new labels are held out for the model that stays, so its threshold gains from them.
+    trained_on, not_trained_on = _rescore_incumbent(training_scores, new.heldout, old.heldout)
+    evaluation = Evaluation(trained_on + not_trained_on, incumbent.report.contributions)
+    message = f"Calibrator {incumbent.version} stays: {reason}."
+    return Choice(None, evaluation, document_keys(trained_on), message)
+
+
+def document_keys(heldout: HeldOut) -> Ints:
+    """A checksum of each document, which stays the same when its labels change."""
+    return heldout.document_key[:, 0]
+
+
+def label_keys(heldout: HeldOut) -> Ints:
+    """A checksum of each document together with its labels."""
+    return heldout.document_key[:, 1]
+
+
+def _contest(new: HeldOut, old: HeldOut, documents: Mask) -> _Contest:
+    new, old = new.of_documents(documents), old.of_documents(documents)
+    return _Contest(
+        new=brier(new.confidence, new.correct, new.weight),
+        old=brier(old.confidence, old.correct, old.weight),
+        documents=int(documents.sum()),
+    )
+
+
+def _train_on_all(
+    examples: Sequence[Example], history: History, start: StartingPoint, evaluation: Evaluation, beaten: str
+) -> Choice:
+    model = with_seen_flags(train(examples, history, start.model), examples)
+    return Choice(model, evaluation, document_keys(evaluation.heldout), f"Activated: the fit beats {beaten}.")
+
+
+def _training_scores(incumbent: StoredCalibrator, stored: HeldOut | None, fresh: HeldOut) -> HeldOut:
+    """The stored out-of-fold scores of the documents that the incumbent was trained on."""
+    if stored is None or not incumbent.report.training_keys:
+        return fresh.of_documents(np.zeros(len(fresh.document_key), np.bool_))
+    return stored.of_documents(np.isin(document_keys(stored), incumbent.report.training_keys))
+
+
+def _rescore_incumbent(training_scores: HeldOut, new: HeldOut, old: HeldOut) -> tuple[HeldOut, HeldOut]:
+    """Held-out scores for an incumbent that stays: of the documents it was trained on, and of the others.
+
+    `new` has today's out-of-fold scores, and `old` the incumbent's own scores of the same documents.
+    """
+    was_trained_on = np.isin(document_keys(new), document_keys(training_scores))
+    has_new_labels = ~np.isin(label_keys(new), label_keys(training_scores))
+    unchanged = training_scores.of_documents(np.isin(label_keys(training_scores), label_keys(new)))
+    # The incumbent has seen these documents, so its own scores of them would look too good.
+    relabelled = new.of_documents(was_trained_on & has_new_labels)
+    return unchanged + relabelled, old.of_documents(~was_trained_on)
