@@ -35,7 +35,7 @@ def _from_row(row: Row[*tuple[Any, ...]]) -> StoredCalibrator:
         pipeline=PipelineKey(**row.parts),
         model_json=row.model,
         threshold=threshold_from_json(row.threshold),
-        report=FitSummary.from_json(row.report),
+        report_json=row.report,
         created_at=row.created_at,
         active=row.activated is not None,
     )

@@ -3,11 +3,9 @@
 import zlib
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 from zipfile import BadZipFile
-
-from pydantic import TypeAdapter, ValidationError
 
 from llmconf._pipeline import PipelineKey
 from llmconf._thresholds.policy import Threshold
@@ -41,16 +39,13 @@ class FitSummary:
 
     @staticmethod
     def from_json(stored: object) -> "FitSummary":
+        # Importing pydantic takes about 40 ms, and a program that only scores and saves never gets here.
+        from pydantic import TypeAdapter, ValidationError
+
         try:
-            return _summary_adapter().validate_python(stored)
+            return TypeAdapter(FitSummary).validate_python(stored)
         except ValidationError:
             raise _damaged("the summary of its fit") from None
-
-
-@cache
-def _summary_adapter() -> TypeAdapter[FitSummary]:
-    # It is built on first use, since a program that only saves never needs it.
-    return TypeAdapter(FitSummary)
 
 
 @dataclass(frozen=True)
@@ -62,7 +57,7 @@ class StoredCalibrator:
     pipeline: PipelineKey
     model_json: dict[str, Any] = field(repr=False)
     threshold: Threshold | None
-    report: FitSummary = field(repr=False)
+    report_json: dict[str, Any] = field(repr=False)
     created_at: float
     active: bool
 
@@ -73,6 +68,11 @@ class StoredCalibrator:
         It is read on first use, so that such a version can still be listed and rolled back from.
         """
         return Calibrator.from_json(self.model_json)
+
+    @cached_property
+    def report(self) -> FitSummary:
+        """The summary of its fit. It too is read on first use, since scoring does not need it."""
+        return FitSummary.from_json(self.report_json)
 
     def describe(self) -> dict[str, Any]:
         """Return the entry that `llmconf calibrators list --json` prints for this version."""

@@ -105,7 +105,7 @@ def test_the_field_table_lines_labels_up_with_scores(db):
     columns = (table.field, table.correct, table.source, table.weight, table.accepted, table.audit)
     assert list(zip(*(column[table.source != ""] for column in columns), strict=True)) == [
         ("items", 1, "gold", 1, False, False),
-        ("vendor", 1, "feedloaded", 0, True, False),
+        ("vendor", 1, "feedback", 0, True, False),
         ("total", 0, "review", 50, True, True),
     ]
     assert np.isnan(table.correct).sum() == 20
@@ -168,7 +168,7 @@ def test_any_other_damaged_part_of_a_calibrator_is_a_store_error(db, damage):
     version = activate_numbered(db, 1).version
     damage_calibrators(db, **damage)
     with pytest.raises(StoreError, match="this calibrator is damaged"):
-        db.load_heldout(db.calibrator(version).version)
+        db.calibrator(version).describe(), db.load_heldout(version)
 
 
 def test_kept_replies_outlast_the_saving_of_their_record(db):

@@ -12,7 +12,7 @@ from llmconf._thresholds.policy import Threshold, route
 from llmconf.calibration._heldout import HeldOut
 from llmconf.result import SIGNALS
 from llmconf.store._field_table import PRIOR_VERSION, FieldTable
-from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
+from llmconf.store._stored_calibrator import StoredCalibrator
 
 PIPELINE = PipelineKey("synthetic", "none", "1", "1", "n=5")
 
@@ -125,4 +125,4 @@ def stream(
         source=joined("gold", np.where(labelled, "review", "")),
         weight=joined(1.0, labelled / chance),
     )
-    return table, StoredCalibrator(1, "Synthetic", PIPELINE, {}, threshold, FitSummary(), fitted_at, True)
+    return table, StoredCalibrator(1, "Synthetic", PIPELINE, {}, threshold, {}, fitted_at, True)
