@@ -1,23 +1,27 @@
-"""What live labels say of a promise: the accuracy of accepted fields, and the calibration of all."""
+"""Check new labels for the accuracy of the accepted fields, and for the calibration of all fields."""
 
+import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Literal
 
-import numpy as np
-
+from llmconf.calibration._intervals import Z_95, accuracy_interval
 from llmconf.calibration._scores import Scores
-from llmconf.calibration.bounds import accuracy_interval
 from llmconf.calibration.metrics import ece
 from llmconf.calibration.reliability import noise_floor
 
-FEWEST_LABELS = 30
-TOLERANCE = 0.02
+_FEWEST_LABELS = 30
+"""With fewer labels than this, calibration is not checked."""
+
+_ECE_TOLERANCE = 0.02
 """No fit is perfect, and enough labels would show it. An ECE this far above noise calls for nothing."""
+
+Direction = Literal["overconfident", "underconfident", "mixed"]
 
 
 @dataclass(frozen=True)
 class Accuracy:
+    """The share of some labels that say right, with its 95% interval from `low` to `high`."""
+
     labels: int
     accuracy: float
     low: float
@@ -30,6 +34,8 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class CalibrationCheck:
+    """How well the confidences match the labels that came in since the fit."""
+
     labels: int
     ece: float
     noise_floor: float
@@ -37,39 +43,49 @@ class CalibrationCheck:
     """The ECE above which a refit is due."""
     gap: float
     """Mean confidence minus accuracy."""
-    direction: Literal["overconfident", "underconfident", "mixed"] | None
-    """None where the labels show no miscalibration."""
+    direction: Direction | None
+    """It is None where the labels show no miscalibration."""
 
     def __str__(self) -> str:
-        figures = (
-            f"ECE {self.ece:.3f} against a noise floor of {self.noise_floor:.3f} ({self.labels:,} labels)"
+        if self.direction is None:
+            finding = "no lean either way"
+        elif self.direction == "mixed":
+            finding = "too high in places and too low in others"
+        else:
+            finding = f"{self.direction} by {abs(self.gap):.3f}"
+        return (
+            f"ECE {self.ece:.3f} against a noise floor of {self.noise_floor:.3f} ({self.labels:,} labels); "
+            f"{finding}"
         )
-        if self.direction == "mixed":
-            return f"{figures}; too high in places and too low in others"
-        lean = f"{self.direction} by {abs(self.gap):.3f}" if self.direction else "no lean either way"
-        return f"{figures}; {lean}"
 
 
 def accuracy_of(scores: Scores) -> Accuracy | None:
-    return (
-        Accuracy(len(scores), scores.mean(scores.correct), *accuracy_interval(scores))
-        if len(scores)
-        else None
-    )
+    """Return None where there are no labels."""
+    if not len(scores):
+        return None
+    low, high = accuracy_interval(scores)
+    return Accuracy(len(scores), scores.accuracy, low, high)
 
 
 def check_calibration(scores: Scores, ece_at_fit: float, risk: float) -> CalibrationCheck | None:
-    if len(scores) < FEWEST_LABELS:
+    """Return None where there are too few labels. `risk` is the chance allowed for a false alarm."""
+    if len(scores) < _FEWEST_LABELS:
         return None
-    given = scores.confidence, scores.correct, scores.weight
-    error, floor = ece(*given), noise_floor(*given, document=scores.document, risk=risk)
-    limit = floor.limit + max(TOLERANCE, ece_at_fit)
+    error = ece(scores.confidence, scores.correct, scores.weight)
+    floor = noise_floor(scores.confidence, scores.correct, scores.weight, document=scores.document, risk=risk)
+    limit = floor.limit + max(_ECE_TOLERANCE, ece_at_fit)
     gap = scores.mean(scores.confidence - scores.correct)
-    by_document = np.bincount(scores.document, scores.weight * (scores.confidence - scores.correct - gap))
-    # A few flawless audits show no spread at all, so the spread that the confidences predict is the least.
-    predicted = scores.weight**2 @ (scores.confidence * (1 - scores.confidence))
-    spread = np.sqrt(max(by_document @ by_document, predicted)) / scores.weight.sum()
-    direction: Literal["overconfident", "underconfident", "mixed"] | None = "mixed" if error > limit else None
-    if abs(gap) > NormalDist().inv_cdf(0.975) * spread:
+
+    direction: Direction | None = None
+    if abs(gap) > Z_95 * _standard_error_of_gap(scores):
         direction = "overconfident" if gap > 0 else "underconfident"
+    elif error > limit:
+        direction = "mixed"
     return CalibrationCheck(len(scores), error, floor.mean, limit, gap, direction)
+
+
+def _standard_error_of_gap(scores: Scores) -> float:
+    observed = scores.standard_error(scores.confidence - scores.correct)
+    # A few audits without errors show no spread at all, so it is at least what the confidences predict.
+    predicted = math.sqrt(scores.predicted_variance) / float(scores.weight.sum())
+    return max(observed, predicted)

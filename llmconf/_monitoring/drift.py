@@ -3,61 +3,73 @@
 Each document is reduced to one number per signal, so that its fields count once however alike they are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from llmconf.calibration._breakdown import groups
-from llmconf.calibration._heldout import Floats
-from llmconf.calibration._scores import Ints
+from llmconf.calibration._arrays import Floats, Ints, Strings, positions_by_name, sum_by
 from llmconf.result import SIGNALS
 
 FEWEST_DOCUMENTS = 20
-SPANS = (50, 250)
-"""The newest documents are also tested by themselves, so that a long calm window cannot hide them."""
+"""With fewer documents than this on either side, nothing is tested."""
 
-SMALLEST_SHIFT = 0.1
+_NEWEST_COUNTS = (50, 250)
+"""This many of the newest documents are also tested by themselves, so that a long window cannot hide them."""
+
+_SMALLEST_SHIFT = 0.1
 """How far from one half the chance must be that a new document outranks an old one.
 
 With thousands of documents any difference is significant, and most are not worth a refit.
 """
 
-MOST_FIELDS = 40
+_MOST_FIELDS = 40
+"""Only the commonest fields are tested singly, since every test takes a share of the risk."""
+
+_DECIMALS = 3
+"""Values are rounded, because a rank test would make much of 0.9999 against 0.99999."""
 
 # `history` grows with every review, so it is meant to move.
-_WATCHED = [position for position, name in enumerate(SIGNALS) if name != "history"]
+_WATCHED_SIGNALS = [name for name in SIGNALS if name != "history"]
 
 
 @dataclass(frozen=True)
 class SignalWindow:
-    """The signals of some fields, oldest first."""
+    """The signals of some fields, oldest first. Every array has a row for each field."""
 
     document: Ints
-    field: NDArray[np.str_]
+    field: Strings
     signals: Floats
+    """A column for each of `result.SIGNALS`, with NaN for null."""
 
     def newest(self, documents: int) -> "SignalWindow":
-        _, from_end = np.unique(self.document[::-1], return_index=True)
-        kept = np.isin(self.document, self.document[::-1][np.sort(from_end)[:documents]])
+        """Keep the fields of this many documents, which are those that were seen last."""
+        newest_first = self.document[::-1]
+        _, first_positions = np.unique(newest_first, return_index=True)
+        newest_documents = newest_first[np.sort(first_positions)[:documents]]
+        kept = np.isin(self.document, newest_documents)
         return SignalWindow(self.document[kept], self.field[kept], self.signals[kept])
 
     @property
     def documents(self) -> int:
+        """The number of documents."""
         return len(np.unique(self.document))
 
 
 @dataclass(frozen=True)
 class Shift:
+    """A signal that has moved since the fit."""
+
     signal: str
     field: str | None
-    """None for the mean over all fields."""
+    """It is None for the mean over all fields."""
     availability: bool
-    """What moved is how often the signal could be measured, not its value."""
+    """Whether what moved is how often the signal could be measured, and not its value."""
     before: float
     now: float
     documents: int
+    """How many of the newest documents showed it."""
     p_value: float
 
     def __str__(self) -> str:
@@ -66,56 +78,101 @@ class Shift:
         return f"{subject} went from {self.before:.2f} to {self.now:.2f}"
 
 
+class _Statistic(NamedTuple):
+    """What one test compares: a signal's mean or its availability, in one field or (None) in all."""
+
+    signal: str
+    field: str | None
+    availability: bool
+
+
+_Statistics = dict[_Statistic, Floats]
+"""The value of each statistic in each document."""
+
+
 def find_shifts(references: Sequence[SignalWindow], window: SignalWindow, risk: float) -> list[Shift]:
-    """The signals that differ from every reference, the surest first. All the tests share `risk`."""
-    count = window.documents
-    sizes = [span for span in SPANS if span < count] + [count]
-    names, frequency = np.unique(references[0].field, return_counts=True)
-    fields = names[np.argsort(-frequency)[:MOST_FIELDS]].tolist()
-    olds = [_summaries(reference, fields) for reference in references]
-    found: dict[tuple[str, bool], Shift] = {}
-    for size in sizes:
-        for field, new in _summaries(window.newest(size), fields).items():
-            if not all(field in old for old in olds):
-                continue
-            # Half of the risk goes to the means over all fields, and half to the single fields.
-            share = risk / len(sizes) / (2 * len(_WATCHED)) / (2 * len(fields) if field else 2)
-            for column in range(new.shape[1]):
-                p_value = max(_p_value(old[field][:, column], new[:, column]) for old in olds)
-                if p_value < share:
-                    signal, availability = SIGNALS[_WATCHED[column // 2]], bool(column % 2)
-                    before, now = (float(np.nanmean(side[:, column])) for side in (olds[0][field], new))
-                    shift = Shift(signal, field, availability, before, now, size, p_value)
-                    rival = found.get((signal, availability), shift)
-                    found[signal, availability] = min(shift, rival, key=lambda s: (bool(s.field), s.p_value))
-    return sorted(found.values(), key=lambda shift: shift.p_value)
+    """Return the signals that differ from every reference, the surest first. All the tests share `risk`."""
+    total = window.documents
+    counts = [count for count in _NEWEST_COUNTS if count < total] + [total]
+    fields = _commonest_fields(references[0])
+    before = [_statistics(reference, fields) for reference in references]
+    shifts: list[Shift] = []
+    for count in counts:
+        now = _statistics(window.newest(count), fields)
+        shifts += _significant_shifts(before, now, count, len(fields), risk / len(counts))
+    return sorted(_one_for_each_signal(shifts), key=lambda shift: shift.p_value)
 
 
-def _summaries(readings: SignalWindow, fields: list[str]) -> dict[str | None, Floats]:
-    """For all fields together and for each: a row per document, with each signal's mean and availability."""
-    parts: dict[str | None, Ints] = {None: np.arange(len(readings.field))}
-    parts |= {name: positions for name, positions in groups(readings.field) if name in fields}
-    found: dict[str | None, Floats] = {}
-    for name, positions in parts.items():
-        _, index, size = np.unique(readings.document[positions], return_inverse=True, return_counts=True)
-        columns = []
-        for signal in readings.signals[positions].T[_WATCHED]:
-            measured = np.bincount(index, ~np.isnan(signal))
-            columns += [np.bincount(index, np.nan_to_num(signal)) / np.where(measured, measured, np.nan)]
-            columns += [measured / size]
-        # Rounded, because a rank test would make much of 0.9999 against 0.99999.
-        found[name] = np.stack(columns, axis=1, dtype=np.float64).round(3)
-    return found
+def _commonest_fields(window: SignalWindow) -> list[str]:
+    names, counts = np.unique(window.field, return_counts=True)
+    commonest: list[str] = names[np.argsort(-counts)[:_MOST_FIELDS]].tolist()
+    return commonest
+
+
+def _statistics(window: SignalWindow, fields: list[str]) -> _Statistics:
+    """Compute every statistic for all fields together, and for each of `fields`."""
+    statistics = _statistics_of(None, window.document, window.signals)
+    for name, positions in positions_by_name(window.field).items():
+        if name in fields:
+            statistics |= _statistics_of(name, window.document[positions], window.signals[positions])
+    return statistics
+
+
+def _statistics_of(field: str | None, document: Ints, signals: Floats) -> _Statistics:
+    _, document_number, field_count = np.unique(document, return_inverse=True, return_counts=True)
+    statistics = {}
+    for signal in _WATCHED_SIGNALS:
+        values = signals[:, SIGNALS.index(signal)]
+        measured = sum_by(document_number, ~np.isnan(values))
+        mean = sum_by(document_number, np.nan_to_num(values)) / np.where(measured > 0, measured, np.nan)
+        statistics[_Statistic(signal, field, availability=False)] = mean.round(_DECIMALS)
+        statistics[_Statistic(signal, field, availability=True)] = (measured / field_count).round(_DECIMALS)
+    return statistics
+
+
+def _significant_shifts(
+    references: list[_Statistics], now: _Statistics, documents: int, field_count: int, risk: float
+) -> Iterator[Shift]:
+    # Each signal is tested twice: its mean and its availability. Half of each test's risk then goes to all
+    # fields together, and the single fields share the other half.
+    half_risk = risk / (2 * len(_WATCHED_SIGNALS)) / 2
+    for statistic, values in now.items():
+        if not all(statistic in reference for reference in references):
+            continue
+        p_value = max(_p_value(reference[statistic], values) for reference in references)
+        if p_value < (half_risk / field_count if statistic.field else half_risk):
+            yield Shift(
+                signal=statistic.signal,
+                field=statistic.field,
+                availability=statistic.availability,
+                before=float(np.nanmean(references[0][statistic])),
+                now=float(np.nanmean(values)),
+                documents=documents,
+                p_value=p_value,
+            )
+
+
+def _one_for_each_signal(shifts: list[Shift]) -> list[Shift]:
+    """Keep the surest shift of each signal's mean and availability, preferring one over all fields."""
+    best: dict[tuple[str, bool], Shift] = {}
+    for shift in shifts:
+        key = (shift.signal, shift.availability)
+        best[key] = min(shift, best.get(key, shift), key=lambda option: (bool(option.field), option.p_value))
+    return list(best.values())
 
 
 def _p_value(old: Floats, new: Floats) -> float:
-    """Two-sided Mann-Whitney, or 1 where there is too little to test or the shift is too small to matter."""
-    old, new = np.sort(old[~np.isnan(old)]), new[~np.isnan(new)]
+    """Run a two-sided Mann-Whitney test. Return 1 for too few values or too small a shift."""
+    old = np.sort(old[~np.isnan(old)])
+    new = new[~np.isnan(new)]
     if min(len(old), len(new)) < FEWEST_DOCUMENTS:
         return 1.0
-    outranks = np.mean([np.searchsorted(old, new, "left"), np.searchsorted(old, new, "right")]) / len(old)
-    if abs(outranks - 0.5) < SMALLEST_SHIFT:
+    # The mean of the two ranks counts a tie as half.
+    ranks = [np.searchsorted(old, new, "left"), np.searchsorted(old, new, "right")]
+    chance_that_new_is_higher = np.mean(ranks) / len(old)
+    if abs(chance_that_new_is_higher - 0.5) < _SMALLEST_SHIFT:
         return 1.0
+    # scipy.stats is slow to import, and most checks end before this line.
     from scipy.stats import mannwhitneyu
 
     return float(mannwhitneyu(old, new, method="asymptotic").pvalue)

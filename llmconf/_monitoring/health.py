@@ -7,88 +7,144 @@ from llmconf._monitoring.checks import Accuracy, CalibrationCheck
 from llmconf._monitoring.drift import Shift
 from llmconf._thresholds.cutoffs import Backlog
 
+_HEADING_WIDTH = 20
+
 
 @dataclass(frozen=True)
 class Alarm:
+    """Something that the monitor found wrong.
+
+    Attributes:
+        check: One of "accuracy", "feedback", "calibration", "shift", "audits", "age" and "pipeline".
+        finding: What is wrong, in plain words.
+        action: What to do about it.
+    """
+
     check: str
-    """One of "accuracy", "feedback", "calibration", "shift", "audits", "age" and "pipeline"."""
     finding: str
     action: str
 
 
 @dataclass(frozen=True)
 class Health:
-    """One pipeline of one class, on the window."""
+    """What the monitor found for one pipeline of one class, in the window of its newest fields.
+
+    Attributes:
+        doc_class: The name of the class.
+        latest: False for a pipeline that is still in use beside the one that was used last.
+        calibrator: The version of the calibrator in use.
+        age_days: The age of that calibrator, or None where there is no fit.
+        documents: The number of documents in the window.
+        fields: The number of fields in the window.
+        accepted_share: The share of those fields that were accepted.
+        accepted: How many accepted fields are right, by audits and gold labels. This is the SLA figure.
+        accepted_documents: The same for whole documents, under a whole-document policy.
+        reported_errors: The number of accepted fields that feedback says are wrong.
+        calibration: How well the confidences match new labels, or None where there are too few.
+        shifts: The signals that have moved, or None where there are too few documents to tell.
+        backlog: The audits and reviews, and how many of them have no answer.
+        alarms: What calls for action.
+        notes: What is worth knowing, but calls for no action.
+    """
 
     doc_class: str
     latest: bool = True
-    """False for a pipeline that is still in use beside the one that was used last."""
     calibrator: int | None = None
     age_days: float | None = None
     documents: int = 0
     fields: int = 0
     accepted_share: float | None = None
     accepted: Accuracy | None = None
-    """The SLA figure: how many of the accepted fields are right, from the audits and gold labels."""
     accepted_documents: Accuracy | None = None
-    """The same for whole documents, under a whole-document policy."""
     reported_errors: int = 0
-    """Accepted fields that feedback says are wrong."""
     calibration: CalibrationCheck | None = None
     shifts: list[Shift] | None = None
-    """None where there are too few documents to look."""
     backlog: Backlog = field(default_factory=Backlog)
     alarms: list[Alarm] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def readings(self) -> dict[str, str]:
-        """Each figure in words, by its name."""
-        found = {"Window": f"{_counted(self.documents, 'document')}, {_counted(self.fields, 'field')}"}
+        """Return each figure in words, under its heading."""
+        window = f"{_counted(self.documents, 'document')}, {_counted(self.fields, 'field')}"
         if self.age_days is None:
-            return found
+            return {"Window": window}
         if self.accepted_share is not None:
-            found["Window"] += f", {self.accepted_share:.1%} accepted"
-        found["Accepted fields"] = str(self.accepted or "none checked yet")
+            window += f", {self.accepted_share:.1%} accepted"
+        return {
+            "Window": window,
+            **self._describe_accepted(),
+            "Calibration": str(self.calibration or "too few labels since the fit"),
+            "Signal shift": self._describe_shifts(),
+            "Fit": f"version {self.calibrator}, {_counted(round(self.age_days), 'day')} old",
+        }
+
+    def _describe_accepted(self) -> dict[str, str]:
+        figures = {"Accepted fields": str(self.accepted or "none checked yet")}
         if self.accepted_documents:
-            found["Accepted documents"] = str(self.accepted_documents)
+            figures["Accepted documents"] = str(self.accepted_documents)
         if self.reported_errors:
-            found["Feedback"] = f"{self.reported_errors:,} accepted fields were reported wrong"
+            figures["Feedback"] = f"{self.reported_errors:,} accepted fields were reported wrong"
         if self.backlog.audits:
-            found["Audits"] = str(self.backlog)
-        found["Calibration"] = str(self.calibration or "too few labels since the fit")
-        shifted = ", ".join(dict.fromkeys(shift.signal for shift in self.shifts or ()))
-        found["Signal shift"] = "too few documents to tell" if self.shifts is None else shifted or "none"
-        return found | {"Fit": f"version {self.calibrator}, {_counted(round(self.age_days), 'day')} old"}
+            figures["Audits"] = str(self.backlog)
+        return figures
+
+    def _describe_shifts(self) -> str:
+        if self.shifts is None:
+            return "too few documents to tell"
+        signals = dict.fromkeys(shift.signal for shift in self.shifts)
+        return ", ".join(signals) or "none"
 
     def __str__(self) -> str:
-        lines = [f"{name + ':':<20}{text}" for name, text in self.readings().items()] + self.notes
-        for alarm in self.alarms:
-            lines += [f"{'ALARM:':<20}{alarm.finding}", f"{'Action:':<20}{alarm.action}"]
         title = self.doc_class if self.latest else f"{self.doc_class}, on an earlier pipeline"
-        return "\n  ".join([f"{title}: {'action is due' if self.alarms else 'nothing to do'}", *lines])
+        status = "action is due" if self.alarms else "nothing to do"
+        lines = [f"{title}: {status}"]
+        lines += [_line(heading, text) for heading, text in self.readings().items()]
+        lines += self.notes
+        for alarm in self.alarms:
+            lines += [_line("ALARM", alarm.finding), _line("Action", alarm.action)]
+        return "\n  ".join(lines)
 
 
 @dataclass(frozen=True)
 class MonitorReport:
+    """What `Store.monitor` returns. It prints as `llmconf monitor` does.
+
+    Attributes:
+        classes: The findings for each class, and for each of its pipelines that is in use.
+
+    Example:
+        >>> alarm = Alarm("age", "The fit is old.", "Run `llmconf fit`.")
+        >>> report = MonitorReport([Health("Invoice", alarms=[alarm])])
+        >>> report.action_due, report.to_dict()["actions"]
+        (True, ['Invoice: Run `llmconf fit`.'])
+    """
+
     classes: list[Health]
 
     @property
     def alarms(self) -> list[Alarm]:
+        """The alarms of all classes."""
         return [alarm for health in self.classes for alarm in health.alarms]
 
     @property
     def action_due(self) -> bool:
+        """Whether there is any alarm."""
         return bool(self.alarms)
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.classes))
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the report as plain JSON, which is what `llmconf monitor --json` prints."""
         actions = [
             f"{health.doc_class}: {alarm.action}" for health in self.classes for alarm in health.alarms
         ]
         return {"action_due": self.action_due, "actions": list(dict.fromkeys(actions)), **asdict(self)}
 
 
+def _line(heading: str, text: str) -> str:
+    return f"{heading}:".ljust(_HEADING_WIDTH) + text
+
+
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,1 +1,1 @@
-"""From a policy to cutoffs that keep it, and from cutoffs to a decision. Nothing here reads the store."""
+"""Turn a policy into cutoffs that keep it, and cutoffs into decisions. Nothing here reads the store."""

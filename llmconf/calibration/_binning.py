@@ -32,6 +32,12 @@ def assign_bins(scores: Scores, bins: int = BINS, strategy: Strategy = "mass") -
     raise InputError(f'strategy must be "mass" or "width", not {strategy!r}')
 
 
+def split_into_bins(scores: Scores, bins: int, strategy: Strategy) -> tuple[list[Scores], Floats]:
+    """Return the entries of each bin, and the edges of the bins."""
+    bin_of_entry, edges = assign_bins(scores, bins, strategy)
+    return [scores[bin_of_entry == number] for number in range(len(edges) - 1)], edges
+
+
 def _equal_width(scores: Scores, bins: int) -> Binning:
     grid = np.arange(bins + 1) / bins
     grid_cell = np.searchsorted(grid[1:-1], scores.confidence)

@@ -1,60 +1,85 @@
-"""Out-of-fold scores with their labels: the evidence behind a threshold and a report."""
+"""Held-out confidences with their labels, on which a threshold and a report rest."""
 
+import dataclasses
 import io
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from dataclasses import field as default
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from llmconf.calibration._arrays import Floats as Floats
+from llmconf.calibration._arrays import Ints, Mask, Strings
+from llmconf.calibration._scores import Scores
+
+_PER_DOCUMENT = "document_"
+"""The prefix of the arrays that have a row for each document, not for each entry."""
+
+_STORED_PER_DOCUMENT = "whole_"
+"""The same prefix, as stores and exports spell it."""
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """One entry per labelled field or list, scored by a model that saw nothing of its fold."""
+    """One entry for each labelled field or list, scored by a calibrator that saw nothing of its fold.
+
+    The `document_*` arrays have a row for each document, and the others a row for each entry.
+    """
 
     confidence: Floats
     before: Floats
-    """The same entries under the built-in prior."""
+    """The confidence of the same entries under the built-in prior."""
     correct: Floats
     weight: Floats
-    """The inverse of the chance of review; 1 for gold."""
-    document: NDArray[np.int64]
-    """Entries of one document share a number, which indexes the three `document_` arrays."""
-    field: NDArray[np.str_]
-    """The path without row numbers: "items[].price"."""
+    """The inverse of the chance of review. It is 1 for gold labels."""
+    document: Ints
+    """Each entry's row in the `document_*` arrays."""
+    field: Strings
+    """The path without row numbers, such as "items[].price"."""
     signals: Floats
-    """A column for each of `result.SIGNALS`, NaN where null."""
+    """A column for each of `result.SIGNALS`, with NaN for null."""
     document_confidence: Floats
     document_correct: Floats
-    """NaN where a document has an unlabelled field."""
+    """It is NaN where a document has an unlabelled field."""
     document_weight: Floats
-    document_key: NDArray[np.int64] = default(default_factory=lambda: np.zeros((0, 2), np.int64))
-    """Checksums of each document and of its labels, by which a later fit knows what is new."""
-    before_correct: Floats = default(default_factory=lambda: np.zeros(0))
-    """The labels that go with `before`, since the prior may choose other values."""
+    document_key: Ints = dataclasses.field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    """A checksum of each document and one of its labels, by which a later fit knows what is new."""
+    before_correct: Floats = dataclasses.field(default_factory=lambda: np.zeros(0))
+    """The labels that go with `before`, since the prior may choose other values. By default, `correct`."""
 
     def __post_init__(self) -> None:
         if len(self.before_correct) != len(self.correct):
             object.__setattr__(self, "before_correct", self.correct)
 
-    def of_documents(self, kept: NDArray[np.bool_]) -> "HeldOut":
-        entries = kept[self.document]
-        parts = {
-            part.name: getattr(self, part.name)[kept if part.name.startswith("document_") else entries]
-            for part in fields(self)
+    def field_scores(self) -> Scores:
+        """Return the labelled fields."""
+        return Scores(self.confidence, self.correct, self.weight, self.document)
+
+    def document_scores(self) -> Scores:
+        """Return the documents that are labelled in full, as one entry each."""
+        numbers = np.arange(len(self.document_correct))
+        scores = Scores(self.document_confidence, self.document_correct, self.document_weight, numbers)
+        return scores[~np.isnan(scores.correct) & (scores.weight > 0)]
+
+    def of_documents(self, kept: Mask) -> "HeldOut":
+        """Keep the documents where `kept`, of shape (documents,), is true, and number them again."""
+        kept_entries = kept[self.document]
+        arrays = {
+            name: array[kept if name.startswith(_PER_DOCUMENT) else kept_entries]
+            for name, array in self._arrays().items()
         }
-        return HeldOut(**parts | {"document": (np.cumsum(kept) - 1)[parts["document"]]})
+        new_number = np.cumsum(kept) - 1
+        arrays["document"] = new_number[arrays["document"]]
+        return HeldOut(**arrays)
 
     def __add__(self, other: "HeldOut") -> "HeldOut":
-        parts = {
-            p.name: np.concatenate([getattr(self, p.name), getattr(other, p.name)]) for p in fields(self)
+        """Join two sets that have no document in common."""
+        arrays = {
+            name: np.concatenate([array, getattr(other, name)]) for name, array in self._arrays().items()
         }
-        parts["document"][len(self.document) :] += len(self.document_weight)
-        return HeldOut(**parts)
+        arrays["document"][len(self.document) :] += len(self.document_weight)
+        return HeldOut(**arrays)
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
@@ -66,9 +91,14 @@ class HeldOut:
         return cls.from_stored_columns(np.load(io.BytesIO(packed), allow_pickle=False))
 
     def stored_columns(self) -> dict[str, Any]:
-        """The arrays under the names that stores and exports use."""
-        return {part.name.replace("document_", "whole_"): getattr(self, part.name) for part in fields(self)}
+        """Return the arrays under the names that stores and exports use."""
+        arrays = self._arrays()
+        return {name.replace(_PER_DOCUMENT, _STORED_PER_DOCUMENT): array for name, array in arrays.items()}
 
     @classmethod
     def from_stored_columns(cls, columns: Mapping[str, Any]) -> "HeldOut":
-        return cls(**{name.replace("whole_", "document_"): values for name, values in columns.items()})
+        arrays = {name.replace(_STORED_PER_DOCUMENT, _PER_DOCUMENT): array for name, array in columns.items()}
+        return cls(**arrays)
+
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        return {column.name: getattr(self, column.name) for column in dataclasses.fields(self)}

@@ -1,4 +1,4 @@
-"""Maps from one bare score to a probability. They are fitted with weights, and applied with numpy alone."""
+"""Map one bare score to a probability. A map is fitted with weights, and applied with numpy alone."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -7,56 +7,105 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llmconf.calibration._binning import assign_bins
-from llmconf.calibration._heldout import Floats
-from llmconf.calibration._scores import Scores, checked, logit, numbers, require, sigmoid
+from llmconf.calibration._arrays import Floats
+from llmconf.calibration._map_fitting import fit_binning, fit_isotonic, fit_platt, fit_temperature
+from llmconf.calibration._scores import (
+    as_floats,
+    checked,
+    checked_confidence,
+    checked_weights,
+    logit,
+    require,
+    sigmoid,
+)
+from llmconf.calibration.metrics import brier
 from llmconf.errors import InputError
 from llmconf.result import SIGNALS
 
 Method = Literal["raw", "temperature", "platt", "binning", "isotonic"]
 METHODS: tuple[Method, ...] = get_args(Method)
-"""The simplest comes first."""
+"""The kinds of map, simplest first."""
 
-FORMAT = 1
+_MapInput = Literal["confidence", "logit of confidence", "logit"]
+_FORMAT = 1
 
 
 @dataclass(frozen=True)
 class ScoreMap:
+    """A fitted map from a score to a probability. Call it to apply it.
+
+    Attributes:
+        method: The kind of map, which is one of `METHODS`.
+        input: What the map reads. "logit" is a logit that the caller supplies.
+        parameters: The fitted numbers, as plain JSON.
+
+    Example:
+        >>> softer = ScoreMap("temperature", "logit of confidence", {"temperature": 2.0})
+        >>> softer([0.5, 0.9]).round(2).tolist()
+        [0.5, 0.75]
+        >>> ScoreMap.from_json(softer.to_json()) == softer
+        True
+    """
+
     method: Method = "raw"
-    input: Literal["confidence", "logit of confidence", "logit"] = "confidence"
-    """The `x` of the map. "logit" is one that the caller supplies."""
+    input: _MapInput = "confidence"
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
     def __call__(self, confidence: ArrayLike, logits: ArrayLike | None = None) -> Floats:
-        x = checked(confidence, np.ones(np.size(confidence))).confidence
-        if self.input == "logit" and logits is None:
-            raise InputError("this map was fitted on logits, and needs them")
-        if self.input != "confidence":
-            x = _logits(x, logits if self.input == "logit" else None)
-        given = self.parameters
-        if self.method == "temperature":
-            return sigmoid(x / given["temperature"])
-        if self.method == "platt":
-            return sigmoid(-(given["a"] * x + given["b"]))
-        if self.method == "binning":
-            return np.asarray(given["values"], np.float64)[np.searchsorted(given["edges"], x)]
-        if self.method == "isotonic":
-            return np.asarray(np.interp(x, given["x"], given["y"]))
-        return x
+        """Apply the map.
+
+        Args:
+            confidence: The raw scores, in 0..1, of shape (entries,).
+            logits: The model's own logits. Only a map that was fitted on logits reads them.
+
+        Returns:
+            A probability for each entry.
+
+        Raises:
+            InputError: A value cannot be used, or the map needs logits and there are none.
+        """
+        x = _read_input(self.input, confidence, logits)
+        parameters = self.parameters
+        match self.method:
+            case "temperature":
+                return sigmoid(x / parameters["temperature"])
+            case "platt":
+                return sigmoid(-(parameters["a"] * x + parameters["b"]))
+            case "binning":
+                return np.asarray(parameters["values"], np.float64)[np.searchsorted(parameters["edges"], x)]
+            case "isotonic":
+                return np.asarray(np.interp(x, parameters["x"], parameters["y"]))
+            case "raw":
+                return x
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
+        """Return the map as plain JSON, which is what `llmconf assess --save` writes."""
+        return {"format": _FORMAT, **asdict(self)}
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> "ScoreMap":
-        if given.get("format") != FORMAT or given.get("method") not in METHODS:
-            raise InputError(f"this is not a score map of format {FORMAT}; a newer llmconf may have saved it")
+        """Load a saved map.
+
+        Args:
+            given: What `to_json` returned.
+
+        Returns:
+            The map.
+
+        Raises:
+            InputError: It is damaged, or a newer release saved it.
+        """
+        if given.get("format") != _FORMAT or given.get("method") not in METHODS:
+            raise InputError(
+                f"this is not a score map of format {_FORMAT}; a newer llmconf may have saved it"
+            )
         try:
-            found = cls(given["method"], given["input"], given["parameters"])
-            found([0.0, 1.0], [0.0, 0.0])
+            score_map = cls(given["method"], given["input"], given["parameters"])
+            # Applying the map to both ends of the range shows that it has all its parameters.
+            score_map([0.0, 1.0], logits=[0.0, 0.0])
         except (LookupError, TypeError, ValueError):
             raise InputError("the score map is damaged") from None
-        return found
+        return score_map
 
 
 def fit_map(
@@ -67,112 +116,118 @@ def fit_map(
     *,
     logits: ArrayLike | None = None,
 ) -> ScoreMap:
-    """`logits` are the model's own, where the confidence has been rounded or has saturated."""
+    """Fit one kind of map. `selection.choose_map` also chooses the kind.
+
+    Args:
+        method: "raw", "temperature", "platt", "binning" or "isotonic".
+        confidence: The stated probabilities, in 0..1, of shape (entries,).
+        correct: 1 for each entry that is right and 0 for each that is wrong.
+        weight: The inverse of the chance that each entry was checked. By default all count alike.
+        logits: The model's own logits, for a confidence that has been rounded or has saturated.
+
+    Returns:
+        The map, fitted on all the labels.
+
+    Raises:
+        InputError: The method is unknown, or an argument holds values that cannot be used.
+
+    Example:
+        >>> score_map = fit_map("isotonic", [0.2, 0.4, 0.6, 0.8], [0, 1, 0, 1])
+        >>> score_map([0.5, 0.9]).tolist()
+        [0.5, 1.0]
+    """
     if method not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     scores = checked(confidence, correct, weight)
-    if method == "binning":
-        return ScoreMap(method, "confidence", _binning(scores))
-    if method == "isotonic":
-        x, y = isotonic(scores.confidence, scores.correct, scores.weight)
-        return ScoreMap(method, "confidence", {"x": x.tolist(), "y": y.tolist()})
-    if method == "raw":
-        return ScoreMap()
-    z = _logits(numbers("confidence", confidence), logits)
-    source: Literal["logit", "logit of confidence"] = "logit of confidence" if logits is None else "logit"
-    if method == "temperature":
-        return ScoreMap(method, source, {"temperature": temperature(z, correct, weight)})
-    # Only the logit can say "already calibrated", but it flings a score of exactly 1 far from the rest.
-    options = [
-        ScoreMap(method, source, dict(zip("ab", platt(z, correct, weight), strict=True))),
-        ScoreMap(method, "confidence", dict(zip("ab", platt(confidence, correct, weight), strict=True))),
-    ]
-    losses = [checked(option(confidence, logits), correct, weight) for option in options]
-    return options[int(np.argmin([loss.mean((loss.confidence - loss.correct) ** 2) for loss in losses]))]
-
-
-def platt(score: ArrayLike, correct: ArrayLike, weight: ArrayLike | None = None) -> tuple[float, float]:
-    """A and B of p = 1 / (1 + exp(A score + B)), on Platt's smoothed targets and with no other penalty."""
-    from scipy.optimize import minimize
-
-    x, y, w = _any_score(score, correct, weight)
-    right, wrong = w @ y, w @ (1 - y)
-    target = np.where(y == 1, (right + 1) / (right + 2), 1 / (wrong + 2))
-    # Standardised, so that a score confined to a narrow range converges like any other.
-    centre, scale = (x.mean(), x.std()) if np.ptp(x) else (x[0], 1.0)
-    design = np.stack([(x - centre) / scale, np.ones(len(x))])
-    share = w / w.sum()
-
-    def loss(terms: Floats) -> tuple[float, Floats]:
-        z = terms @ design
-        softplus = np.logaddexp(0, z)
-        return share @ (softplus - target * z), design @ (share * (np.exp(z - softplus) - target))
-
-    slope, intercept = minimize(loss, np.zeros(2), jac=True, method="BFGS", options={"gtol": 1e-7}).x
-    return float(-slope / scale), float(slope * centre / scale - intercept)
-
-
-def temperature(logits: ArrayLike, correct: ArrayLike, weight: ArrayLike | None = None) -> float:
-    """The T of p = sigmoid(logit / T) with the least log loss, between 0.02 and 1000."""
-    from scipy.optimize import minimize_scalar
-
-    z, y, w = _any_score(logits, correct, weight)
-    against = np.where(y == 1, -z, z)
-    best = minimize_scalar(
-        lambda sharpness: w @ np.logaddexp(0, against * sharpness), bounds=(1e-3, 50), options={"xatol": 1e-7}
-    )
-    return float(1 / best.x)
-
-
-def isotonic(score: ArrayLike, correct: ArrayLike, weight: ArrayLike | None = None) -> tuple[Floats, Floats]:
-    """The corners of the best rising curve. Between them it is a straight line."""
-    from sklearn.isotonic import IsotonicRegression
-
-    fitted = IsotonicRegression().fit(*_any_score(score, correct, weight))
-    return fitted.X_thresholds_, fitted.y_thresholds_
+    logit_input: _MapInput = "logit of confidence" if logits is None else "logit"
+    match method:
+        case "raw":
+            return ScoreMap()
+        case "temperature":
+            temperature = fit_temperature(_read_input(logit_input, confidence, logits), correct, weight)
+            return ScoreMap(method, logit_input, {"temperature": temperature})
+        case "platt":
+            return _best_platt_map(logit_input, confidence, correct, weight, logits)
+        case "binning":
+            edges, values = fit_binning(scores)
+            return ScoreMap(method, "confidence", {"edges": edges.tolist(), "values": values.tolist()})
+        case "isotonic":
+            x, y = fit_isotonic(scores.confidence, scores.correct, scores.weight)
+            return ScoreMap(method, "confidence", {"x": x.tolist(), "y": y.tolist()})
 
 
 def composite(signals: ArrayLike, weights: Mapping[str, float] | None = None) -> Floats:
-    """The weighted mean of each row's signals: the baseline that a fitted model has to beat.
+    """Compute the weighted mean of each row's signals, which is the baseline that a fit has to beat.
 
-    There is a column for each of `result.SIGNALS`, NaN where null. A null is left out of the mean, and a
-    row of nulls gets 0.5. Without `weights`, all signals count alike.
+    Args:
+        signals: Values in 0..1 of shape (entries, signals), with a column for each of `result.SIGNALS` and
+            NaN for null. A null is left out of the mean.
+        weights: The weight of each signal, by name. A signal that is not named counts for nothing.
+            By default all count alike.
+
+    Returns:
+        A score for each row. A row of nulls gets 0.5.
+
+    Raises:
+        InputError: The signals have another shape or range, or a weight is negative or names no signal.
+
+    Example:
+        >>> row = [1.0, 0.5] + [float("nan")] * (len(SIGNALS) - 2)
+        >>> composite([row]).tolist()
+        [0.75]
+        >>> composite([row], {"agreement": 3, "token_probability": 1}).tolist()
+        [0.875]
     """
     values = np.asarray(signals, dtype=np.float64)
-    if values.ndim != 2 or values.shape[1] != len(SIGNALS) or (values < 0).any() or (values > 1).any():
+    has_every_column = values.ndim == 2 and values.shape[1] == len(SIGNALS)
+    if not has_every_column or ((values < 0) | (values > 1)).any():
         raise InputError(f"signals must be in 0..1, with a column for each of {', '.join(SIGNALS)}")
-    if unknown := set(weights or ()) - set(SIGNALS):
-        raise InputError(f"there is no signal {min(unknown)!r}; there are {', '.join(SIGNALS)}")
-    by_signal = numbers("weights", [1.0 if weights is None else weights.get(name, 0.0) for name in SIGNALS])
-    require("weights", by_signal, np.isfinite(by_signal) & (by_signal >= 0), "finite and not negative")
-    total = ~np.isnan(values) @ by_signal
-    mean = np.divide(np.nan_to_num(values) @ by_signal, total, out=np.full(len(values), 0.5), where=total > 0)
+    signal_weights = _signal_weights(weights)
+    measured_weight = ~np.isnan(values) @ signal_weights
+    weighted_sum = np.nan_to_num(values) @ signal_weights
+    mean = np.divide(weighted_sum, measured_weight, out=np.full(len(values), 0.5), where=measured_weight > 0)
     return np.asarray(mean.clip(0, 1))
 
 
-def _binning(scores: Scores) -> dict[str, list[float]]:
-    index, edges = assign_bins(scores, max(2, min(20, round(len(scores) ** (1 / 3)))))
-    mass = np.bincount(index, scores.weight)
-    accuracy = np.bincount(index, scores.weight * scores.correct) / mass
-    # Half a label each way keeps a small flawless bin from claiming certainty.
-    size = mass**2 / np.bincount(index, scores.weight**2)
-    return {"edges": edges[1:-1].tolist(), "values": ((accuracy * size + 0.5) / (size + 1)).tolist()}
+def _signal_weights(weights: Mapping[str, float] | None) -> Floats:
+    if weights is None:
+        return np.ones(len(SIGNALS))
+    if unknown := set(weights) - set(SIGNALS):
+        raise InputError(f"there is no signal {min(unknown)!r}; there are {', '.join(SIGNALS)}")
+    return checked_weights("weights", [weights.get(name, 0.0) for name in SIGNALS])
 
 
-def _logits(confidence: Floats, given: ArrayLike | None) -> Floats:
-    if given is None:
-        return logit(confidence)
-    values = numbers("logits", given, len(confidence))
+def _best_platt_map(
+    logit_input: _MapInput,
+    confidence: ArrayLike,
+    correct: ArrayLike,
+    weight: ArrayLike | None,
+    logits: ArrayLike | None,
+) -> ScoreMap:
+    """Fit on the logit and on the confidence itself, and keep the map with the better Brier score.
+
+    Only the logit can say "already calibrated", but it puts a score of exactly 1 far from all the others.
+    """
+
+    def fitted_on(map_input: _MapInput) -> ScoreMap:
+        a, b = fit_platt(_read_input(map_input, confidence, logits), correct, weight)
+        return ScoreMap("platt", map_input, {"a": a, "b": b})
+
+    score_maps = [fitted_on(logit_input), fitted_on("confidence")]
+    return min(score_maps, key=lambda score_map: brier(score_map(confidence, logits), correct, weight))
+
+
+def _read_input(map_input: _MapInput, confidence: ArrayLike, logits: ArrayLike | None) -> Floats:
+    """Return the values that a map reads, of shape (entries,)."""
+    confidences = checked_confidence(confidence)
+    if map_input == "confidence":
+        return confidences
+    if map_input == "logit of confidence":
+        return logit(confidences)
+    if map_input != "logit":
+        raise InputError(f"a map cannot read {map_input!r}")
+    if logits is None:
+        raise InputError("this map was fitted on logits, and needs them")
+    values = as_floats("logits", logits, len(confidences))
     require("logits", values, np.isfinite(values), "finite")
     return values
-
-
-def _any_score(
-    score: ArrayLike, correct: ArrayLike, weight: ArrayLike | None
-) -> tuple[Floats, Floats, Floats]:
-    """Like `checked`, for a score of any range."""
-    x = numbers("score", score)
-    require("score", x, np.isfinite(x), "finite")
-    labels = checked(np.zeros(len(x)), correct, weight)
-    # With no documents given, an entry's document is its position.
-    return x[labels.document], labels.correct, labels.weight

@@ -1,31 +1,48 @@
-"""The reliability curve, and how much of a calibration error is only noise.
+"""Draw up the reliability curve, and tell how much of a calibration error is only noise.
 
-`document` names the document of each entry. With it, fields that fail together widen the intervals.
+Every function raises `InputError` on values that it cannot use.
 """
 
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from llmconf.calibration import metrics
-from llmconf.calibration._binning import BINS, Strategy, assign_bins
-from llmconf.calibration._heldout import Floats
+from llmconf.calibration._binning import BINS, Strategy, split_into_bins
+from llmconf.calibration._intervals import RISK, wilson_interval
+from llmconf.calibration._noise import design_effect, simulate_ece
 from llmconf.calibration._scores import Scores, checked
 from llmconf.errors import InputError
 
-TOP_SHARE = 0.3
-"""The most confident part of the entries, in which `flat_top` looks for a ranking."""
+_TOP_SHARE = 0.3
+"""The most confident share of the entries, in which `flat_top` looks for a ranking."""
 
-_DRAWS = 4000
+_FEWEST_TOP_ERRORS = 10
+"""With fewer errors than this among them, their AUROC says too little."""
+
+_CHANCE_AUROC = 0.5
+_SMALLEST_USEFUL_GAIN = 0.05
+"""An AUROC that is nearer to chance than this is of no use, however sure it is."""
 
 
 @dataclass(frozen=True)
 class Bin:
+    """One point of a reliability curve.
+
+    Attributes:
+        start: The lower edge of the bin.
+        end: Its upper edge.
+        count: The number of entries in it.
+        confidence: Their mean confidence.
+        accuracy: The share of them that are right.
+        low: The lower end of the 95% Wilson interval of the accuracy, on the effective number of labels.
+        high: The upper end of that interval.
+    """
+
     start: float
     end: float
     count: int
@@ -33,35 +50,57 @@ class Bin:
     accuracy: float
     low: float
     high: float
-    """With `low`, the 95% Wilson interval of the accuracy, on the bin's effective number of labels."""
+
+    @property
+    def gap(self) -> float:
+        """The distance between confidence and accuracy."""
+        return abs(self.confidence - self.accuracy)
 
 
 @dataclass(frozen=True)
 class Curve:
+    """A reliability curve, which sets accuracy against confidence.
+
+    Attributes:
+        bins: The bins, from the lowest confidence to the highest. None is empty.
+    """
+
     bins: list[Bin]
 
     @property
     def edges(self) -> list[float]:
-        return [self.bins[0].start, *(part.end for part in self.bins)]
+        """The rising edges of the bins, of which there is one more than there are bins."""
+        return [self.bins[0].start, *(point.end for point in self.bins)]
 
     @property
     def worst(self) -> Bin:
         """The bin that sets the MCE. Its interval shows whether that is more than noise."""
-        return max(self.bins, key=lambda part: abs(part.confidence - part.accuracy))
+        return max(self.bins, key=lambda point: point.gap)
 
 
 @dataclass(frozen=True)
 class NoiseFloor:
-    """The ECE that perfectly calibrated scores would show on this many labels."""
+    """The ECE that perfectly calibrated scores would show on this many labels.
+
+    Attributes:
+        mean: The ECE that they show on average.
+        limit: The ECE that they seldom exceed.
+    """
 
     mean: float
     limit: float
-    """Noise alone seldom gives more."""
 
 
 @dataclass(frozen=True)
 class FlatTop:
-    """From `start` up, a higher score does not mean fewer errors."""
+    """A range at the top of a score, in which a higher score does not mean fewer errors.
+
+    Attributes:
+        start: The confidence at which the range starts.
+        share: The share of all entries that lie in it.
+        error: The share of those that are wrong.
+        auroc: The AUROC within the range.
+    """
 
     start: float
     share: float
@@ -77,6 +116,15 @@ class FlatTop:
 
 @dataclass(frozen=True)
 class Measures:
+    """Every figure of one set of confidences. Most are named after the function that gives them.
+
+    Attributes:
+        count: The number of entries of weight above 0.
+        accuracy: The share of them that are right.
+        auroc: It is None where all labels are alike.
+        curve: What `reliability_curve` gives.
+    """
+
     count: int
     accuracy: float
     mean_confidence: float
@@ -86,22 +134,13 @@ class Measures:
     ece_by_bins: dict[int, float]
     mce: float
     auroc: float | None
-    """None with one kind of label."""
     aurc: float
     curve: Curve
     flat_top: FlatTop | None
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the figures as plain JSON."""
         return asdict(self) | {"curve": {"edges": self.curve.edges, **asdict(self.curve)}}
-
-
-def wilson(rate: float, count: float, level: float = 0.95) -> tuple[float, float]:
-    if not (0 <= rate <= 1 and count > 0 and 0 < level < 1):
-        raise InputError("a Wilson interval needs a rate in 0..1, a count above 0 and a level inside 0..1")
-    pull = NormalDist().inv_cdf((1 + level) / 2) ** 2 / count
-    half = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-    low, high = ((rate + pull / 2 + side) / (1 + pull) for side in (-half, half))
-    return max(0.0, min(low, rate)), min(1.0, max(high, rate))
 
 
 def reliability_curve(
@@ -113,15 +152,34 @@ def reliability_curve(
     bins: int = BINS,
     strategy: Strategy = "mass",
 ) -> Curve:
-    parts, edges = _binned(checked(confidence, correct, weight, document), bins, strategy)
-    found = []
-    for part, start, end in zip(parts, edges[:-1].tolist(), edges[1:].tolist(), strict=True):
-        accuracy = min(part.mean(part.correct), 1.0)
-        size = float(part.weight.sum() ** 2 / (part.weight**2).sum()) / _design_effect([part])
-        found.append(
-            Bin(start, end, len(part), part.mean(part.confidence), accuracy, *wilson(accuracy, size))
-        )
-    return Curve(found)
+    """Compute the accuracy in each bin of confidence.
+
+    Args:
+        confidence: The stated probabilities, in 0..1, of shape (entries,).
+        correct: 1 for each entry that is right and 0 for each that is wrong.
+        weight: The inverse of the chance that each entry was checked. By default all count alike.
+        document: The name or number of each entry's document. Fields that fail together then count less.
+        bins: The most bins to use.
+        strategy: "mass" for bins of equal weight, or "width" for bins of equal range.
+
+    Returns:
+        The bins with their edges and 95% Wilson intervals.
+
+    Example:
+        >>> curve = reliability_curve([1.0, 1.0, 0.5, 0.5], [1, 0, 1, 0])
+        >>> curve.edges, curve.worst.confidence, curve.worst.accuracy
+        ([0.5, 0.75, 1.0], 1.0, 0.5)
+    """
+    binned, edges = split_into_bins(checked(confidence, correct, weight, document), bins, strategy)
+    starts, ends = edges[:-1].tolist(), edges[1:].tolist()
+    return Curve([_bin(scores, start, end) for scores, start, end in zip(binned, starts, ends, strict=True)])
+
+
+def _bin(scores: Scores, start: float, end: float) -> Bin:
+    # Rounding can lift a weighted mean of ones above 1.
+    accuracy = min(scores.accuracy, 1.0)
+    low, high = wilson_interval(accuracy, scores.effective_count / design_effect([scores]))
+    return Bin(start, end, len(scores), scores.mean(scores.confidence), accuracy, low, high)
 
 
 def noise_floor(
@@ -132,28 +190,41 @@ def noise_floor(
     document: ArrayLike | None = None,
     bins: int = BINS,
     strategy: Strategy = "mass",
-    risk: float = 0.05,
+    risk: float = RISK,
 ) -> NoiseFloor:
-    """By seeded simulation. The labels only show how far the fields of a document fail together."""
+    """Simulate the ECE that these confidences would show if they were perfectly calibrated.
+
+    The simulation is seeded. The labels are only needed with `document`, to measure how far the fields of
+    a document fail together.
+
+    Args:
+        confidence: The stated probabilities, in 0..1, of shape (entries,).
+        correct: 1 for each entry that is right and 0 for each that is wrong.
+        weight: The inverse of the chance that each entry was checked. By default all count alike.
+        document: The name or number of each entry's document. Fields that fail together then count less.
+        bins: The most bins to use.
+        strategy: "mass" for bins of equal weight, or "width" for bins of equal range.
+        risk: The chance that noise alone may exceed the limit.
+
+    Returns:
+        The mean of the simulated ECE, and its upper limit.
+
+    Example:
+        >>> floor = noise_floor([0.9] * 100)
+        >>> round(floor.mean, 2), round(floor.limit, 2)
+        (0.02, 0.06)
+    """
     if correct is None and document is not None:
         raise InputError("`document` needs `correct`, to measure the correlation")
     labels = np.ones(np.size(confidence)) if correct is None else correct
-    parts, _ = _binned(checked(confidence, labels, weight, document), bins, strategy)
-    mass = np.array([part.weight.sum() for part in parts])
-    rate = np.clip([part.mean(part.confidence) for part in parts], 1e-12, 1 - 1e-12)
-    variance = np.array([part.weight**2 @ (part.confidence * (1 - part.confidence)) for part in parts])
-    independent = np.minimum(rate * (1 - rate) * mass**2 / np.maximum(variance, 1e-300), 1e12)
-    within = np.array([_design_effect([part]) for part in parts])
-
-    def simulated(design_effect: Floats) -> Floats:
-        size = np.maximum(np.rint(independent / design_effect), 1).astype(np.int64)
-        drawn = np.random.default_rng(0).binomial(size, rate, (_DRAWS, len(parts)))
-        errors: Floats = np.abs(drawn / size - rate) @ mass / mass.sum()
-        return errors
-
+    binned, _ = split_into_bins(checked(confidence, labels, weight, document), bins, strategy)
+    within_bins = np.array([design_effect([scores]) for scores in binned])
     # A bad document moves several bins at once. That leaves the mean alone, but lengthens the tail.
-    tail = simulated(np.maximum(within, _design_effect(parts)))
-    return NoiseFloor(float(simulated(within).mean()), float(np.quantile(tail, 1 - risk)))
+    across_bins = np.maximum(within_bins, design_effect(binned))
+    return NoiseFloor(
+        mean=float(simulate_ece(binned, within_bins).mean()),
+        limit=float(np.quantile(simulate_ece(binned, across_bins), 1 - risk)),
+    )
 
 
 def ece_by_bins(
@@ -164,24 +235,53 @@ def ece_by_bins(
     counts: Iterable[int] = (5, 10, 15, 20, 30),
     strategy: Strategy = "mass",
 ) -> dict[int, float]:
-    """An ECE that climbs with the number of bins is mostly noise."""
+    """Compute the ECE for several numbers of bins. An ECE that climbs with them is mostly noise.
+
+    Args:
+        confidence: The stated probabilities, in 0..1, of shape (entries,).
+        correct: 1 for each entry that is right and 0 for each that is wrong.
+        weight: The inverse of the chance that each entry was checked. By default all count alike.
+        counts: The numbers of bins to try.
+        strategy: "mass" for bins of equal weight, or "width" for bins of equal range.
+
+    Returns:
+        The ECE for each number of bins.
+
+    Example:
+        >>> ece_by_bins([0.25, 0.75], [0, 1], counts=[1, 2])
+        {1: 0.0, 2: 0.25}
+    """
     return {bins: metrics.ece(confidence, correct, weight, bins=bins, strategy=strategy) for bins in counts}
 
 
 def flat_top(confidence: ArrayLike, correct: ArrayLike, weight: ArrayLike | None = None) -> FlatTop | None:
-    """None where the most confident entries are still ranked, or hold too few errors to tell."""
+    """Look for errors among the most confident 30% of entries that no higher cutoff would remove.
+
+    Args:
+        confidence: The stated probabilities, in 0..1, of shape (entries,).
+        correct: 1 for each entry that is right and 0 for each that is wrong.
+        weight: The inverse of the chance that each entry was checked. By default all count alike.
+
+    Returns:
+        The range, or None where those entries are still ranked or hold fewer than 10 errors.
+
+    Example:
+        >>> flat_top([1.0] * 100, [1] * 75 + [0] * 25)
+        FlatTop(start=1.0, share=1.0, error=0.25, auroc=0.5)
+    """
     scores = checked(confidence, correct, weight)
-    start = float(np.quantile(scores.confidence, 1 - TOP_SHARE, weights=scores.weight, method="inverted_cdf"))
+    start = np.quantile(scores.confidence, 1 - _TOP_SHARE, weights=scores.weight, method="inverted_cdf")
     is_top = scores.confidence >= start
     top = scores[is_top]
-    wrong = int(np.sum(top.correct == 0))
-    if wrong < 10:
+    errors = int(np.sum(top.correct == 0))
+    if errors < _FEWEST_TOP_ERRORS:
         return None
-    ranking = metrics.auroc(top.confidence, top.correct, top.weight) if wrong < len(top) else 0.5
-    standard_error = math.sqrt(1 / (12 * wrong))
-    if ranking >= 0.5 + max(0.05, standard_error):
+    auroc = metrics.auroc(top.confidence, top.correct, top.weight) if errors < len(top) else _CHANCE_AUROC
+    # Without a ranking, each error's rank is uniform on 0..1, which has a variance of 1/12.
+    standard_error = math.sqrt(1 / (12 * errors))
+    if auroc >= _CHANCE_AUROC + max(_SMALLEST_USEFUL_GAIN, standard_error):
         return None
-    return FlatTop(start, scores.mean(is_top), top.mean(1 - top.correct), ranking)
+    return FlatTop(float(start), scores.mean(is_top), top.error_rate, auroc)
 
 
 def measure(
@@ -193,37 +293,41 @@ def measure(
     bins: int = BINS,
     strategy: Strategy = "mass",
 ) -> Measures:
-    """Every figure of this module and of `metrics`."""
+    """Compute every figure of this module and of `metrics`.
+
+    Args:
+        confidence: The stated probabilities, in 0..1, of shape (entries,).
+        correct: 1 for each entry that is right and 0 for each that is wrong.
+        weight: The inverse of the chance that each entry was checked. By default all count alike.
+        document: The name or number of each entry's document. Fields that fail together then count less.
+        bins: The most bins to use.
+        strategy: "mass" for bins of equal weight, or "width" for bins of equal range.
+
+    Returns:
+        All the figures.
+
+    Example:
+        >>> measures = measure([1.0, 1.0, 0.5, 0.5], [1, 0, 1, 0])
+        >>> measures.accuracy, measures.ece, measures.mce
+        (0.5, 0.25, 0.5)
+    """
     scores = checked(confidence, correct, weight, document)
     # Each figure sorts the scores, which costs little once they are in order.
     scores = scores[np.argsort(scores.confidence)]
-    given = scores.confidence, scores.correct, scores.weight
-    curve = reliability_curve(*given, document=scores.document, bins=bins, strategy=strategy)
-    ranking = metrics.auroc(*given)
+    arrays = scores.confidence, scores.correct, scores.weight
+    summary = metrics.summarize(*arrays, bins=bins, strategy=strategy)
+    curve = reliability_curve(*arrays, document=scores.document, bins=bins, strategy=strategy)
     return Measures(
         count=len(scores),
-        accuracy=scores.mean(scores.correct),
+        accuracy=scores.accuracy,
         mean_confidence=scores.mean(scores.confidence),
-        brier=metrics.brier(*given),
-        ece=metrics.ece(*given, bins=bins, strategy=strategy),
-        noise_floor=noise_floor(*given, document=scores.document, bins=bins, strategy=strategy),
-        ece_by_bins=ece_by_bins(*given, strategy=strategy),
-        mce=abs(curve.worst.confidence - curve.worst.accuracy),
-        auroc=None if math.isnan(ranking) else ranking,
-        aurc=metrics.aurc(*given),
+        brier=summary.brier,
+        ece=summary.ece,
+        noise_floor=noise_floor(*arrays, document=scores.document, bins=bins, strategy=strategy),
+        ece_by_bins=ece_by_bins(*arrays, strategy=strategy),
+        mce=curve.worst.gap,
+        auroc=summary.auroc,
+        aurc=summary.aurc,
         curve=curve,
-        flat_top=flat_top(*given),
+        flat_top=flat_top(*arrays),
     )
-
-
-def _binned(scores: Scores, bins: int, strategy: Strategy) -> tuple[list[Scores], Floats]:
-    index, edges = assign_bins(scores, bins, strategy)
-    return [scores[index == number] for number in range(len(edges) - 1)], edges
-
-
-def _design_effect(parts: list[Scores]) -> float:
-    """How many times more the accuracy varies than it would if the fields were independent."""
-    residual = np.concatenate([part.weight * (part.correct - part.mean(part.correct)) for part in parts])
-    by_document = np.bincount(np.concatenate([part.document for part in parts]), residual)
-    alone = float(residual @ residual)
-    return max(1.0, float(by_document @ by_document) / alone) if alone > 1e-18 else 1.0

@@ -5,23 +5,34 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llmconf.calibration._heldout import Floats
-from llmconf.calibration._scores import Scores, checked, numbers
+from llmconf.calibration._arrays import Floats
+from llmconf.calibration._cross_mapping import FOLDS as FOLDS
+from llmconf.calibration._cross_mapping import cross_mapped as cross_mapped
+from llmconf.calibration._cross_mapping import logits_of
+from llmconf.calibration._scores import Scores, as_floats, checked
 from llmconf.calibration.maps import METHODS, Method, ScoreMap, fit_map
 
-FOLDS = 5
 FEWEST_LABELS = 20
-FEWEST_FOR_ISOTONIC = 3000
+"""With fewer labels than this, no map is tried."""
+
+_FEWEST_FOR_ISOTONIC = 3000
+"""With fewer effective labels than this, an isotonic curve would mostly follow noise."""
 
 
 @dataclass(frozen=True)
 class MapChoice:
+    """The map that `choose_map` chose, and why.
+
+    Attributes:
+        map: The map, fitted on all the labels.
+        held_out: Each entry of weight above 0, mapped by a fit that saw nothing of its document.
+        briers: The held-out Brier score of each method that was tried.
+        reason: The choice, explained in a sentence or two.
+    """
+
     map: ScoreMap
-    """Fitted on all the labels."""
     held_out: Floats
-    """Each entry of weight above 0, mapped by a fit that saw nothing of its document."""
     briers: dict[Method, float]
-    """Held out, for each method that was tried."""
     reason: str
 
 
@@ -33,58 +44,72 @@ def choose_map(
     document: ArrayLike | None = None,
     logits: ArrayLike | None = None,
 ) -> MapChoice:
-    """The simplest map within one standard error of the best. That may be the raw score."""
+    """Choose the simplest map whose held-out Brier score is within one standard error of the best.
+
+    That may be the raw score.
+
+    Args:
+        confidence: The stated probabilities, in 0..1, of shape (entries,).
+        correct: 1 for each entry that is right and 0 for each that is wrong.
+        weight: The inverse of the chance that each entry was checked. By default all count alike.
+        document: The name or number of each entry's document. A document's entries stay in one fold.
+        logits: The model's own logits, for a confidence that has been rounded or has saturated.
+
+    Returns:
+        The chosen map, with the held-out figures behind the choice.
+
+    Raises:
+        InputError: An argument holds values that cannot be used.
+
+    Example:
+        >>> confidence = [0.6, 0.99] * 100
+        >>> correct = [0, 1, 0, 1, 0, 1, 1, 0] * 25
+        >>> choice = choose_map(confidence, correct)
+        >>> choice.map.method
+        'platt'
+        >>> choice.map([0.6, 0.99]).round(2).tolist()
+        [0.25, 0.75]
+    """
     scores = checked(confidence, correct, weight, document)
-    z = None if logits is None else numbers("logits", logits, np.size(confidence))
-    if z is not None and weight is not None:
-        z = z[numbers("weight", weight) > 0]
-    methods, caveat = _worth_trying(scores)
-    held_out = {method: cross_mapped(method, scores, z) for method in methods}
+    own_logits = None if logits is None else as_floats("logits", logits, np.size(confidence))
+    if weight is not None:
+        # `checked` has left out the entries of weight 0.
+        own_logits = logits_of(own_logits, as_floats("weight", weight) > 0)
+
+    methods, caveat = _methods_to_try(scores)
+    held_out = {method: cross_mapped(method, scores, own_logits) for method in methods}
     losses = {method: (mapped - scores.correct) ** 2 for method, mapped in held_out.items()}
     briers = {method: scores.mean(loss) for method, loss in losses.items()}
-    best = min(methods, key=briers.__getitem__)
+    best = min(methods, key=lambda method: briers[method])
     chosen = next(method for method in methods if _within_noise(scores, losses[method] - losses[best]))
-    if len(methods) == 1:
-        reason = "The raw score is kept."
-    elif chosen == "raw":
-        reason = "The raw score is kept: no map improves its held-out Brier score by more than noise."
-    elif chosen == best:
-        reason = f"The {chosen} map has the best held-out Brier score."
-    else:
-        reason = f"The {chosen} map is chosen: it is simpler than {best}, and as good within noise."
-    fitted = fit_map(chosen, scores.confidence, scores.correct, scores.weight, logits=z)
-    return MapChoice(fitted, held_out[chosen], briers, f"{reason} {caveat}".strip())
+
+    score_map = fit_map(chosen, scores.confidence, scores.correct, scores.weight, logits=own_logits)
+    reason = f"{_explain(methods, chosen, best)} {caveat}".strip()
+    return MapChoice(score_map, held_out[chosen], briers, reason)
 
 
-def cross_mapped(method: Method, scores: Scores, logits: Floats | None = None) -> Floats:
-    """Each confidence under a map fitted on the other folds of documents."""
-    if method == "raw":
-        return scores.confidence
-    documents, index = np.unique(scores.document, return_inverse=True)
-    fold = np.random.default_rng(0).permutation(len(documents))[index] % FOLDS
-    mapped = np.empty(len(scores))
-    for number in np.unique(fold):
-        out = fold == number
-        rest = scores[~out]
-        seen, unseen = (None, None) if logits is None else (logits[~out], logits[out])
-        fitted = fit_map(method, rest.confidence, rest.correct, rest.weight, logits=seen)
-        mapped[out] = fitted(scores.confidence[out], unseen)
-    return mapped
-
-
-def _worth_trying(scores: Scores) -> tuple[list[Method], str]:
+def _methods_to_try(scores: Scores) -> tuple[list[Method], str]:
+    """Return the methods that the labels can support, simplest first, and why any are left out."""
     if len(scores) < FEWEST_LABELS or len(np.unique(scores.document)) < FOLDS:
         return ["raw"], f"Checking a map takes at least {FEWEST_LABELS} labels from {FOLDS} documents."
     if not np.ptp(scores.correct):
-        kind = "right" if scores.correct[0] else "wrong"
-        return ["raw"], f"Every label says {kind}, and a map needs both kinds."
-    if scores.weight.sum() ** 2 / (scores.weight**2).sum() < FEWEST_FOR_ISOTONIC:
-        caveat = f"Isotonic is left out below {FEWEST_FOR_ISOTONIC:,} effective labels."
+        label = "right" if scores.correct[0] else "wrong"
+        return ["raw"], f"Every label says {label}, and a map needs both kinds."
+    if scores.effective_count < _FEWEST_FOR_ISOTONIC:
+        caveat = f"Isotonic is left out below {_FEWEST_FOR_ISOTONIC:,} effective labels."
         return [method for method in METHODS if method != "isotonic"], caveat
     return list(METHODS), ""
 
 
 def _within_noise(scores: Scores, extra_loss: Floats) -> bool:
-    mean = scores.mean(extra_loss)
-    by_document = np.bincount(scores.document, scores.weight * (extra_loss - mean))
-    return bool(mean <= np.sqrt(by_document @ by_document) / scores.weight.sum())
+    return scores.mean(extra_loss) <= scores.standard_error(extra_loss)
+
+
+def _explain(methods: list[Method], chosen: Method, best: Method) -> str:
+    if len(methods) == 1:
+        return "The raw score is kept."
+    if chosen == "raw":
+        return "The raw score is kept: no map improves its held-out Brier score by more than noise."
+    if chosen == best:
+        return f"The {chosen} map has the best held-out Brier score."
+    return f"The {chosen} map is chosen: it is simpler than {best}, and as good within noise."

@@ -1,6 +1,7 @@
-"""`llmconf threshold`."""
+"""The command `llmconf threshold`."""
 
 import json
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -30,38 +31,46 @@ def threshold(
     audit_rate: Annotated[
         float, typer.Option(help="The share of accepted fields reviewed at random.")
     ] = 0.02,
-    seed: Annotated[int, typer.Option(help="Decides which fields the audit draws.")] = 0,
+    seed: Annotated[int, typer.Option(help="Decides which fields are audited.")] = 0,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
     """Set what a class accepts without review: a largest error rate, held at 95% confidence, or two costs."""
+    # Importing the store and numpy here, and not at the top, keeps `llmconf --help` quick.
     from llmconf.store._database import open_database
     from llmconf.training._policies import set_threshold
 
     with open_database(store, create=False) as database:
-        found = set_threshold(
+        result = set_threshold(
             database,
             doc_class,
             max_error=max_error,
             per=per,  # type: ignore[arg-type]  # the policy checks it
-            field_limits=_limits(field_limit or []),
+            field_limits=_parse_field_limits(field_limit or []),
             review_cost=review_cost,
             error_cost=error_cost,
             audit_rate=audit_rate,
             seed=seed,
         )
-    summary = {"doc_class": doc_class, "qualifies": found.qualifies, "review_load": found.review_load}
-    print(json.dumps(summary | found.to_json()) if as_json else f"{doc_class}: {found.message}")
+    if as_json:
+        summary = {"doc_class": doc_class, "qualifies": result.qualifies, "review_load": result.review_load}
+        print(json.dumps(summary | result.to_json()))
+    else:
+        print(f"{doc_class}: {result.message}")
 
 
-def _limits(options: list[str]) -> dict[str, float]:
+def _parse_field_limits(options: list[str]) -> dict[str, float]:
     limits: dict[str, float] = {}
-    for option in options:
-        name, _, rate = option.rpartition("=")
-        try:
-            limit = float(rate if name else "")
-        except ValueError:
-            raise InputError(f"--field-limit takes FIELD=RATE, such as total=0.005, not {option!r}") from None
-        if limits.setdefault(name, limit) != limit:
+    for name, limit in map(_parse_field_limit, options):
+        if name in limits and limits[name] != limit:
             raise InputError(f"{name!r} is given two limits")
+        limits[name] = limit
     return limits
+
+
+def _parse_field_limit(option: str) -> tuple[str, float]:
+    name, _, rate = option.rpartition("=")
+    if name:
+        with suppress(ValueError):
+            return name, float(rate)
+    raise InputError(f"--field-limit takes FIELD=RATE, such as total=0.005, not {option!r}")

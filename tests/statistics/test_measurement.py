@@ -6,13 +6,13 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from llmconf.calibration import metrics
+from llmconf.calibration._intervals import wilson_interval
 from llmconf.calibration.reliability import (
     ece_by_bins,
     flat_top,
     measure,
     noise_floor,
     reliability_curve,
-    wilson,
 )
 from llmconf.errors import InputError
 
@@ -48,17 +48,24 @@ def test_the_curve_matches_scikit_learn(ours, theirs):
     confidence, correct = calibrated(1000)
     curve = reliability_curve(confidence, correct, strategy=ours)
     right, stated = calibration_curve(correct, confidence, n_bins=10, strategy=theirs)
-    assert [part.accuracy for part in curve.bins] == pytest.approx(right)
-    assert [part.confidence for part in curve.bins] == pytest.approx(stated)
-    assert np.histogram(confidence, curve.edges)[0].tolist() == [part.count for part in curve.bins]
+    assert [point.accuracy for point in curve.bins] == pytest.approx(right)
+    assert [point.confidence for point in curve.bins] == pytest.approx(stated)
+    assert np.histogram(confidence, curve.edges)[0].tolist() == [point.count for point in curve.bins]
 
 
 @pytest.mark.parametrize("figure", FIGURES)
-def test_weight_two_equals_a_repeated_row_and_scale_changes_nothing(figure):
+def test_weight_two_equals_a_repeated_row(figure):
     confidence, correct = calibrated(200)
     weight = np.random.default_rng(1).integers(0, 4, 200)
     expected = figure(confidence.repeat(weight), correct.repeat(weight))
     assert figure(confidence, correct, weight) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("figure", FIGURES)
+def test_the_scale_of_the_weights_changes_nothing(figure):
+    confidence, correct = calibrated(200)
+    weight = np.random.default_rng(1).integers(0, 4, 200)
+    expected = figure(confidence.repeat(weight), correct.repeat(weight))
     assert figure(confidence, correct, weight * 8) == pytest.approx(expected)
 
 
@@ -81,8 +88,8 @@ def test_one_kind_of_label_has_no_auroc():
 
 
 def test_wilson_reference_values():
-    assert wilson(1, 50) == pytest.approx((0.929, 1), abs=5e-4)
-    assert wilson(0.95, 100) == pytest.approx((0.888, 0.978), abs=5e-4)
+    assert wilson_interval(1, 50) == pytest.approx((0.929, 1), abs=5e-4)
+    assert wilson_interval(0.95, 100) == pytest.approx((0.888, 0.978), abs=5e-4)
 
 
 def test_neither_weights_nor_copies_within_a_document_narrow_an_interval():
@@ -90,17 +97,17 @@ def test_neither_weights_nor_copies_within_a_document_narrow_an_interval():
     heavy = reliability_curve([0.9] * 100, correct, [50] * 100)
     copied = reliability_curve([0.9] * 800, correct.repeat(8), document=np.arange(100).repeat(8))
     for curve in (heavy, copied):
-        assert (curve.bins[0].low, curve.bins[0].high) == pytest.approx(wilson(0.95, 100))
+        assert (curve.bins[0].low, curve.bins[0].high) == pytest.approx(wilson_interval(0.95, 100))
 
 
-@pytest.mark.parametrize(("count", "known"), [(100, 0.079), (200, 0.058), (1000, 0.026), (5000, 0.011)])
-def test_the_noise_floor_matches_known_values(count, known):
-    assert noise_floor(calibrated(count, a=9)[0], bins=15).mean == pytest.approx(known, rel=0.12)
+@pytest.mark.parametrize(("count", "expected"), [(100, 0.079), (200, 0.058), (1000, 0.026), (5000, 0.011)])
+def test_the_noise_floor_matches_known_values(count, expected):
+    assert noise_floor(calibrated(count, a=9)[0], bins=15).mean == pytest.approx(expected, rel=0.12)
 
 
 def test_calibrated_scores_seldom_pass_the_noise_limit():
-    samples = [calibrated(300, seed) for seed in range(100)]
-    assert 1 <= sum(metrics.ece(*sample) > noise_floor(*sample).limit for sample in samples) <= 10
+    label_sets = [calibrated(300, seed) for seed in range(100)]
+    assert 1 <= sum(metrics.ece(*labels) > noise_floor(*labels).limit for labels in label_sets) <= 10
 
 
 def test_noise_climbs_with_the_bin_count():
@@ -118,7 +125,7 @@ def test_a_top_that_ranks_nothing_is_flagged():
 
 @pytest.mark.parametrize("figure", [*FIGURES, measure])
 @pytest.mark.parametrize(
-    ("given", "message"),
+    ("arguments", "message"),
     [
         (([], []), "empty"),
         (([0.5, 95], [1, 1]), "between 0 and 1, but entry 1 is 95"),
@@ -131,9 +138,9 @@ def test_a_top_that_ranks_nothing_is_flagged():
         (([[0.5]], [[1]]), "flat"),
     ],
 )
-def test_bad_input_is_named(figure, given, message):
+def test_bad_input_is_named(figure, arguments, message):
     with pytest.raises(InputError, match=message):
-        figure(*given)
+        figure(*arguments)
 
 
 def test_a_summary_is_also_a_mapping_of_its_figures():

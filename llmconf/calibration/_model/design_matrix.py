@@ -1,17 +1,31 @@
-"""From raw features to the terms of the logistic model: flags for nulls, bends and products."""
+"""Expand features into the terms of the logistic regression. A stored calibrator names these terms.
 
+| Term | Value |
+|---|---|
+| `bias` | 1 |
+| `a` | The feature, or 0 where it is null |
+| `a?` | 1 where the feature was measured, so that null is not read as zero |
+| `a>0.3` | A hinge: how far the feature is above the knot 0.3, which lets the slope change there |
+| `a*b` | The product of two features |
+"""
+
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from llmconf.calibration._heldout import Floats
+from llmconf.calibration._arrays import Floats, Ints
+
+USER_PREFIX = "user:"
+"""The start of the name of a user's own feature, and so of the terms made from it."""
 
 _SUMMARIES = ("agreement", "token_probability", "self_report", "history")
-"""Shown to people. The model reads finer features in their place, and only whether these were measured."""
+"""People see these. The model reads finer features in their place, and only whether these were measured."""
 
-_FLAGGED = (*_SUMMARIES, "citation", "grounding", "position", "ocr", "region", "rules", "confirmed", "cue")
+_NULLABLE = (*_SUMMARIES, "citation", "grounding", "position", "ocr", "region", "rules", "confirmed", "cue")
 
-_HINGES = {
+_KNOTS = {
     "token_whole": (0.0, 0.75),
     "token_lowest": (0.25,),
     "dissent": (0.3,),
@@ -19,52 +33,81 @@ _HINGES = {
     "grounding": (0.75,),
 }
 
+_USER_KNOTS = (0.5, 0.9, 0.99)
+"""A user's feature is a score in 0..1, and such scores tend to crowd near 1."""
+
 _PRODUCTS = (
     ("present", "dissent"),
     ("absent", "token_whole"),
     ("absent", "support"),
-    *(
-        ("token_whole", x)
-        for x in ("present", "dissent", "samples", "cue", "length", "mentions", "adds_up", "unseen")
-    ),
+    ("token_whole", "present"),
+    ("token_whole", "dissent"),
+    ("token_whole", "samples"),
+    ("token_whole", "cue"),
+    ("token_whole", "length"),
+    ("token_whole", "mentions"),
+    ("token_whole", "adds_up"),
+    ("token_whole", "unseen"),
 )
 
 
+class _Hinge(NamedTuple):
+    feature: str
+    knot: float
+    scale: float
+
+
+def _hinges(user_features: list[str]) -> list[_Hinge]:
+    built_in = [_Hinge(name, knot, 1.0) for name, knots in _KNOTS.items() for knot in knots]
+    # A hinge near the top of a user's score has a short range, which is stretched to 1.
+    return built_in + [_Hinge(name, knot, 1 / (1 - knot)) for name in user_features for knot in _USER_KNOTS]
+
+
+def _term_names(linear: list[str], nullable: list[str], hinges: list[_Hinge]) -> tuple[str, ...]:
+    return (
+        "bias",
+        *linear,
+        *(f"{name}?" for name in nullable),
+        *(f"{hinge.feature}>{hinge.knot:g}" for hinge in hinges),
+        *(f"{left}*{right}" for left, right in _PRODUCTS),
+    )
+
+
 class DesignMatrix:
+    """The terms for a feature table whose columns have the given names."""
+
     def __init__(self, columns: tuple[str, ...]) -> None:
-        at = {name: i for i, name in enumerate(columns)}
-        own = [name for name in columns if name.startswith("user:")]
-        plain = [name for name in columns if name not in _SUMMARIES]
-        flagged = [*_FLAGGED, *own]
-        bends = [(name, knot) for name, knots in _HINGES.items() for knot in knots]
-        bends += [(name, knot) for name in own for knot in (0.5, 0.9, 0.99)]
-        self.terms = (
-            "bias",
-            *plain,
-            *(f"{name}?" for name in flagged),
-            *(f"{name}>{knot:g}" for name, knot in bends),
-            *(f"{a}*{b}" for a, b in _PRODUCTS),
-        )
-        self._plain = np.array([at[name] for name in plain])
-        self._flagged = np.array([at[name] for name in flagged])
-        self._bent = np.array([at[name] for name, _ in bends])
-        self._knots = np.array([knot for _, knot in bends])
-        # A bend near the top of a user's 0..1 score has a short range, which is stretched to 1.
-        self._stretch = np.array([1 / (1 - knot) if name in own else 1.0 for name, knot in bends])
-        self._left, self._right = (np.array([at[pair[side]] for pair in _PRODUCTS]) for side in (0, 1))
+        user_features = [name for name in columns if name.startswith(USER_PREFIX)]
+        linear = [name for name in columns if name not in _SUMMARIES]
+        nullable = [*_NULLABLE, *user_features]
+        hinges = _hinges(user_features)
+        self.terms = _term_names(linear, nullable, hinges)
+
+        def positions(names: Iterable[str]) -> Ints:
+            return np.array([columns.index(name) for name in names])
+
+        hinge_features, knots, hinge_scales = zip(*hinges, strict=True)
+        left_factors, right_factors = zip(*_PRODUCTS, strict=True)
+        self._linear = positions(linear)
+        self._nullable = positions(nullable)
+        self._hinge_features = positions(hinge_features)
+        self._knots = np.array(knots)
+        self._hinge_scales = np.array(hinge_scales)
+        self._left_factors = positions(left_factors)
+        self._right_factors = positions(right_factors)
 
     def expand(self, table: Floats) -> Floats:
-        """A null feature adds nothing, and its flag carries what it means to have been measured."""
-        known = table == table
-        x = np.where(known, table, 0.0)
-        parts = (
-            np.ones((len(x), 1)),
-            x[:, self._plain],
-            known[:, self._flagged],
-            np.maximum(x[:, self._bent] - self._knots, 0.0) * self._stretch,
-            x[:, self._left] * x[:, self._right],
+        """Turn a table of (candidates, features), with NaN for null, into one of (candidates, terms)."""
+        measured = ~np.isnan(table)
+        values = np.where(measured, table, 0.0)
+        blocks = (
+            np.ones((len(values), 1)),
+            values[:, self._linear],
+            measured[:, self._nullable],
+            np.maximum(values[:, self._hinge_features] - self._knots, 0.0) * self._hinge_scales,
+            values[:, self._left_factors] * values[:, self._right_factors],
         )
-        return np.concatenate(parts, axis=1)
+        return np.concatenate(blocks, axis=1)
 
 
 design_matrix_for = lru_cache(maxsize=64)(DesignMatrix)

@@ -1,21 +1,21 @@
-"""Fit the class model: one logistic regression, each field shrunk to its kind, its class and a base model."""
+"""Fit a calibrator: one logistic regression, with each field shrunk toward its kind, its class and a base.
 
-import warnings
-from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+The base is the calibrator that the fit starts from, such as the prior.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.tree import ExtraTreeRegressor
 
-from llmconf.calibration._heldout import Floats
-from llmconf.calibration._model import forest
-from llmconf.calibration._model.calibrator import Calibrator, Weights, document_terms, groups_of
-from llmconf.calibration._model.design_matrix import design_matrix_for
+from llmconf.calibration._arrays import Floats
+from llmconf.calibration._model.calibrator import CLASS_GROUP, Calibrator, Weights, document_terms, groups_of
+from llmconf.calibration._model.design_matrix import USER_PREFIX, design_matrix_for
+from llmconf.calibration._model.forest import FOREST_TERM
+from llmconf.calibration._model.forest_fitting import grow_forest
+from llmconf.calibration._model.regression import fit_with_offset
+from llmconf.calibration._model.training_rows import TrainingRows as TrainingRows
 from llmconf.calibration._scores import sigmoid
 
 
@@ -26,174 +26,190 @@ class Spread(NamedTuple):
     bias: float
 
 
-SPREADS = (Spread(0.5, 1.5), Spread(0.2, 0.5), Spread(0.2, 0.7))
-"""For the class, the kind and the field."""
+SPREADS = (Spread(slope=0.5, bias=1.5), Spread(slope=0.2, bias=0.5), Spread(slope=0.2, bias=0.7))
+"""The spreads of the class, the kind and the field."""
 
-_USER_SPREAD = 4.0
+_USER_SPREAD_FACTOR = 4.0
 """The base knows nothing of a user's own signal, so its weights may move this many times as far."""
 
-_FEWEST = 8
-"""Labelled values below which a kind or field has no weights of its own."""
+_TYPICAL_DEVIATION = 0.35
+"""A term with this standard deviation gets exactly its level's spread."""
+
+_SMALLEST_DEVIATION = 0.1
+"""A term counts as varying at least this much, so that a rare one cannot move without limit."""
+
+_FEWEST_ROWS_PER_GROUP = 8
+"""A kind or a field with fewer labelled candidates gets no weights of its own."""
+
+_FEWEST_DOCUMENTS_FOR_FOREST = 60
+"""With fewer documents, no new trees are grown."""
+
+_BASE_SHARE_BESIDE_FOREST = 0.6
+_FIRST_FOREST_WEIGHT = 1.35
+"""New trees read the same features as the base, so a fit starts from a blend of the two, not from their sum.
+
+The forest's term is a third of its logit, so the blend is 0.6 of the base's logit and 0.45 of the forest's.
+"""
 
 _MOST_ROWS = 25_000
-_FOREST_DOCUMENTS = 60
-_TREES = 64
-_TREE_ROWS = 6000
+"""More rows than this are subsampled, which bounds the time and memory of a fit."""
 
-_PIN = 400.0
-"""The weight of the two made-up rows that hold the base model's slope near 1."""
+_ROWS_PER_BATCH = 2000
+"""The base scores the rows in batches before they are subsampled, to bound the memory that it takes."""
 
+_RESIDUAL_FLOOR = 0.15
+"""Subsampling adds this to each row's residual, so that rows the base gets right can be kept too."""
 
-@dataclass(frozen=True)
-class TrainingRows:
-    """Labelled candidate values."""
+_DOCUMENT_SPREAD = Spread(slope=0.1, bias=0.3)
 
-    columns: tuple[str, ...]
-    table: Floats
-    kinds: list[str]
-    fields: list[str]
-    correct: Floats
-    weight: Floats
-    document: NDArray[np.intp]
+_SMALLEST_DOCUMENT_SLOPE = 0.05
+"""A document's confidence must rise with that of its fields, whatever a few labels say."""
 
-
-def _regress(design: Any, offset: Floats, correct: Floats, weight: Floats) -> tuple[Floats, float]:
-    """The weights of a design whose scale sets their penalty, and the slope on `offset`.
-
-    scikit-learn has no offsets, so the offset is a column, and two rows of nothing else hold its slope. They
-    also give the solver both labels where the data has one.
-    """
-    scale = 0.5
-    pins = sparse.csr_array((np.full(2, scale), ([0, 1], [0, 0])), shape=(2, design.shape[1] + 1))
-    matrix = sparse.vstack(
-        [sparse.hstack([offset[:, None] * scale, design], format="csr"), pins], format="csr"
-    )
-    sure = float(sigmoid(np.array(1.0)))
-    # The penalty pulls the slope to 0, and the pins' odds are tilted to cancel that at a slope of 1.
-    tilt = 1 / scale**2
-    regression = LogisticRegression(fit_intercept=False, solver="newton-cg", tol=1e-4, max_iter=50)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        regression.fit(
-            matrix, np.r_[correct, 1, 0], np.r_[weight, _PIN * sure + tilt, _PIN * (1 - sure) - tilt]
-        )
-    return regression.coef_[0, 1:], float(regression.coef_[0, 0] * scale)
+_DECIMALS = 5
+"""Weights are rounded, to keep the stored JSON small."""
 
 
 def effective(weight: Floats) -> Floats:
-    """Weights are not counts: scale them to sum to the effective number of labels."""
-    return weight * weight.sum() / np.square(weight).sum()  # type: ignore[no-any-return]
+    """Scale weights so that they sum to the effective number of labels, since weights are not counts."""
+    scaled: Floats = weight * weight.sum() / np.square(weight).sum()
+    return scaled
 
 
 def fit_model(rows: TrainingRows, base: Calibrator) -> Calibrator:
-    """Without cues, and with the base's model of the whole document."""
-    rows = _thinned(rows, base)
-    if len(np.unique(rows.document)) >= _FOREST_DOCUMENTS:
-        trees, term = _grow(rows)
+    """Fit the weights and the forest. The result has the base's document weights, and no context words."""
+    rows = _subsample(rows, base)
+    if len(np.unique(rows.document)) >= _FEWEST_DOCUMENTS_FOR_FOREST:
+        forest, forest_term = grow_forest(rows)
     elif base.forest:
-        trees, term = base.forest, base.forest.term(rows.columns, rows.table, rows.fields)
+        forest, forest_term = base.forest, base.forest.term(rows.columns, rows.table, rows.fields)
     else:
         return Calibrator(fit_weights(rows, base), base.document)
-    start = base.weights
-    if not base.forest:
-        # The trees see the same evidence, so the fit starts from a blend of the two and not from their sum.
-        start = {
-            group: {name: 0.6 * weight for name, weight in part.items()} for group, part in start.items()
-        }
-        start["class"]["forest"] = 1.35
-    wider = replace(rows, columns=(*rows.columns, "forest"), table=np.column_stack([rows.table, term]))
-    return Calibrator(fit_weights(wider, Calibrator(start)), base.document, forest=trees)
 
-
-def _thinned(rows: TrainingRows, base: Calibrator) -> TrainingRows:
-    """Past `_MOST_ROWS`, a sample that favours what the base gets wrong, weighted to stand for all."""
-    if len(rows.correct) <= _MOST_ROWS:
-        return rows
-    parts = (slice(start, start + 2000) for start in range(0, len(rows.correct), 2000))
-    logits = [base.logits(rows.columns, rows.table[at], rows.kinds[at], rows.fields[at]) for at in parts]
-    worth = rows.weight * (0.15 + np.abs(rows.correct - sigmoid(np.concatenate(logits))))
-    chance = np.minimum(1.0, worth * _MOST_ROWS / worth.sum())
-    kept = np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
-    kinds, fields = [rows.kinds[i] for i in kept], [rows.fields[i] for i in kept]
-    weight = (rows.weight / chance)[kept]
-    return TrainingRows(
-        rows.columns, rows.table[kept], kinds, fields, rows.correct[kept], weight, rows.document[kept]
+    if base.forest:
+        start = base.weights
+    else:
+        start = _scaled(base.weights, _BASE_SHARE_BESIDE_FOREST)
+        start[CLASS_GROUP][FOREST_TERM] = _FIRST_FOREST_WEIGHT
+    rows = replace(
+        rows, columns=(*rows.columns, FOREST_TERM), table=np.column_stack([rows.table, forest_term])
     )
+    return Calibrator(fit_weights(rows, Calibrator(start)), base.document, forest=forest)
 
 
-def _grow(rows: TrainingRows) -> tuple[forest.Forest, Floats]:
-    """The trees, and their term for each row from those trees alone that never saw its document."""
-    named = [field for field, _ in Counter(rows.fields).most_common(24)]
-    x = forest.inputs(rows.table, rows.fields, named)
-    single = x.astype(np.float32)
-    random = np.random.default_rng(0)
-    share = min(0.7, _TREE_ROWS / len(x))
-    turns = np.tile(np.arange(_TREES) / _TREES, (rows.document.max() + 1, 1))
-    seen = (random.permuted(turns, axis=1) < share)[rows.document]
-    roots, feature, value, right = [], [], [], []  # type: ignore[var-annotated]
-    for number, used in enumerate(seen.T):
-        grower = ExtraTreeRegressor(
-            max_depth=forest.DEPTH, min_samples_leaf=5, max_features=0.5, random_state=number
-        )
-        tree = grower.fit(single[used], rows.correct[used], rows.weight[used]).tree_
-        leaf = tree.children_right < 0
-        roots.append(len(feature))
-        feature += np.where(leaf, -1, tree.feature).tolist()
-        value += np.where(leaf, tree.value[:, 0, 0], tree.threshold).round(3).tolist()
-        right += np.where(leaf, 0, tree.children_right - np.arange(len(leaf))).tolist()
-    trees = forest.Forest(rows.columns, named, roots, feature, value, right)
-    votes = np.concatenate([trees.votes(x[start : start + 1000]) for start in range(0, len(x), 1000)])
-    return trees, forest.as_term((votes * ~seen).sum(axis=1) / (~seen).sum(axis=1))
+def _subsample(rows: TrainingRows, base: Calibrator) -> TrainingRows:
+    """Keep about `_MOST_ROWS` rows, favouring those the base gets wrong, and weigh them to stand for all."""
+    if len(rows) <= _MOST_ROWS:
+        return rows
+    batches = [slice(start, start + _ROWS_PER_BATCH) for start in range(0, len(rows), _ROWS_PER_BATCH)]
+    logits = [
+        base.logits(rows.columns, rows.table[batch], rows.kinds[batch], rows.fields[batch])
+        for batch in batches
+    ]
+    residual = np.abs(rows.correct - sigmoid(np.concatenate(logits)))
+    importance = rows.weight * (_RESIDUAL_FLOOR + residual)
+    chance = np.minimum(1.0, importance * _MOST_ROWS / importance.sum())
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(rows)) < chance)
+    return replace(rows.take(kept), weight=rows.weight[kept] / chance[kept])
+
+
+class _Level(NamedTuple):
+    """The part of the regression that belongs to the class, to the kinds or to the fields."""
+
+    groups: list[str]
+    has_weights: list[bool]
+    """Whether each group has enough rows for weights of its own."""
+    spread: Floats
+    """How far the weight of each term may move, of shape (terms,)."""
+    design: sparse.csr_array
+    """Each row's terms times their spread, in its group's columns. Its shape is (rows, groups × terms)."""
 
 
 def fit_weights(
     rows: TrainingRows, base: Calibrator, spreads: tuple[Spread, ...] = SPREADS
 ) -> dict[str, Weights]:
-    """The result holds the base's weights too, so it does not depend on the base staying as it is."""
-    basis = design_matrix_for(rows.columns)
-    terms, x = basis.terms, basis.expand(rows.table)
-    named = [groups_of(kind, field) for kind, field in zip(rows.kinds, rows.fields, strict=True)]
-    own = np.array([_USER_SPREAD if term.startswith("user:") else 1.0 for term in terms])
-    # Halfway to standardising: a narrow feature may move further, but a rare one not without limit.
-    own /= np.sqrt(np.maximum(x.std(axis=0), 0.1) / 0.35)
-    compact = sparse.csr_array(x)
-    blocks, layout = [], []
-    for level, spread in enumerate(spreads):
-        scale = np.r_[spread.bias, spread.slope * own[1:]]
-        names, member = np.unique([groups[level] for groups in named], return_inverse=True)
-        enough = (np.bincount(member) >= _FEWEST) | (level == 0)
-        blocks.append(_by_group(compact, scale, member, enough))
-        layout += [(str(name), scale if kept else None) for name, kept in zip(names, enough, strict=True)]
-    offset = base.logits(rows.columns, rows.table, rows.kinds, rows.fields)
-    found, slope = _regress(sparse.hstack(blocks, format="csr"), offset, rows.correct, rows.weight)
-    weights = {group: {term: slope * w for term, w in part.items()} for group, part in base.weights.items()}
-    for (group, scale), deltas in zip(layout, found.reshape(len(layout), -1), strict=True):
-        if scale is not None:
-            part = weights.setdefault(group, {})
-            for term, delta in zip(terms, (deltas * scale).tolist(), strict=True):
-                part[term] = part.get(term, 0.0) + delta
+    """Fit each group's weights. The result includes the base's, so it does not depend on the base later."""
+    design_matrix = design_matrix_for(rows.columns)
+    terms = design_matrix.terms
+    levels = _levels(rows, terms, design_matrix.expand(rows.table), spreads)
+    coefficients, base_slope = fit_with_offset(
+        design=sparse.hstack([level.design for level in levels], format="csr"),
+        offset=base.logits(rows.columns, rows.table, rows.kinds, rows.fields),
+        correct=rows.correct,
+        weight=rows.weight,
+    )
+
+    weights = _scaled(base.weights, base_slope)
+    coefficients_by_group = iter(coefficients.reshape(-1, len(terms)))
+    for level in levels:
+        for group, has_weights in zip(level.groups, level.has_weights, strict=True):
+            changes = next(coefficients_by_group) * level.spread
+            if has_weights:
+                _add_to(weights.setdefault(group, {}), terms, changes)
+    return {group: _rounded(group_weights) for group, group_weights in weights.items()}
+
+
+def _levels(
+    rows: TrainingRows, terms: tuple[str, ...], term_values: Floats, spreads: tuple[Spread, ...]
+) -> list[_Level]:
+    """Build the level that goes with each spread. `term_values` has the shape (rows, terms)."""
+    factors = np.array([_USER_SPREAD_FACTOR if term.startswith(USER_PREFIX) else 1.0 for term in terms])
+    # The square root goes halfway to standardising: the weight of a term that varies little may move further.
+    factors /= np.sqrt(np.maximum(term_values.std(axis=0), _SMALLEST_DEVIATION) / _TYPICAL_DEVIATION)
+    sparse_values = sparse.csr_array(term_values)
+    groups_of_row = [groups_of(kind, field) for kind, field in zip(rows.kinds, rows.fields, strict=True)]
+    levels = []
+    for depth, spread in enumerate(spreads):
+        # The bias is the first term.
+        spread_of_term = np.append(spread.bias, spread.slope * factors[1:])
+        levels.append(_level(sparse_values, [groups[depth] for groups in groups_of_row], spread_of_term))
+    return levels
+
+
+def _level(term_values: sparse.csr_array, group_of_row: list[str], spread: Floats) -> _Level:
+    groups, group_number = np.unique(group_of_row, return_inverse=True)
+    has_weights = (np.bincount(group_number) >= _FEWEST_ROWS_PER_GROUP) | (groups == CLASS_GROUP)
+
+    # A sparse array lists its cells row by row. Each keeps its row, and moves to the columns of its group.
+    row_count, term_count = term_values.shape
+    term_of_cell = term_values.indices
+    group_of_cell = np.repeat(group_number, np.diff(term_values.indptr))
+    values = np.where(has_weights[group_of_cell], term_values.data * spread[term_of_cell], 0.0)
+    columns = group_of_cell * term_count + term_of_cell
+    design = sparse.csr_array(
+        (values, columns, term_values.indptr), shape=(row_count, len(groups) * term_count)
+    )
+    return _Level(groups.tolist(), has_weights.tolist(), spread, design)
+
+
+def _scaled(weights: dict[str, Weights], factor: float) -> dict[str, Weights]:
     return {
-        group: {term: round(w, 5) for term, w in part.items() if round(w, 5)}
-        for group, part in weights.items()
+        group: {term: factor * weight for term, weight in group_weights.items()}
+        for group, group_weights in weights.items()
     }
 
 
-def _by_group(x: Any, scale: Floats, member: NDArray[np.intp], enough: NDArray[np.bool_]) -> Any:
-    """Each row's terms, moved to the columns of its group."""
-    of_entry = np.repeat(member, np.diff(x.indptr))
-    data = x.data * scale[x.indices] * enough[of_entry]
-    shape = (x.shape[0], x.shape[1] * len(enough))
-    return sparse.csr_array((data, x.indices + of_entry * x.shape[1], x.indptr), shape=shape)
+def _add_to(weights: Weights, terms: tuple[str, ...], changes: Floats) -> None:
+    for term, change in zip(terms, changes.tolist(), strict=True):
+        weights[term] = weights.get(term, 0.0) + change
+
+
+def _rounded(weights: Weights) -> Weights:
+    """Round the weights, and leave out those that become 0."""
+    rounded = {term: round(weight, _DECIMALS) for term, weight in weights.items()}
+    return {term: weight for term, weight in rounded.items() if weight}
 
 
 def fit_document(confidences: list[Floats], correct: Floats, weight: Floats, base: Calibrator) -> list[float]:
-    """The whole document's two weights. Fields go wrong together, so the plain product is too low."""
+    """Fit the bias and slope that give a document's confidence. Each argument has an entry per document.
+
+    Fields go wrong together, so the plain product of their confidences is too low.
+    """
     if not confidences:
         return list(base.document)
-    terms = np.array([document_terms(each) for each in confidences])
-    scale = np.array([0.3, 0.1])
-    found, slope = _regress(
-        sparse.csr_array(terms * scale), terms @ base.document, correct, effective(weight)
+    terms = np.array([document_terms(of_document) for of_document in confidences])
+    spread = np.array([_DOCUMENT_SPREAD.bias, _DOCUMENT_SPREAD.slope])
+    coefficients, base_slope = fit_with_offset(
+        sparse.csr_array(terms * spread), terms @ base.document, correct, effective(weight)
     )
-    bias, gain = slope * np.array(base.document) + found * scale
-    return [round(float(bias), 5), round(max(0.05, float(gain)), 5)]
+    bias, slope = (base_slope * np.array(base.document) + coefficients * spread).tolist()
+    return [round(bias, _DECIMALS), round(max(_SMALLEST_DOCUMENT_SLOPE, slope), _DECIMALS)]

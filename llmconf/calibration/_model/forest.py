@@ -1,81 +1,118 @@
-"""Randomised trees over the features. Their vote is one more term of the Platt model.
+"""Apply randomised trees to the features. Their mean prediction is one more term of the Platt model.
 
-They find what a sum of weights misses, such as evidence that adds nothing once a value is sure.
+They find what a sum of weights misses, such as a feature that adds nothing once a value is sure.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from llmconf.calibration._heldout import Floats
+from llmconf.calibration._arrays import Floats
 
+FOREST_TERM = "forest"
 DEPTH = 12
+LEAF = -1
+"""What a leaf has in place of a feature."""
+
 _NULL = -3.0
-"""Below every feature's range, so that one split sets the unmeasured apart."""
+"""This is below every feature's range, so that one split sets the nulls apart."""
 
-Nodes = NDArray[np.intp]
+_SMOOTHING = 0.005
+"""This keeps the logit finite where every tree predicts 0 or 1."""
+
+_LOGIT_DIVISOR = 3
+"""This brings the logit near the range of the other terms."""
 
 
-def inputs(table: Floats, fields: Sequence[str], named: Sequence[str]) -> Floats:
-    """The features, then a flag for each named field."""
-    flags = np.array([[field == name for name in named] for field in fields], float).reshape(len(table), -1)
-    return np.concatenate([np.where(table == table, table, _NULL), flags], axis=1)
+def tree_inputs(table: Floats, fields: Sequence[str], flagged_fields: Sequence[str]) -> Floats:
+    """Return the features, then a 0/1 column for each of `flagged_fields`. There is a row per candidate."""
+    flags = np.array([[field == flagged for flagged in flagged_fields] for field in fields], float)
+    features = np.where(np.isnan(table), _NULL, table)
+    return np.concatenate([features, flags.reshape(len(table), -1)], axis=1)
 
 
 def as_term(probability: Floats) -> Floats:
-    return np.log((probability + 0.005) / (1.005 - probability)) / 3
+    """Turn the trees' mean prediction into the term that the logistic regression reads."""
+    return np.log((probability + _SMOOTHING) / (1 + _SMOOTHING - probability)) / _LOGIT_DIVISOR
+
+
+class _Nodes(NamedTuple):
+    """The nodes as arrays of shape (nodes,), in which every input goes right at a leaf and so stays there."""
+
+    feature: NDArray[np.intp]
+    threshold: Floats
+    right_child: NDArray[np.intp]
+    value: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """All trees in flat lists. A left child follows its parent. A leaf has feature -1 and leads to itself."""
+    """The nodes of all trees, in flat lists. A left child comes directly after its parent."""
 
     columns: Sequence[str]
+    """The names of the features that the trees were grown on."""
     fields: Sequence[str]
+    """The fields that have a column of their own in `tree_inputs`."""
     roots: Sequence[int]
+    """The first node of each tree."""
     feature: Sequence[int]
+    """The column that each node splits on, or `LEAF`."""
     value: Sequence[float]
-    """The threshold, or at a leaf the share of values that were right."""
+    """Each node's threshold, or at a leaf the share of training values that were right."""
     right: Sequence[int]
-    """How far on the right child is."""
+    """How many nodes further on each node's right child is. It is 0 at a leaf."""
 
     def __post_init__(self) -> None:
-        roots, feature, _, right, value = self._arrays
-        inside = min(roots.min(), right.min()) >= 0 and max(roots.max(), right.max()) < len(value)
-        if not (inside and feature.max() < len(self.columns) + len(self.fields) and self.feature[-1] < 0):
-            raise ValueError("the trees do not hold together")
+        nodes = self._nodes
+        links = np.concatenate([self._roots, nodes.right_child])
+        links_exist = links.min() >= 0 and links.max() < len(nodes.value)
+        features_exist = nodes.feature.max() < len(self.columns) + len(self.fields)
+        if not (self.roots and links_exist and features_exist and self.feature[-1] == LEAF):
+            raise ValueError("a tree refers to a node or a feature that does not exist")
 
     @cached_property
-    def _arrays(self) -> tuple[Nodes, Nodes, Floats, Nodes, Floats]:
-        feature, value = np.array(self.feature, np.intp), np.array(self.value, float)
-        right = np.arange(len(value)) + np.array(self.right, np.intp)
-        return (
-            np.array(self.roots, np.intp),
-            np.maximum(feature, 0),
-            np.where(feature < 0, -np.inf, value),
-            right,
-            value,
+    def _roots(self) -> NDArray[np.intp]:
+        return np.array(self.roots, np.intp)
+
+    @cached_property
+    def _nodes(self) -> _Nodes:
+        feature = np.array(self.feature, np.intp)
+        value = np.array(self.value, float)
+        return _Nodes(
+            feature=np.maximum(feature, 0),
+            threshold=np.where(feature < 0, -np.inf, value),
+            right_child=np.arange(len(value)) + np.array(self.right, np.intp),
+            value=value,
         )
 
-    def votes(self, x: Floats) -> Floats:
-        """For each row of `inputs`, each tree's answer."""
-        roots, feature, threshold, right, value = self._arrays
-        flat, starts = x.ravel(), np.repeat(np.arange(len(x)) * x.shape[1], len(roots))
-        node = np.tile(roots, len(x))
+    def predictions(self, inputs: Floats) -> Floats:
+        """Return each tree's prediction for each row of `tree_inputs`, in the shape (candidates, trees)."""
+        feature, threshold, right_child, value = self._nodes
+        count, width = inputs.shape
+        # Every pair of a candidate and a tree goes down one level at each step.
+        cells = inputs.ravel()
+        row_start = np.repeat(np.arange(count) * width, len(self._roots))
+        node = np.tile(self._roots, count)
         for _ in range(DEPTH):
-            node = np.where(flat[starts + feature[node]] > threshold[node], right[node], node + 1)
-        return value[node].reshape(len(x), -1)
+            goes_right = cells[row_start + feature[node]] > threshold[node]
+            node = np.where(goes_right, right_child[node], node + 1)
+        return value[node].reshape(count, -1)
 
     def term(self, columns: tuple[str, ...], table: Floats, fields: Sequence[str]) -> Floats:
+        """Return the forest's term for each row of a feature table whose columns are `columns`."""
         if columns != tuple(self.columns):
-            # A borrowed calibrator may know other features than this pipeline has.
-            padded = np.concatenate([table, np.full((len(table), 1), np.nan)], axis=1)
-            table = padded[:, [columns.index(name) if name in columns else -1 for name in self.columns]]
-        return as_term(self.votes(inputs(table, fields, self.fields)).mean(axis=1))
+            table = self._in_own_columns(columns, table)
+        return as_term(self.predictions(tree_inputs(table, fields, self.fields)).mean(axis=1))
+
+    def _in_own_columns(self, columns: tuple[str, ...], table: Floats) -> Floats:
+        """A borrowed calibrator may know features that this pipeline lacks. They are read as null."""
+        with_null_column = np.concatenate([table, np.full((len(table), 1), np.nan)], axis=1)
+        return with_null_column[:, [columns.index(name) if name in columns else -1 for name in self.columns]]
 
     def to_json(self) -> dict[str, Any]:
-        return {name: list(getattr(self, name)) for name in self.__dataclass_fields__}
+        return {part.name: list(getattr(self, part.name)) for part in dataclasses.fields(self)}

@@ -1,50 +1,73 @@
-"""Warning signs that a fit has no experience of. A value with one goes to review whatever its score.
+"""Flag values that are unlike those a calibrator was trained on. They go to review whatever their score.
 
-A model that has only seen values that are in the text cannot say how often the others are right.
+If every training value appeared in its document, the calibrator cannot score one that does not.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from llmconf.calibration._heldout import Floats
+from llmconf.calibration._arrays import Floats, Mask
 
-FLAGS = ("absent", "near", "rule_broken", "no_text", "no_logprobs")
+_FLAGS_OF_A_CALL = ("no_text", "no_logprobs")
+"""These describe a call, not a value. They count as seen in every field once most right values had them."""
+
 _EVERY_FIELD = ""
-_FEWEST = 10
-_SHARE = 0.03
-"""A sign is familiar in a field once this many of its right values, and this share of them, had it."""
+
+_NEAR_MATCH = 0.5
+"""The grounding from which a value resembles some text. An exact match has 1."""
+
+# A flag counts as seen in a field once this many of its right values, and this share of them, had it.
+_FEWEST_VALUES = 10
+_SMALLEST_SHARE = 0.03
 
 
-def _signs(columns: tuple[str, ...], table: Floats) -> NDArray[np.bool_]:
-    names = ("grounding", "rule_broken", "document_absent", "document_tokens")
-    grounding, broken, text, tokens = (table[:, columns.index(name)] for name in names)
-    return np.array(
-        [grounding < 0.5, (grounding >= 0.5) & (grounding < 1), broken > 0, text != text, tokens != tokens]
-    )
+def _flags(columns: tuple[str, ...], table: Floats) -> dict[str, Mask]:
+    """Return, for each flag, which rows of the feature table have it. Calibrators store these names."""
+
+    def feature(name: str) -> Floats:
+        return table[:, columns.index(name)]
+
+    grounding = feature("grounding")
+    return {
+        "absent": grounding < _NEAR_MATCH,
+        "near": (grounding >= _NEAR_MATCH) & (grounding < 1),
+        "rule_broken": feature("rule_broken") > 0,
+        "no_text": np.isnan(feature("document_absent")),
+        "no_logprobs": np.isnan(feature("document_tokens")),
+    }
 
 
 def seen_flags(columns: tuple[str, ...], table: Floats, fields: Sequence[str]) -> dict[str, list[str]]:
-    """By sign, the fields where it is familiar. `table` holds the right values alone."""
+    """Return, for each flag, the fields in which training has seen it. `table` holds right values only."""
+    seen = {}
+    for flag, flagged in _flags(columns, table).items():
+        if flag in _FLAGS_OF_A_CALL and flagged.sum() > len(fields) / 2:
+            seen[flag] = [_EVERY_FIELD]
+        else:
+            seen[flag] = _often_flagged(fields, flagged)
+    return seen
+
+
+def _often_flagged(fields: Sequence[str], flagged: Mask) -> list[str]:
     totals = Counter(fields)
-    familiar = {}
-    for sign, shown in zip(FLAGS, _signs(columns, table), strict=True):
-        counts = Counter(fields[i] for i in shown.nonzero()[0].tolist())
-        familiar[sign] = [field for field, n in counts.items() if n >= max(_FEWEST, _SHARE * totals[field])]
-        if sign.startswith("no_") and 2 * shown.sum() > len(fields):
-            familiar[sign] = [_EVERY_FIELD]
-    return familiar
+    counts = Counter(fields[row] for row in flagged.nonzero()[0].tolist())
+    return [
+        name for name, count in counts.items() if count >= max(_FEWEST_VALUES, _SMALLEST_SHARE * totals[name])
+    ]
 
 
 def unseen_flags(
-    familiar: Mapping[str, Sequence[str]], columns: tuple[str, ...], table: Floats, fields: Sequence[str]
+    seen: Mapping[str, Sequence[str]], columns: tuple[str, ...], table: Floats, fields: Sequence[str]
 ) -> dict[int, str]:
-    """By row, a sign that it shows and the fit does not know."""
-    found: dict[int, str] = {}
-    for sign, shown in zip(FLAGS, _signs(columns, table), strict=True):
-        known = familiar.get(sign, ())
-        if _EVERY_FIELD not in known:
-            found |= {i: sign for i in shown.nonzero()[0].tolist() if fields[i] not in known}
-    return found
+    """Return, by row, a flag that the row has and that training has not seen in its field."""
+    unseen: dict[int, str] = {}
+    for flag, flagged in _flags(columns, table).items():
+        seen_in = seen.get(flag, ())
+        if _EVERY_FIELD in seen_in:
+            continue
+        for row in flagged.nonzero()[0].tolist():
+            if fields[row] not in seen_in:
+                unseen[row] = flag
+    return unseen

@@ -1,0 +1,86 @@
+"""Grow the randomised trees of a calibrator, each on a random share of the documents."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from sklearn.tree import ExtraTreeRegressor
+
+from llmconf.calibration._arrays import Floats, Mask
+from llmconf.calibration._model.forest import DEPTH, LEAF, Forest, as_term, tree_inputs
+from llmconf.calibration._model.training_rows import TrainingRows
+
+_TREES = 64
+
+_MOST_FLAGGED_FIELDS = 24
+"""Only the commonest fields get a column of their own, so that a wide schema cannot swamp the features."""
+
+_LARGEST_SHARE = 0.7
+"""The largest share of the documents that a tree sees. The trees that did not see one give its term."""
+
+_ROWS_PER_TREE = 6000
+"""The share is lowered so that a tree sees about this many rows at most, which bounds its time and size."""
+
+_FEWEST_ROWS_PER_LEAF = 5
+_SHARE_OF_FEATURES_PER_SPLIT = 0.5
+
+_DECIMALS = 3
+"""Thresholds and leaves are rounded, to keep the stored JSON small."""
+
+_ROWS_PER_BATCH = 1000
+"""Rows are predicted in batches, to bound the memory that it takes."""
+
+
+def grow_forest(rows: TrainingRows) -> tuple[Forest, Floats]:
+    """Return the forest, and its term for each row from only the trees that never saw its document."""
+    flagged_fields = [field for field, _ in Counter(rows.fields).most_common(_MOST_FLAGGED_FIELDS)]
+    inputs = tree_inputs(rows.table, rows.fields, flagged_fields)
+    in_bag = _rows_of_each_tree(rows)
+    # scikit-learn would otherwise convert the inputs again for every tree.
+    inputs_32 = inputs.astype(np.float32)
+    trees = [
+        _grow_tree(inputs_32[used], rows.correct[used], rows.weight[used], seed)
+        for seed, used in enumerate(in_bag.T)
+    ]
+    forest = _flatten(trees, rows.columns, flagged_fields)
+
+    starts = range(0, len(rows), _ROWS_PER_BATCH)
+    predictions = np.concatenate(
+        [forest.predictions(inputs[start : start + _ROWS_PER_BATCH]) for start in starts]
+    )
+    out_of_bag = ~in_bag
+    return forest, as_term((predictions * out_of_bag).sum(axis=1) / out_of_bag.sum(axis=1))
+
+
+def _rows_of_each_tree(rows: TrainingRows) -> Mask:
+    """Choose which trees see each row, in the shape (rows, trees). A document's rows go together."""
+    share = min(_LARGEST_SHARE, _ROWS_PER_TREE / len(rows))
+    # Shuffling evenly spaced numbers puts every document in the same number of trees, and never in all.
+    evenly_spaced = np.tile(np.arange(_TREES) / _TREES, (rows.document.max() + 1, 1))
+    by_document: Mask = np.random.default_rng(0).permuted(evenly_spaced, axis=1) < share
+    return by_document[rows.document]
+
+
+def _grow_tree(inputs: Any, correct: Floats, weight: Floats, seed: int) -> Any:
+    regressor = ExtraTreeRegressor(
+        max_depth=DEPTH,
+        min_samples_leaf=_FEWEST_ROWS_PER_LEAF,
+        max_features=_SHARE_OF_FEATURES_PER_SPLIT,
+        random_state=seed,
+    )
+    return regressor.fit(inputs, correct, weight).tree_
+
+
+def _flatten(trees: list[Any], columns: tuple[str, ...], flagged_fields: list[str]) -> Forest:
+    """Copy scikit-learn's trees into the plain lists of a `Forest`."""
+    roots: list[int] = []
+    feature: list[int] = []
+    value: list[float] = []
+    right: list[int] = []
+    for tree in trees:
+        is_leaf = tree.children_right < 0
+        roots.append(len(feature))
+        feature += np.where(is_leaf, LEAF, tree.feature).tolist()
+        value += np.where(is_leaf, tree.value[:, 0, 0], tree.threshold).round(_DECIMALS).tolist()
+        right += np.where(is_leaf, 0, tree.children_right - np.arange(len(is_leaf))).tolist()
+    return Forest(columns, flagged_fields, roots, feature, value, right)
