@@ -1,23 +1,25 @@
 """Measure and recalibrate any system's confidence, from a file of scores and outcomes."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from llmconf._schema.equality import fold
 from llmconf._spreadsheets import Conventions, Row, Sheet, cell_text, is_blank, read_cell, read_sheet
+from llmconf.calibration._arrays import Floats, Mask, Strings
 from llmconf.calibration._binning import BINS, Strategy
 from llmconf.calibration._breakdown import FieldFigures, by_field
-from llmconf.calibration._heldout import Floats
-from llmconf.calibration._scores import Mask, checked
+from llmconf.calibration._scores import checked
 from llmconf.calibration.reliability import Measures, measure
 from llmconf.calibration.selection import MapChoice, choose_map
 from llmconf.errors import InputError
 
-COLUMNS = {
+_COLUMNS = {
     "confidence": ["score", "conf", "probability", "prob"],
     "correct": ["is_correct", "right"],
     "field": ["field_name", "path"],
@@ -25,17 +27,42 @@ COLUMNS = {
     "review_probability": ["review_prob", "p_review", "review_chance", "propensity"],
     "logit": ["logits"],
 }
+"""Each column's other headings."""
+
+_SMALLEST_CHANCE = 1e-12
+"""A chance of review must be above this, so that its inverse is a usable weight."""
+
+_ROWS_FOR_DECIMAL_MARK = 5000
+"""The decimal mark is learned from this many rows, as reading every cell twice would be slow."""
+
+_LONGEST_QUOTED_CELL = 40
+
+
+class _Range(NamedTuple):
+    """The numbers that a column may hold."""
+
+    description: str
+    contains: Callable[[Floats], Mask]
+
+
+_RANGES = {
+    "confidence": _Range("between 0 and 1", lambda values: (values >= 0) & (values <= 1)),
+    "review_probability": _Range(
+        "above 0 and at most 1", lambda values: (values > _SMALLEST_CHANCE) & (values <= 1)
+    ),
+    "logit": _Range("a number", np.isfinite),
+}
 
 
 @dataclass(frozen=True)
 class Assessment:
     before: Measures
-    """The raw score, on all labelled rows."""
+    """The figures of the raw score, on all labelled rows."""
     after: Measures
-    """The chosen map, with each row held out from its fit."""
+    """The figures of the chosen map, with each row held out from its fit."""
     choice: MapChoice
     fields: list[FieldFigures]
-    """Of the raw score. Empty without a field column."""
+    """The figures of the raw score by field. It is empty where the file has no field column."""
     notes: list[str]
 
     def to_dict(self) -> dict[str, Any]:
@@ -55,84 +82,141 @@ class Assessment:
 def assess(
     path: str | PathLike[str], *, bins: int = BINS, strategy: Strategy = "mass", decimal: str | None = None
 ) -> Assessment:
-    table = read_sheet(path, columns=COLUMNS, required=["confidence", "correct"])
-    reader = _Reader(table, Conventions(decimal=decimal, percent="fraction"))
-    correct = reader.labels()
-    labelled = ~np.isnan(correct)
-    if not labelled.any():
-        raise InputError(f'{table.name} has no row with a value for "correct"')
-
-    def column(name: str, rule: str, fine: Callable[[Floats], Mask]) -> Floats | None:
-        empty = all(map(is_blank, table.columns.get(name, [])))
-        return None if empty else reader.numbers(name, labelled, rule, fine)
-
-    confidence = reader.numbers("confidence", labelled, "between 0 and 1", lambda p: (p >= 0) & (p <= 1))
-    chance = column("review_probability", "above 0 and at most 1", lambda p: (p > 1e-12) & (p <= 1))
-    logits = column("logit", "a number", np.isfinite)
-    documents, names = (reader.names(name, labelled) for name in ("document", "field"))
-    scores = checked(confidence, correct[labelled], None if chance is None else 1 / chance, documents)
-
+    """Read a file of scores and labels, measure the scores, and choose a map for them."""
+    sheet = read_sheet(path, columns=_COLUMNS, required=["confidence", "correct"])
+    rows = _LabelledRows(sheet, Conventions(decimal=decimal, percent="fraction"))
+    confidence = rows.numbers("confidence")
+    chance = rows.optional_numbers("review_probability")
+    logits = rows.optional_numbers("logit")
+    scores = checked(confidence, rows.correct, None if chance is None else 1 / chance, rows.documents())
     choice = choose_map(confidence, scores.correct, scores.weight, document=scores.document, logits=logits)
-    before, after = (
-        measure(p, scores.correct, scores.weight, document=scores.document, bins=bins, strategy=strategy)
-        for p in (confidence, choice.held_out)
+
+    def measured(values: Floats) -> Measures:
+        return measure(
+            values, scores.correct, scores.weight, document=scores.document, bins=bins, strategy=strategy
+        )
+
+    before = measured(confidence)
+    fields = rows.fields()
+    return Assessment(
+        before=before,
+        after=measured(choice.held_out),
+        choice=choice,
+        fields=[] if fields is None else by_field(scores, fields),
+        notes=_notes(sheet, before),
     )
-    notes = [str(before.flat_top)] if before.flat_top else []
-    if skipped := int(np.sum(~labelled)):
-        notes.append(f'Rows left out for having no value for "correct": {skipped:,}.')
-    if table.ignored:
-        notes.append(f"Columns not used: {', '.join(table.ignored)}.")
-    return Assessment(before, after, choice, by_field(scores, np.array(names)) if names else [], notes)
 
 
-class _Reader:
-    """Whole columns of a table, with each fault reported by its row."""
+def _notes(sheet: Sheet, before: Measures) -> list[str]:
+    notes = []
+    if before.flat_top:
+        notes.append(str(before.flat_top))
+    if unlabelled := len(sheet) - before.count:
+        notes.append(f'Rows left out for having no value for "correct": {unlabelled:,}.')
+    if sheet.ignored:
+        notes.append(f"Columns not used: {', '.join(sheet.ignored)}.")
+    return notes
 
-    def __init__(self, table: Sheet, conventions: Conventions) -> None:
-        self.table = table
+
+class _LabelledRows:
+    """The rows of a sheet that have a label, read a column at a time. An error names the row at fault."""
+
+    def __init__(self, sheet: Sheet, conventions: Conventions) -> None:
+        self._sheet = sheet
         # A probability such as 0,5 settles the decimal mark for the logits too.
-        telling = (cell for name in ("confidence", "logit") for cell in table.columns.get(name, [])[:5000])
-        self.conventions = conventions.learn((cell, "number") for cell in telling)
+        self._conventions = conventions.learn(
+            (cell, "number")
+            for column in ("confidence", "logit")
+            for cell in sheet.columns.get(column, [])[:_ROWS_FOR_DECIMAL_MARK]
+        )
+        labels = self._labels()
+        self._positions: list[int] = np.flatnonzero(~np.isnan(labels)).tolist()
+        if not self._positions:
+            raise InputError(f'{sheet.name} has no row with a value for "correct"')
+        self.correct = labels[self._positions]
 
-    def labels(self) -> Floats:
-        known: dict[str, Any] = {}
-        cells = [str(cell) for cell in self.table.columns["correct"]]
-        for position, cell in enumerate(cells):
-            if cell not in known:
-                known[cell] = self._cell("correct", position, "boolean", self.conventions)
-        return np.array([known[cell] for cell in cells], dtype=np.float64)
-
-    def numbers(self, column: str, rows: Mask, rule: str, fine: Callable[[Floats], Mask]) -> Floats:
-        positions = np.flatnonzero(rows).tolist()
-        cells = self.table.columns[column]
-        conventions = self.conventions
-        if column != "logit" and not conventions.decimal:
-            # A probability has no thousands, so "1,000" is one whichever mark the file uses.
-            commas = any("," in cells[i] for i in positions if isinstance(cells[i], str))
-            conventions = replace(conventions, decimal="comma" if commas else "point")
-        values = None
-        if conventions.decimal != "comma":
-            with suppress(TypeError, ValueError, OverflowError):
-                values = np.array([float(cells[i]) for i in positions])
-        if values is None:
-            values = np.array([self._cell(column, i, "number", conventions) for i in positions], np.float64)
-        if not (good := fine(values)).all():
-            row = Row(self.table, positions[int(np.argmin(good))])
-            raise InputError(
-                f"{row.where}: {column} must be {rule}, not {cell_text(row[column])[:40] or 'blank'}"
-            )
+    def numbers(self, column: str) -> Floats:
+        values = self._parse_numbers(column)
+        allowed = _RANGES[column]
+        in_range = allowed.contains(values)
+        if not in_range.all():
+            row = self._row(int(np.argmin(in_range)))
+            cell = cell_text(row[column])[:_LONGEST_QUOTED_CELL] or "blank"
+            raise InputError(f"{row.where}: {column} must be {allowed.description}, not {cell}")
         return values
 
-    def names(self, column: str, rows: Mask) -> list[str] | None:
-        cells = self.table.columns.get(column)
-        names = [cell_text(cells[i]) for i in np.flatnonzero(rows).tolist()] if cells else []
+    def optional_numbers(self, column: str) -> Floats | None:
+        """Return None where the column is missing or wholly blank."""
+        if all(map(is_blank, self._sheet.columns.get(column, []))):
+            return None
+        return self.numbers(column)
+
+    def documents(self) -> list[str] | None:
+        """Return each row's document, in a form that does not depend on its spelling.
+
+        Two documents taken for one only share a fold, but one taken for two would leak across folds.
+        """
+        names = self._texts("document")
         if not any(names):
             return None
-        if column == "document" and "" in names:
-            row = Row(self.table, int(np.flatnonzero(rows)[names.index("")]))
+        if "" in names:
+            row = self._row(names.index(""))
             raise InputError(f"{row.where}: the document is blank; name one on every row, or on none")
-        return names
+        key_of = {name: _spelling_key(name) for name in set(names)}
+        return [key_of[name] for name in names]
 
-    def _cell(self, column: str, position: int, kind: str, conventions: Conventions) -> Any:
-        row = Row(self.table, position)
+    def fields(self) -> Strings | None:
+        """Return each row's field, in the spelling that the file uses most often for it."""
+        names = self._texts("field")
+        if not any(names):
+            return None
+        commonest_by_key: dict[str, str] = {}
+        shown_as = {}
+        for name, _ in Counter(names).most_common():
+            shown_as[name] = commonest_by_key.setdefault(_spelling_key(name), name)
+        return np.array([shown_as[name] for name in names])
+
+    def _labels(self) -> Floats:
+        """Return 1, 0 or NaN for every row of the sheet. Each distinct cell is parsed only once."""
+        texts = [str(cell) for cell in self._sheet.columns["correct"]]
+        label_of: dict[str, bool | None] = {}
+        for position, text in enumerate(texts):
+            if text not in label_of:
+                label_of[text] = self._read("correct", position, "boolean", self._conventions)
+        return np.array([label_of[text] for text in texts], dtype=np.float64)
+
+    def _parse_numbers(self, column: str) -> Floats:
+        conventions = self._conventions_for(column)
+        if conventions.decimal != "comma":
+            # Most files hold plain numbers, which `float` reads much faster than `read_cell` does.
+            with suppress(TypeError, ValueError, OverflowError):
+                return np.array([float(cell) for cell in self._cells(column)])
+        values = [self._read(column, position, "number", conventions) for position in self._positions]
+        return np.array(values, np.float64)
+
+    def _conventions_for(self, column: str) -> Conventions:
+        if column == "logit" or self._conventions.decimal:
+            return self._conventions
+        # A probability has no thousands, so "1,000" is one whichever mark the file uses.
+        has_comma = any("," in cell for cell in self._cells(column) if isinstance(cell, str))
+        return replace(self._conventions, decimal="comma" if has_comma else "point")
+
+    def _cells(self, column: str) -> list[Any]:
+        cells = self._sheet.columns.get(column)
+        return [cells[position] for position in self._positions] if cells else []
+
+    def _texts(self, column: str) -> list[str]:
+        return [cell_text(cell) for cell in self._cells(column)]
+
+    def _row(self, index: int) -> Row:
+        """Return the sheet's row for an index among the labelled rows."""
+        return Row(self._sheet, self._positions[index])
+
+    def _read(self, column: str, position: int, kind: str, conventions: Conventions) -> Any:
+        row = Row(self._sheet, position)
         return read_cell(row[column], kind, conventions, where=f"{row.where}, {column}")
+
+
+def _spelling_key(name: str) -> str:
+    """Return what is left of a name without its case, its Unicode form and the width of its spaces."""
+    return " ".join(fold(name).split())

@@ -1,10 +1,11 @@
-"""`llmconf assess`."""
+"""The command `llmconf assess`."""
 
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.cells import cell_len
 
 from llmconf._output import write_output
 from llmconf.cli._conventions import DecimalOption
@@ -15,55 +16,89 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_NAME_WIDTH = 20
+_CELL_WIDTH = 10
+
 
 @app.command()
 def assess(
     file: Annotated[Path, typer.Argument(help="CSV, XLSX or JSON Lines with `confidence` and `correct`.")],
     save: Annotated[Path | None, typer.Option(help="Write the chosen map here, as JSON.")] = None,
-    bins: Annotated[int, typer.Option(min=1, max=1000, help="For the curve, ECE and MCE.")] = 10,
-    equal_width: Annotated[bool, typer.Option("--equal-width", help="In place of equal-mass bins.")] = False,
+    bins: Annotated[
+        int, typer.Option(min=1, max=1000, help="The number of bins for the curve, ECE and MCE.")
+    ] = 10,
+    equal_width: Annotated[
+        bool, typer.Option("--equal-width", help="Use bins of equal width, not of equal weight.")
+    ] = False,
     decimal: DecimalOption = None,
     store: Annotated[
-        str | None, typer.Option(hidden=True, help="Taken like any command's, and unused.")
+        str | None,
+        typer.Option(hidden=True, help="Every command takes this option. This one needs no store."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Measure any system's confidence scores, and find the map that calibrates them."""
+    # Importing numpy here, and not at the top, keeps `llmconf --help` quick.
     from llmconf._assess import assess
 
-    found = assess(file, bins=bins, strategy="width" if equal_width else "mass", decimal=decimal)
+    assessment = assess(file, bins=bins, strategy="width" if equal_width else "mass", decimal=decimal)
     if save:
-        write_output(save, json.dumps(found.choice.map.to_json(), indent=2) + "\n")
-    print(json.dumps(found.to_dict()) if as_json else _text(found) + (f"\nWrote {save}" if save else ""))
+        write_output(save, json.dumps(assessment.choice.map.to_json(), indent=2) + "\n")
+    if as_json:
+        print(json.dumps(assessment.to_dict()))
+        return
+    print(_describe(assessment))
+    if save:
+        print(f"Wrote {save}")
 
 
-def _text(found: "Assessment") -> str:
-    before = found.before
-    lines = [
-        f"{before.count:,} labels: {before.accuracy:.1%} right, mean confidence {before.mean_confidence:.1%}",
-        "",
-    ]
-    lines.append(_row("", "Brier", "ECE", "noise", "MCE", "AUROC", "AURC"))
-    for name, side in (("raw score", before), ("held out", found.after)):
+def _describe(assessment: "Assessment") -> str:
+    raw = assessment.before
+    heading = f"{raw.count:,} labels: {raw.accuracy:.1%} right, mean confidence {raw.mean_confidence:.1%}"
+    sections = [[heading], _comparison_table(assessment), _reliability_table(assessment)]
+    if assessment.fields:
+        sections.append(_field_table(assessment))
+    sections.append(_conclusions(assessment))
+    return "\n\n".join("\n".join(lines) for lines in sections)
+
+
+def _comparison_table(assessment: "Assessment") -> list[str]:
+    lines = [_row("", "Brier", "ECE", "noise", "MCE", "AUROC", "AURC")]
+    for name, side in (("raw score", assessment.before), ("held out", assessment.after)):
         lines.append(_row(name, side.brier, side.ece, side.noise_floor.mean, side.mce, side.auroc, side.aurc))
-    lines += ["", _row("raw score", "labels", "stated", "right", "95% from", "to")]
-    for part in before.curve.bins:
-        span = f"{part.start:.3f} to {part.end:.3f}"
-        lines.append(_row(span, part.count, part.confidence, part.accuracy, part.low, part.high))
-    if found.fields:
-        lines += ["", _row("field", "labels", "stated", "right", "ECE", "AUROC")]
-        lines += [
-            _row(f.field, f.labels, f.mean_confidence, f.accuracy, f.ece, f.auroc) for f in found.fields
-        ]
-    by_bins = ", ".join(f"{error:.3f} in {bins}" for bins, error in before.ece_by_bins.items())
-    briers = ", ".join(f"{method} {brier:.4f}" for method, brier in found.choice.briers.items())
-    return "\n".join(
-        [*lines, "", f"Raw ECE: {by_bins} bins.", f"Brier: {briers}.", found.choice.reason, *found.notes]
-    )
+    return lines
+
+
+def _reliability_table(assessment: "Assessment") -> list[str]:
+    lines = [_row("raw score", "labels", "stated", "right", "95% from", "to")]
+    for point in assessment.before.curve.bins:
+        edges = f"{point.start:.3f} to {point.end:.3f}"
+        lines.append(_row(edges, point.count, point.confidence, point.accuracy, point.low, point.high))
+    return lines
+
+
+def _field_table(assessment: "Assessment") -> list[str]:
+    lines = [_row("field", "labels", "stated", "right", "ECE", "AUROC")]
+    for entry in assessment.fields:
+        lines.append(
+            _row(entry.field, entry.labels, entry.mean_confidence, entry.accuracy, entry.ece, entry.auroc)
+        )
+    return lines
+
+
+def _conclusions(assessment: "Assessment") -> list[str]:
+    by_bins = ", ".join(f"{ece:.3f} in {bins}" for bins, ece in assessment.before.ece_by_bins.items())
+    briers = ", ".join(f"{method} {brier:.4f}" for method, brier in assessment.choice.briers.items())
+    return [f"Raw ECE: {by_bins} bins.", f"Brier: {briers}.", assessment.choice.reason, *assessment.notes]
 
 
 def _row(name: str, *cells: float | str | None) -> str:
-    texts = (
-        f"{cell:.4f}" if isinstance(cell, float) else "-" if cell is None else str(cell) for cell in cells
-    )
-    return f"{name:<20}" + "".join(f"{text:>10}" for text in texts)
+    # A combining accent takes no column of the terminal, and a Chinese character takes two.
+    padding = " " * (_NAME_WIDTH - cell_len(name))
+    return name + padding + "".join(_cell(cell).rjust(_CELL_WIDTH) for cell in cells)
+
+
+def _cell(value: float | str | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.4f}" if isinstance(value, float) else str(value)

@@ -20,13 +20,13 @@ def assessed(cli, lines, *options):
 
 
 def test_before_is_the_raw_score_and_after_is_held_out(cli):
-    found = assessed(cli, ["confidence,correct", *(f"{p},{y:d}" for p, y in ROWS)], "--save", "map.json")
+    output = assessed(cli, ["confidence,correct", *(f"{p},{y:d}" for p, y in ROWS)], "--save", "map.json")
     for figure in (metrics.ece, metrics.mce, metrics.brier):
-        assert found["before"][figure.__name__] == pytest.approx(figure(CONFIDENCE, CORRECT))
-        assert found["after"][figure.__name__] < found["before"][figure.__name__]
+        assert output["before"][figure.__name__] == pytest.approx(figure(CONFIDENCE, CORRECT))
+        assert output["after"][figure.__name__] < output["before"][figure.__name__]
     saved = ScoreMap.from_json(json.loads(Path("map.json").read_text()))
     assert saved([0.3, 0.8]) == pytest.approx([0.027, 0.512], abs=0.08)
-    assert found["after"]["brier"] > metrics.brier(saved(CONFIDENCE), CORRECT)
+    assert output["after"]["brier"] > metrics.brier(saved(CONFIDENCE), CORRECT)
 
 
 @pytest.mark.parametrize(
@@ -45,10 +45,10 @@ def test_other_spellings_give_the_same_result(cli, lines):
 def test_the_optional_columns_are_used(cli):
     chance = np.where(CONFIDENCE > 0.7, 0.1, 1)
     rows = [f"{p},{y},f{i % 2},d{i // 3},{chance[i]},{p * 4 - 2},x" for i, (p, y) in enumerate(ROWS)]
-    found = assessed(cli, ["confidence,correct,field,document,review probability,logit,note", *rows])
-    assert found["before"]["brier"] == pytest.approx(metrics.brier(CONFIDENCE, CORRECT, 1 / chance))
-    assert [(row["field"], row["labels"]) for row in found["fields"]] == [("f0", 300), ("f1", 300)]
-    assert "Columns not used: note." in found["notes"]
+    output = assessed(cli, ["confidence,correct,field,document,review probability,logit,note", *rows])
+    assert output["before"]["brier"] == pytest.approx(metrics.brier(CONFIDENCE, CORRECT, 1 / chance))
+    assert [(row["field"], row["labels"]) for row in output["fields"]] == [("f0", 300), ("f1", 300)]
+    assert "Columns not used: note." in output["notes"]
     assert "held out" in cli("assess", "scores").out
 
 
@@ -69,3 +69,39 @@ def test_a_bad_file_gets_one_message_with_its_row(cli, lines, message):
     ran = assessed(cli, lines)
     assert ran.code == 2
     assert message in ran.err
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [
+        ("vendor", "VENDOR"),
+        ("caf\u00e9", "cafe\u0301"),
+        ("due date", "Due\u00a0 date"),
+        ("straße", "STRASSE"),
+    ],
+)
+def test_two_spellings_of_a_field_are_one_field_under_the_commoner(cli, usual, other):
+    rows = [f"{p},{y},{usual if i % 3 else other}" for i, (p, y) in enumerate(ROWS)]
+    (field,) = assessed(cli, ["confidence,correct,field", *rows])["fields"]
+    assert (field["field"], field["labels"]) == (usual, 600)
+    assert field["brier"] == pytest.approx(metrics.brier(CONFIDENCE, CORRECT))
+
+
+def test_fields_that_differ_in_punctuation_or_accents_stay_apart(cli):
+    names = ["item.s", "items", "items[]", "ítems"]
+    output = assessed(cli, ["confidence,correct,field", *(f"0.5,1,{name}" for name in names)])
+    assert [field["field"] for field in output["fields"]] == names
+
+
+def test_two_spellings_of_a_document_are_one_document(cli):
+    def with_spellings(*spellings):
+        rows = [f"{p},{y},{name}-{i}" for i, (p, y) in enumerate(ROWS[:100]) for name in spellings]
+        return assessed(cli, ["confidence,correct,document", *rows])
+
+    assert with_spellings("caf\u00e9", "CAF\u00c9", "cafe\u0301") == with_spellings(*["caf\u00e9"] * 3)
+
+
+@pytest.mark.parametrize("name", ["cafe", "cafe\u0301", "合計"])
+def test_the_table_is_aligned_by_the_width_that_a_name_takes_on_screen(cli, name):
+    assessed(cli, ["confidence,correct,field", f"0.5,1,{name}"])
+    assert f"\n{name}{' ' * 25}1    0.5000" in cli("assess", "scores").out
