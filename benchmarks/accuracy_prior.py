@@ -16,14 +16,16 @@ _load = cache(prior.load)
 
 
 @cache
-def _without(corpus: Path, left_out: str) -> Calibrator:
+def _prior_without(corpus: Path, left_out: str) -> Calibrator:
     others = [name for name in set_names(corpus) if family(name) != left_out]
-    return prior.fit_prior({name: _load(corpus, name) for name in others}) if others else prior.COMMON_SENSE
+    if not others:
+        return prior.COMMON_SENSE
+    return prior.fit_prior({name: _load(corpus, name) for name in others})
 
 
 @contextmanager
 def unseen_prior(corpus: Path, name: str, keep: Path | None = None) -> Iterator[None]:
-    """Within it, this process and its children use a prior fitted without the family of the set `name`.
+    """Make this process and its children use a prior fitted without the family of the set `name`.
 
     With `keep`, the prior is saved in that folder, and one that is already there is used as it is.
     """
@@ -31,6 +33,6 @@ def unseen_prior(corpus: Path, name: str, keep: Path | None = None) -> Iterator[
         path = Path(keep or temporary, f"prior-without-{family(name)}.json").absolute()
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            prior.save(_without(corpus, family(name)), path)
+            prior.save(_prior_without(corpus, family(name)), path)
         with mock.patch.dict(os.environ, LLMCONF_PRIOR=str(path)):
             yield

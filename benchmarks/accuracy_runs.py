@@ -13,23 +13,32 @@ import numpy as np
 import llmconf
 from benchmarks.accuracy_grading import Set, split
 from benchmarks.corpus import Json
-from llmconf._signals.feature_table import SIGNAL_COLUMNS, FeatureTable, column_names
+from benchmarks.prior import columns_of, labelled_set
+from llmconf._scoring.options import SampleCount
+from llmconf._signals.feature_table import SIGNAL_COLUMNS, FeatureTable
 from llmconf.calibration._model.calibrator import prior
-from llmconf.training._fit import load_examples
+from llmconf.store._stored_calibrator import FitSummary
 from llmconf.training._train import train
 
 FULL, AUTO, FEW, PRIOR = "llmconf", "llmconf, auto", "llmconf, 25 labelled", "llmconf, prior alone"
 NO_HISTORY = "llmconf without history"
-FIXED = {count: f"llmconf, {count} sample{'s' * (count > 1)}" for count in (1, 2, 3)}
+FIXED = {1: "llmconf, 1 sample", 2: "llmconf, 2 samples", 3: "llmconf, 3 samples"}
+
+ALL_SAMPLES = 5
+"""How many samples the corpus has of each document."""
+
+_SAMPLE_KEYS = {"token_probability": "logprobs", "self_report": "self_reports", "citation": "quotes"}
+"""By signal, what a recorded sample must have for it to be measured."""
 
 Predictions = dict[str, list[Json]]
 """Result lines, by system."""
 
 
-def _score(of: Set, line: Json, store: llmconf.Store | None, n_samples: Any) -> Json:
-    options = {"store": store, "document_id": line["id"], "doc_class": of.name, "n_samples": n_samples}
+def _score(dataset: Set, line: Json, store: llmconf.Store | None, n_samples: SampleCount) -> Json:
+    document = llmconf.Document.from_json(line)
+    options = {"store": store, "document_id": line["id"], "doc_class": dataset.name, "n_samples": n_samples}
     try:
-        result = llmconf.score(of.schema, llmconf.Document.from_json(line), line["samples"], **options)
+        result = llmconf.score(dataset.schema, document, line["samples"], **options)
     except llmconf.NoUsableSample:
         drawn = len(line["samples"]) if n_samples == "auto" else n_samples
         return {"document_id": line["id"], "data": None, "samples_drawn": drawn}
@@ -37,75 +46,87 @@ def _score(of: Set, line: Json, store: llmconf.Store | None, n_samples: Any) -> 
 
 
 @contextmanager
-def _labelled(of: Set, lines: list[Json], n_samples: Any) -> Iterator[llmconf.Store]:
+def _labelled_store(dataset: Set, lines: list[Json], n_samples: SampleCount) -> Iterator[llmconf.Store]:
     with tempfile.TemporaryDirectory() as folder, llmconf.Store(Path(folder, "store.db")) as store:
         for line in lines:
-            if extraction := _score(of, line, store, n_samples).get("id"):
-                store.record_outcome(extraction, truth=line["truth"], source="gold")
+            if extraction_id := _score(dataset, line, store, n_samples).get("id"):
+                store.record_outcome(extraction_id, truth=line["truth"], source="gold")
         yield store
 
 
-def _held_out(of: Set, lines: list[Json], store: llmconf.Store, n_samples: Any) -> list[Json]:
-    results = [_score(of, line, store, n_samples) for line in lines]
+def _score_with_fit(
+    dataset: Set, lines: list[Json], store: llmconf.Store, n_samples: SampleCount
+) -> list[Json]:
+    results = [_score(dataset, line, store, n_samples) for line in lines]
     if any(result["data"] and result["calibration"]["status"] != "fitted" for result in results):
-        raise RuntimeError(f"{of.name} was scored without its fit")
+        raise RuntimeError(f"{dataset.name} was scored without its fit")
     return results
 
 
-def fitted(of: Set, fold: int, system: str, n_samples: Any = 5, labels: int | None = None) -> Predictions:
-    """As a user would: score, record the truth, fit, and score new documents."""
-    known, unseen = split(of.lines, fold)
-    known = random.Random(fold).sample(known, labels) if labels else known
-    with _labelled(of, known, n_samples) as store:
+def fitted(
+    dataset: Set, fold: int, system: str, n_samples: SampleCount = ALL_SAMPLES, labels: int | None = None
+) -> Predictions:
+    """Do as a user would: score, record the truth, fit, and score new documents."""
+    training, held_out = split(dataset.lines, fold)
+    if labels:
+        training = random.Random(fold).sample(training, labels)
+    with _labelled_store(dataset, training, n_samples) as store:
         store.fit()
-        return {system: _held_out(of, unseen, store, n_samples)}
+        return {system: _score_with_fit(dataset, held_out, store, n_samples)}
 
 
-def unfitted(of: Set, fold: int) -> Predictions:
-    return {PRIOR: [_score(of, line, None, 5) for line in split(of.lines, fold)[1]]}
+def unfitted(dataset: Set, fold: int) -> Predictions:
+    _, held_out = split(dataset.lines, fold)
+    return {PRIOR: [_score(dataset, line, None, ALL_SAMPLES) for line in held_out]}
 
 
 def without(signals: Sequence[str]) -> str:
+    """Name the system that lacks these signals."""
     return f"llmconf without {' or '.join(signals) or 'nothing'}"
 
 
 @contextmanager
 def _hidden(signals: Sequence[str]) -> Iterator[None]:
-    """These signals read as not measured, in a fit and in a score."""
-    columns = [column_names(()).index(name) for signal in signals for name in SIGNAL_COLUMNS[signal]]
-    whole = FeatureTable.table
+    """Make these signals read as not measured, in a fit and in a score."""
+    columns = columns_of(signals)
+    full_matrix = FeatureTable.matrix
 
-    def table(*arguments: Any, **options: Any) -> Any:
-        features = whole(*arguments, **options)
-        features[:, columns] = np.nan
-        return features
+    def matrix_with_gaps(*arguments: Any) -> Any:
+        matrix = full_matrix(*arguments)
+        matrix[:, columns] = np.nan
+        return matrix
 
-    with mock.patch.object(FeatureTable, "table", table):
+    with mock.patch.object(FeatureTable, "matrix", matrix_with_gaps):
         yield
 
 
-def ablated(of: Set, fold: int, hidings: Sequence[Sequence[str]]) -> Predictions:
-    """Refit with each group of signals hidden. It trains as `fit` does, less the contest with the prior."""
-    known, unseen = split(of.lines, fold)
-    found = {}
-    with _labelled(of, known, 5) as store:
-        pipeline = store._database.pipelines(of.name)[0]
-        loaded = load_examples(store._database, of.name, pipeline)
-        assert loaded is not None
+def ablated(dataset: Set, fold: int, hidings: Sequence[Sequence[str]]) -> Predictions:
+    """Refit with each group of signals hidden. This trains as `fit` does, but always activates the fit."""
+    training, held_out = split(dataset.lines, fold)
+    predictions = {}
+    with _labelled_store(dataset, training, ALL_SAMPLES) as store:
+        pipeline = store._database.pipelines(dataset.name)[0]
+        examples, history = labelled_set(store, dataset.name)
         for signals in hidings:
             with _hidden(signals):
-                model = train(loaded[0], loaded[1].history, prior()).to_json()
+                calibrator = train(examples, history, prior())
                 store._database.activate(
-                    of.name, pipeline, model=model, threshold=None, report={}, heldout=None
+                    dataset.name,
+                    pipeline,
+                    model=calibrator,
+                    threshold=None,
+                    report=FitSummary(),
+                    heldout=None,
                 )
-                found[without(signals)] = _held_out(of, unseen, store, 5)
-    return found
+                predictions[without(signals)] = _score_with_fit(dataset, held_out, store, ALL_SAMPLES)
+    return predictions
 
 
-def hidings(of: Set) -> list[tuple[str, ...]]:
-    """Nothing, then each signal that the set has, then both of those that come from past labels."""
-    line = of.lines[0]
-    given = {"token_probability": "logprobs", "self_report": "self_reports", "citation": "quotes"}
-    lacking = {signal for signal, key in given.items() if not line["samples"][0].get(key)}
-    lacking |= set() if line.get("words") else {"ocr"}
-    return [(), *((signal,) for signal in SIGNAL_COLUMNS if signal not in lacking), ("history", "cues")]
+def hidings(dataset: Set) -> list[tuple[str, ...]]:
+    """List what to hide: nothing, then each signal that the set has, then both that come from labels."""
+    line = dataset.lines[0]
+    lacking = {signal for signal, key in _SAMPLE_KEYS.items() if not line["samples"][0].get(key)}
+    if not line.get("words"):
+        lacking.add("ocr")
+    one_at_a_time = [(signal,) for signal in SIGNAL_COLUMNS if signal not in lacking]
+    return [(), *one_at_a_time, ("history", "cues")]

@@ -12,19 +12,27 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 import llmconf
 from benchmarks.corpus import read_set, set_names
 from llmconf._signals.context_words import NO_CONTEXT_WORDS, ContextWords
-from llmconf._signals.feature_table import SIGNAL_COLUMNS
+from llmconf._signals.feature_table import SIGNAL_COLUMNS, column_names
 from llmconf._signals.history import History
 from llmconf.calibration._model.calibrator import Calibrator
-from llmconf.calibration._model.fitting import Spread, TrainingRows, fit_document, fit_weights
+from llmconf.calibration._model.fitting import Spread, fit_weights
+from llmconf.calibration._model.training_rows import TrainingRows
 from llmconf.training._examples import Example
 from llmconf.training._fit import load_examples
-from llmconf.training._train import rows_of, score, tables_of
+from llmconf.training._train import (
+    ScoredDocument,
+    fit_document_confidence,
+    score_subset,
+    training_matrices,
+    training_rows,
+)
 
 COMMON_SENSE = Calibrator(
     {
@@ -54,6 +62,7 @@ CAUTION = 1.0
 before, so what they made up was right more often than it will be elsewhere."""
 
 SPREADS = (Spread(0.2, 1.5), Spread(0.1, 0.5), Spread(0.05, 0.5))
+"""For the class, the kind and the field. They are tighter than a fit's, as the prior must suit any class."""
 
 FROM_TEXT = ("citation", "grounding", "layout", "ocr", "cues")
 HIDDEN = (
@@ -67,64 +76,78 @@ HIDDEN = (
 )
 """The share of the weight that each combination of missing signals gets."""
 
-Loaded = tuple[list[Example], History]
+
+class LabelledSet(NamedTuple):
+    examples: list[Example]
+    history: History
 
 
-def load(corpus: Path, name: str) -> Loaded:
+def load(corpus: Path, name: str) -> LabelledSet:
     schema, documents = read_set(corpus, name)
     with tempfile.TemporaryDirectory() as folder, llmconf.Store(Path(folder, "store.db")) as store:
         for line in documents:
             document = llmconf.Document.from_json(line)
             result = llmconf.score(schema, document, line["samples"], store=store, doc_class=name)
             store.record_outcome(result.id, truth=line["truth"], source="gold")
-        loaded = load_examples(store._database, name, store._database.pipelines(name)[0])
-    assert loaded is not None
-    return loaded[0], loaded[1].history
+        return labelled_set(store, name)
 
 
-def _variants(name: str, examples: list[Example], history: History) -> Iterator[TrainingRows]:
-    cues = ContextWords.learn([example.lesson for example in examples])
-    rows = rows_of(examples, tables_of(examples, history, cues))
+def labelled_set(store: llmconf.Store, doc_class: str) -> LabelledSet:
+    """Read the examples of the class's latest pipeline, as a fit does."""
+    loaded = load_examples(store._database, doc_class, store._database.pipelines(doc_class)[0])
+    if loaded is None:
+        raise RuntimeError(f"{doc_class} has no labels")
+    examples, reviews, _ = loaded
+    return LabelledSet(examples, reviews.history)
+
+
+def columns_of(signals: Iterable[str]) -> list[int]:
+    """Return the positions of these signals' features in the feature table."""
+    columns = column_names(())
+    return [columns.index(name) for signal in signals for name in SIGNAL_COLUMNS[signal]]
+
+
+def _rows_with_signals_hidden(name: str, labelled: LabelledSet) -> Iterator[TrainingRows]:
+    examples = labelled.examples
+    words = ContextWords.learn([example.words for example in examples])
+    rows = training_rows(examples, training_matrices(examples, labelled.history, words))
+    # Each set's fields get weights of their own, which take up what is peculiar to it and are dropped.
+    fields = [f"{name}/{field}" for field in rows.fields]
     for share, signals in HIDDEN:
         table = rows.table.copy()
-        table[:, [rows.columns.index(column) for signal in signals for column in SIGNAL_COLUMNS[signal]]] = (
-            np.nan
-        )
-        # Each set's fields get weights of their own, which take up what is peculiar to it and are dropped.
-        fields = [f"{name}/{field}" for field in rows.fields]
+        table[:, columns_of(signals)] = np.nan
         yield replace(rows, table=table, fields=fields, weight=rows.weight * share)
 
 
-def _joined(parts: Iterable[TrainingRows]) -> TrainingRows:
-    parts = list(parts)
-    arrays = {
-        n: np.concatenate([getattr(part, n) for part in parts])
-        for n in ("table", "correct", "weight", "document")
-    }
-    lists = {n: [item for part in parts for item in getattr(part, n)] for n in ("kinds", "fields")}
-    return TrainingRows(parts[0].columns, **arrays, **lists)
-
-
-def fit_prior(sets: dict[str, Loaded]) -> Calibrator:
-    rows = _joined(part for name, loaded in sets.items() for part in _variants(name, *loaded))
-    weights = fit_weights(rows, COMMON_SENSE, SPREADS)
-    weights["class"]["absent"] -= CAUTION
-    prior = Calibrator(
-        {group: part for group, part in weights.items() if group.startswith(("class", "kind:"))}
+def _stacked(parts: list[TrainingRows]) -> TrainingRows:
+    return TrainingRows(
+        columns=parts[0].columns,
+        table=np.concatenate([part.table for part in parts]),
+        kinds=[kind for part in parts for kind in part.kinds],
+        fields=[field for part in parts for field in part.fields],
+        correct=np.concatenate([part.correct for part in parts]),
+        weight=np.concatenate([part.weight for part in parts]),
+        document=np.concatenate([part.document for part in parts]),
     )
-    scored = [
-        score(
-            prior,
-            example.columns,
-            example.views[0],
-            example.views[0].feature_table.table(History(), NO_CONTEXT_WORDS),
-        )
-        for examples, _ in sets.values()
-        for example in examples
-    ]
-    whole = np.array([each.correct.all() for each in scored], float)
-    document = fit_document([each.confidence for each in scored], whole, np.ones(len(whole)), prior)
-    return replace(prior, document=document)
+
+
+def _score_without_labels(prior: Calibrator, example: Example) -> ScoredDocument:
+    matrix = example.all_samples.table.matrix(History(), NO_CONTEXT_WORDS)
+    return score_subset(prior, example.columns, example.all_samples, matrix, by_votes=True)
+
+
+def fit_prior(sets: dict[str, LabelledSet]) -> Calibrator:
+    parts: list[TrainingRows] = []
+    examples: list[Example] = []
+    for name, labelled in sets.items():
+        parts += _rows_with_signals_hidden(name, labelled)
+        examples += labelled.examples
+    weights = fit_weights(_stacked(parts), COMMON_SENSE, SPREADS)
+    weights["class"]["absent"] -= CAUTION
+    shared_weights = {group: part for group, part in weights.items() if group.startswith(("class", "kind:"))}
+    prior = Calibrator(shared_weights)
+    scored = [_score_without_labels(prior, example) for example in examples]
+    return replace(prior, document=fit_document_confidence(scored, np.ones(len(scored)), prior))
 
 
 def save(prior: Calibrator, path: Path) -> None:

@@ -1,30 +1,68 @@
-"""n_samples="auto": draw again only while that could change a value or a decision."""
-
-from collections.abc import Sequence
+"""The rule of `n_samples="auto"`: draw again only while that could change a value or a decision."""
 
 import numpy as np
 
-from llmconf.calibration._heldout import Floats
+from llmconf._scoring.choice import winning_rows
+from llmconf._signals.feature_table import FeatureTable
+from llmconf._thresholds.policy import Threshold
+from llmconf._voting.tally import Tally
+from llmconf._voting.votes import FieldVotes
+from llmconf.calibration._arrays import Floats
+from llmconf.calibration._model.calibrator import Calibrator
+from llmconf.calibration._scores import logit
 
 MAX_AUTO_SAMPLES = 5
 
-_HOPELESS = (0.15, 0.02, 0.01, 0.01)
-"""By the samples in hand: below this confidence, the next sample may well bring a better value."""
+_MIN_SAMPLES_WITHOUT_FIT = 2
+"""One sample shows no agreement."""
 
-_NEAR = 0.25
+_UNLIKELY_BELOW = {1: 0.15, 2: 0.02, 3: 0.01, 4: 0.01}
+"""By the number of samples so far: below this confidence, the next sample may well bring a better value."""
+
+_CONTESTED_RATIO, _CONTESTED_PROBABILITY = 0.6, 0.25
+"""A path is contested if its other candidates have this share of the best one's probability, and at least
+this probability in all."""
+
+_NEAR_CUTOFF = 0.25
 """In logits: a confidence this close to its cutoff may cross it with a second sample."""
 
 
-def unsettled(probabilities: Floats, slots: Sequence[int], held: int) -> bool:
-    """Under a fit: some field has no likely value, or two that are hard to tell apart."""
-    best = np.zeros(slots[-1] + 1)
-    np.maximum.at(best, slots, probabilities)
-    rest = np.bincount(slots, probabilities) - best
-    contested = (rest > 0.6 * best) & (rest > 0.25)
-    return held < MAX_AUTO_SAMPLES and bool(best.min() < _HOPELESS[held - 1] or contested.any())
+def vote_wants_another(tally: Tally) -> bool:
+    """Decide without a fit. The prior's probabilities are unchecked, so this goes by the vote alone."""
+    sample_count = len(tally.samples)
+    if sample_count < _MIN_SAMPLES_WITHOUT_FIT:
+        return True
+    return any(_lacks_majority(field, sample_count) for field in tally.fields)
 
 
-def near_cutoff(confidences: Floats, cutoffs: Floats) -> bool:
-    inside = (cutoffs > 0) & (cutoffs < 1)
-    p, cutoff = confidences[inside], cutoffs[inside]
-    return bool((np.abs(np.log(p * (1 - cutoff) / ((1 - p) * cutoff))) < _NEAR).any())
+def _lacks_majority(field: FieldVotes, sample_count: int) -> bool:
+    if any(2 * len(votes) >= sample_count for votes in field.left_out):
+        return True
+    voters = field.row.support if field.row else sample_count
+    return not field.node.item and 2 * len(field.candidates[0].votes) <= voters
+
+
+def fit_wants_another(
+    table: FeatureTable, probabilities: Floats, calibrator: Calibrator, threshold: Threshold | None
+) -> bool:
+    """Decide under a fitted or borrowed calibrator. Held-out evaluation replays a call with this rule."""
+    if table.sample_count >= MAX_AUTO_SAMPLES:
+        return False
+    winners = winning_rows(table, probabilities.tolist(), by_votes=False)
+    confidences = probabilities[winners]
+    if confidences.min() < _UNLIKELY_BELOW[table.sample_count]:
+        return True
+    others = np.bincount(table.path_numbers, probabilities) - confidences
+    if ((others > _CONTESTED_RATIO * confidences) & (others > _CONTESTED_PROBABILITY)).any():
+        return True
+    if table.sample_count > 1 or threshold is None:
+        return False
+    if threshold.policy.per == "document":
+        confidences = np.full(len(winners), calibrator.document_confidence(confidences))
+    return _any_near_cutoff(confidences, np.array([threshold.cutoff(table.fields[row]) for row in winners]))
+
+
+def _any_near_cutoff(confidences: Floats, cutoffs: Floats) -> bool:
+    crossable = (cutoffs > 0) & (cutoffs < 1)
+    distances = np.abs(logit(confidences[crossable]) - logit(cutoffs[crossable]))
+    return bool((distances < _NEAR_CUTOFF).any())

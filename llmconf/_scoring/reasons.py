@@ -1,98 +1,182 @@
 """Why a value may be wrong, in words that a reviewer takes in at a glance. None quotes another document."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from llmconf._schema.equality import as_text
 from llmconf._signals.context import SignalContext
-from llmconf._voting.tally import Candidate
+from llmconf._signals.history import CLOSE_SPELLING
+from llmconf._signals.rules import run_checks
+from llmconf._text.index import Span
+from llmconf._voting.votes import Candidate, FieldVotes
 from llmconf.notes import Note, ReasonCode
 
-REASON_FEATURES = (
-    "citation",
-    "quote_match",
-    "token_probability",
-    "self_report",
-    "ocr",
-    "region",
-    "date_ambiguous",
-    "near_miss",
-    "corrected",
-    "cue_elsewhere",
-    "cue_on_page",
-    "row_distance",
-)
+# The levels past which a feature is worth a reviewer's attention. They have no effect on any confidence.
+_POOR_QUOTE = 0.8
+_POOR_CITATION = 0.5
+_OFTEN_CORRECTED = 0.5
+_UNSURE_WORD = 0.7
+_UNSURE_REGION = 0.6
+_USUAL_WORDING = 0.5
+_FAR_FROM_ROW = 1.0
+_UNSURE_MODEL = 0.7
+
+_NEEDS_A_REASON = 0.9
+"""A value with less confidence than this gets a reason even if no fault was found."""
+
+_MAX_QUOTED = 2
+"""How many alternatives, and how many rows that were left out, are spelled out."""
+
+_MAX_SHOWN_CHARACTERS = 60
+
+_MAX_WIDENING = 12
+"""How many characters a passage may grow on each side, to reach the ends of its words."""
+
+_WEAK_EVIDENCE = Note(ReasonCode.WEAK_EVIDENCE, "no fault was found, but the evidence for it is thin")
+
+
+class ReasonFeatures(NamedTuple):
+    """The columns of the feature table that reasons read.
+
+    NaN fails every comparison, so a feature that was not measured gives no reason.
+    """
+
+    rule_broken: float
+    citation: float
+    quote_match: float
+    token_probability: float
+    self_report: float
+    ocr: float
+    region: float
+    date_ambiguous: float
+    near_miss: float
+    corrected: float
+    cue_elsewhere: float
+    cue_on_page: float
+    row_distance: float
+
+
+def reasons_for(
+    context: SignalContext, candidate: Candidate, features: ReasonFeatures, confidence: float
+) -> list[Note]:
+    """List the reasons to doubt a candidate, with the most concrete first."""
+    reasons: list[Note] = []
+    if features.rule_broken > 0:
+        reasons += _failed_checks(context, candidate)
+    if len(candidate.field.candidates) > 1:
+        reasons += _other_values(candidate, len(context.tally.samples))
+    reasons += _disputed_rows(candidate.field, len(context.tally.samples))
+    possible = (
+        _grounding_reason(context, candidate),
+        _quote_reason(features),
+        _history_reason(features),
+        _ocr_reason(features),
+        _wording_reason(candidate, features),
+    )
+    reasons += filter(None, possible)
+    reasons += _other_doubts(features)
+    if not reasons and confidence < _NEEDS_A_REASON:
+        reasons.append(_WEAK_EVIDENCE)
+    return reasons
+
+
+def _failed_checks(context: SignalContext, candidate: Candidate) -> list[Note]:
+    checks = run_checks(candidate, context.user_code)
+    return [Note(ReasonCode.RULE_FAILED, check.complaint) for check in checks if not check.passed]
+
+
+def _other_values(candidate: Candidate, sample_count: int) -> Iterator[Note]:
+    alternatives = candidate.field.alternatives_to(candidate)
+    for other in alternatives[:_MAX_QUOTED]:
+        action = "left it empty" if other.key is None else f"read {_show(other.value)}"
+        yield Note(ReasonCode.OTHER_VALUE, f"{len(other.votes)} of {sample_count} samples {action}")
+    if remaining := sum(len(other.votes) for other in alternatives[_MAX_QUOTED:]):
+        yield Note(ReasonCode.OTHER_VALUE, f"{remaining} of {sample_count} samples read something else")
+
+
+def _disputed_rows(field: FieldVotes, sample_count: int) -> Iterator[Note]:
+    if field.row and field.row.support < sample_count:
+        missing = sample_count - field.row.support
+        yield Note(ReasonCode.ROW_LEFT_OUT, f"{missing} of {sample_count} samples left out this row")
+    if not field.left_out:
+        return
+    code = ReasonCode.OTHER_ROW if field.node.item else ReasonCode.OTHER_VALUE
+    what = "another row" if field.node.item else "a value"
+    for votes in sorted(field.left_out, key=len, reverse=True)[:_MAX_QUOTED]:
+        yield Note(code, f"{len(votes)} of {sample_count} samples found {what}: {_show(votes[0].value)}")
+
+
+def _grounding_reason(context: SignalContext, candidate: Candidate) -> Note | None:
+    match, span = context.matches[candidate.index], context.spans[candidate.index]
+    if match is None or match.score == 1:
+        return None
+    if span is None or context.text_index is None:
+        return Note(ReasonCode.NOT_IN_TEXT, "it is not in the text")
+    printed = _whole_words(context.text_index.text, span)
+    return Note(ReasonCode.DIFFERS_FROM_TEXT, f"it is not in the text, which has {_show(printed)}")
+
+
+def _whole_words(text: str, span: Span) -> str:
+    """Widen a passage to show a clipped word or a sign in full, since that is often the difference."""
+    start, end = span
+    earliest, latest = max(0, start - _MAX_WIDENING), min(len(text), end + _MAX_WIDENING)
+    while start > earliest and not text[start - 1].isspace():
+        start -= 1
+    while end < latest and not text[end].isspace():
+        end += 1
+    return text[start:end]
+
+
+def _quote_reason(features: ReasonFeatures) -> Note | None:
+    if features.quote_match < _POOR_QUOTE:
+        return Note(ReasonCode.QUOTE_NOT_IN_TEXT, "the model's quote does not match the text")
+    if features.citation < _POOR_CITATION:
+        return Note(ReasonCode.QUOTE_LACKS_VALUE, "the model's quote does not show this value")
+    return None
+
+
+def _history_reason(features: ReasonFeatures) -> Note | None:
+    if features.corrected > _OFTEN_CORRECTED:
+        return Note(ReasonCode.CORRECTED_BEFORE, "reviewers have corrected this value before")
+    if features.near_miss > CLOSE_SPELLING:
+        text = "it differs slightly from a value that reviewers have confirmed"
+        return Note(ReasonCode.NEAR_CONFIRMED_VALUE, text)
+    return None
+
+
+def _ocr_reason(features: ReasonFeatures) -> Note | None:
+    if features.ocr < _UNSURE_WORD:
+        return Note(ReasonCode.LOW_OCR_CONFIDENCE, f"the OCR engine was unsure here ({features.ocr:.0%})")
+    if features.region < _UNSURE_REGION:
+        text = f"the OCR engine was unsure of this part of the page ({features.region:.0%})"
+        return Note(ReasonCode.LOW_OCR_CONFIDENCE, text)
+    return None
+
+
+def _wording_reason(candidate: Candidate, features: ReasonFeatures) -> Note | None:
+    if candidate.key is None and features.cue_on_page > _USUAL_WORDING:
+        text = "it is empty, but the text has wording that usually goes with this field"
+        return Note(ReasonCode.MAY_NOT_BE_EMPTY, text)
+    if features.cue_elsewhere > _USUAL_WORDING:
+        text = "the wording that usually goes with this field is elsewhere in the text"
+        return Note(ReasonCode.USUAL_WORDS_ELSEWHERE, text)
+    return None
+
+
+def _other_doubts(features: ReasonFeatures) -> Iterator[Note]:
+    if features.date_ambiguous > 0:
+        yield Note(ReasonCode.AMBIGUOUS_DATE, "day and month could be either way round")
+    if features.row_distance > _FAR_FROM_ROW:
+        yield Note(ReasonCode.FAR_FROM_ROW, "it is printed away from the rest of its row")
+    if features.token_probability < _UNSURE_MODEL:
+        text = f"the model hesitated as it wrote this ({features.token_probability:.0%})"
+        yield Note(ReasonCode.LOW_TOKEN_PROBABILITY, text)
+    if features.self_report < _UNSURE_MODEL:
+        yield Note(ReasonCode.LOW_SELF_REPORT, f"the model rated this {features.self_report:.0%}")
 
 
 def _show(value: object) -> str:
     text = " ".join(as_text(value).split())
-    text = text if len(text) <= 60 else text[:59] + "…"
+    if len(text) > _MAX_SHOWN_CHARACTERS:
+        text = text[: _MAX_SHOWN_CHARACTERS - 1] + "…"
     return f'"{text}"' if isinstance(value, str) else text
-
-
-def reasons_for(
-    context: SignalContext, chosen: Candidate, f: Mapping[str, float], confidence: float
-) -> list[str]:
-    """`f` holds `REASON_FEATURES`. NaN fails every comparison, so what was not measured says nothing."""
-    reasons = [*context.broken.get(chosen.index, ()), *_dissent(context, chosen), *_absence(context, chosen)]
-    if f["quote_match"] < 0.8:
-        reasons.append("the model's quote does not match the text")
-    elif f["citation"] < 0.5:
-        reasons.append("the model's quote does not show this value")
-    if f["corrected"] > 0.5:
-        reasons.append("reviewers have corrected this value before")
-    elif f["near_miss"] > 0.75:
-        reasons.append("it differs slightly from a value that reviewers have confirmed")
-    if f["ocr"] < 0.7:
-        reasons.append(f"the OCR engine was unsure here ({f['ocr']:.0%})")
-    elif f["region"] < 0.6:
-        reasons.append(f"the OCR engine was unsure of this part of the page ({f['region']:.0%})")
-    if chosen.key is None and f["cue_on_page"] > 0.5:
-        reasons.append("it is empty, but the text has wording that usually goes with this field")
-    elif f["cue_elsewhere"] > 0.5:
-        reasons.append("the wording that usually goes with this field is elsewhere in the text")
-    if f["date_ambiguous"] > 0:
-        reasons.append("day and month could be either way round")
-    if f["row_distance"] > 1:
-        reasons.append("it is printed away from the rest of its row")
-    if f["token_probability"] < 0.7:
-        reasons.append(f"the model hesitated as it wrote this ({f['token_probability']:.0%})")
-    if f["self_report"] < 0.7:
-        reasons.append(f"the model rated this {f['self_report']:.0%}")
-    return (
-        reasons
-        if reasons or confidence >= 0.9
-        else [Note(ReasonCode.WEAK_EVIDENCE, "no fault was found, but the evidence for it is thin")]
-    )
-
-
-def _dissent(context: SignalContext, chosen: Candidate) -> list[str]:
-    slot, n = chosen.slot, len(context.replies)
-    reasons = []
-    rivals = [other for other in slot.candidates if other is not chosen]
-    for other in rivals[:2]:
-        said = "left it empty" if other.key is None else f"read {_show(other.value)}"
-        reasons.append(f"{len(other.votes)} of {n} samples {said}")
-    if rivals[2:]:
-        reasons.append(f"{sum(len(other.votes) for other in rivals[2:])} of {n} samples read something else")
-    if slot.row and slot.row.support < n:
-        reasons.append(f"{n - slot.row.support} of {n} samples left out this row")
-    for holders in sorted(slot.left_out, key=len, reverse=True)[:2]:
-        found = "another row" if slot.node.item else "a value"
-        reasons.append(f"{len(holders)} of {n} samples found {found}: {_show(holders[0][2])}")
-    return reasons
-
-
-def _absence(context: SignalContext, chosen: Candidate) -> list[str]:
-    finding, span = context.findings[chosen.index], context.spans[chosen.index]
-    if finding is None or finding.score == 1:
-        return []
-    if span is None or context.page is None:
-        return ["it is not in the text"]
-    text = context.page.text
-    start, end = span
-    # Show a clipped word or a sign in full, since that is the difference.
-    while start and span[0] - start < 12 and not text[start - 1].isspace():
-        start -= 1
-    while end < len(text) and end - span[1] < 12 and not text[end].isspace():
-        end += 1
-    return [f"it is not in the text, which has {_show(text[start:end])}"]

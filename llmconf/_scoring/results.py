@@ -1,13 +1,17 @@
-"""From a draft to the result that the caller sees."""
+"""Turn the chosen candidates into the field results that the caller sees."""
 
-from typing import Any
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from llmconf._scoring.cache import ActiveCalibrator
-from llmconf._scoring.reasons import REASON_FEATURES, reasons_for
-from llmconf._scoring.selection import Selection
-from llmconf._thresholds.policy import route
+from llmconf._scoring.reasons import ReasonFeatures, reasons_for
+from llmconf._scoring.selection import ScoredCandidates
+from llmconf._thresholds.policy import FieldRouting, route
+from llmconf._voting.votes import Candidate
+from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.out_of_distribution import unseen_flags
 from llmconf.notes import Note, ReasonCode
 from llmconf.result import SIGNALS, Alternative, FieldResult, Signals
@@ -17,65 +21,107 @@ UNSEEN_PROMPT = (
     "pass document= or prompt_version= in the call"
 )
 
-_UNFAMILIAR = {
-    "absent": "here that is not in the text",
-    "near": "here that differs from the text",
-    "rule_broken": "here that fails a check",
-    "no_text": "without the document's text",
-    "no_logprobs": "without logprobs",
+_UNSEEN_CASES = {
+    "absent": "the value is not in the text",
+    "near": "the value differs from the text",
+    "rule_broken": "the value fails a check",
+    "no_text": "the call has no document text",
+    "no_logprobs": "the call has no logprobs",
 }
+
+_CONFIDENCE_DIGITS, _SIGNAL_DIGITS = 6, 4
+
+_LOWEST_CONFIDENCE = 1e-6
+"""Rounding must not make a confidence 0."""
+
+_BELOW_EVERY_CUTOFF = -1.0
+
+
+class RoutedFields(NamedTuple):
+    fields: dict[str, FieldResult]
+    document_confidence: float
+    """The probability that the whole document is right."""
 
 
 def field_results(
-    draft: Selection, model: ActiveCalibrator, document_id: str, accepting: bool
-) -> tuple[dict[str, FieldResult], float]:
-    """Every field, routed, and the probability that the whole document is right."""
-    context, chosen = draft.context, list(draft.chosen.values())
+    scored: ScoredCandidates, active: ActiveCalibrator, document_id: str, may_accept: bool
+) -> RoutedFields:
+    """Describe each chosen value, and decide whether to accept it."""
+    chosen = list(scored.chosen.values())
     rows = [candidate.index for candidate in chosen]
-    confidences = [max(1e-6, round(draft.probabilities[row], 6)) for row in rows]
-    whole = round(model.calibrator.document_confidence(np.array(confidences)), 6)
-    threshold = model.threshold if accepting else None
-    table, names = draft.table[rows], [candidate.slot.node.field for candidate in chosen]
-    novel = unseen_flags(model.calibrator.seen_flags, draft.columns, table, names) if threshold else {}
-    routed_by = [-1.0 if i in novel else confidence for i, confidence in enumerate(confidences)]
-    routes = route(threshold, names, routed_by, -1.0 if novel else whole, document_id)
-    summaries: list[list[Any]] = table[:, [draft.columns.index(name) for name in SIGNALS]].round(4).tolist()
-    details = table[:, [draft.columns.index(name) for name in REASON_FEATURES]].tolist()
-    fitted = model.calibration.status != "prior"
-    fields = {}
-    for candidate, confidence, routed, summary, detail in zip(
-        chosen, confidences, routes, summaries, details, strict=True
-    ):
-        slot = candidate.slot
-        fields[slot.path] = FieldResult(
-            candidate.value,
-            confidence,
-            routed.decision,
-            routed.audit,
-            context.spans[candidate.index],
-            [
-                Alternative(other.value, len(other.votes))
-                for other in slot.candidates
-                if other is not candidate
-            ],
-            reasons_for(context, candidate, dict(zip(REASON_FEATURES, detail, strict=True)), confidence),
-            Signals(*[value if value == value else None for value in summary]),
-            routed.chance,
-            model.calibrator.group(draft.feature_table.kinds[candidate.index], slot.node.field)
-            if fitted
-            else "prior",
-        )
-    for i, sign in novel.items():
-        fields[chosen[i].slot.path].reasons.append(
-            Note(
-                ReasonCode.UNSEEN_IN_TRAINING,
-                f"nothing is accepted {_UNFAMILIAR[sign]}, as the fit saw few such",
-            )
-        )
-    return fields, whole
+    matrix, names = scored.matrix[rows], [scored.table.fields[row] for row in rows]
+    confidences = np.maximum(scored.probabilities[rows].round(_CONFIDENCE_DIGITS), _LOWEST_CONFIDENCE)
+    document_confidence = round(active.calibrator.document_confidence(confidences), _CONFIDENCE_DIGITS)
+    threshold = active.threshold if may_accept else None
+    unseen = unseen_flags(active.calibrator.seen_flags, scored.columns, matrix, names) if threshold else {}
+
+    routed_by = confidences.tolist()
+    for position in unseen:
+        routed_by[position] = _BELOW_EVERY_CUTOFF
+    document_routed_by = _BELOW_EVERY_CUTOFF if unseen else document_confidence
+    routes = route(threshold, names, routed_by, document_routed_by, document_id)
+
+    parts = zip(
+        chosen,
+        confidences.tolist(),
+        routes,
+        _signals(scored.columns, matrix),
+        _reason_features(scored.columns, matrix),
+        strict=True,
+    )
+    results = [_field_result(scored, active, *part) for part in parts]
+    for position, flag in unseen.items():
+        text = f"sent to review: {_UNSEEN_CASES[flag]}, and training had too few such cases"
+        results[position].reasons.append(Note(ReasonCode.UNSEEN_IN_TRAINING, text))
+    paths = [field.path for field in scored.chosen]
+    return RoutedFields(dict(zip(paths, results, strict=True)), document_confidence)
+
+
+def _field_result(
+    scored: ScoredCandidates,
+    active: ActiveCalibrator,
+    candidate: Candidate,
+    confidence: float,
+    routing: FieldRouting,
+    signals: Signals,
+    features: ReasonFeatures,
+) -> FieldResult:
+    row, alternatives = candidate.index, candidate.field.alternatives_to(candidate)
+    return FieldResult(
+        value=candidate.value,
+        confidence=confidence,
+        decision=routing.decision,
+        audit=routing.audit,
+        span=scored.context.spans[row],
+        alternatives=[Alternative(other.value, len(other.votes)) for other in alternatives],
+        reasons=[*reasons_for(scored.context, candidate, features, confidence)],
+        signals=signals,
+        review_probability=routing.chance,
+        group=active.group(scored.table.kinds[row], scored.table.fields[row]),
+    )
+
+
+@lru_cache(maxsize=64)
+def _positions(columns: tuple[str, ...], names: tuple[str, ...]) -> NDArray[np.intp]:
+    return np.array([columns.index(name) for name in names])
+
+
+def _signals(columns: tuple[str, ...], matrix: Floats) -> list[Signals]:
+    summaries = matrix[:, _positions(columns, SIGNALS)].round(_SIGNAL_DIGITS)
+    with_none = summaries.astype(object)
+    with_none[np.isnan(summaries)] = None
+    return [Signals(*row) for row in with_none.tolist()]
+
+
+def _reason_features(columns: tuple[str, ...], matrix: Floats) -> list[ReasonFeatures]:
+    rows = matrix[:, _positions(columns, ReasonFeatures._fields)].tolist()
+    return list(map(ReasonFeatures._make, rows))
 
 
 def send_to_review(fields: dict[str, FieldResult], reason: Note) -> None:
+    """Overrule the routing of every field."""
     for result in fields.values():
-        result.decision, result.audit, result.review_probability = "review", False, 1.0
+        result.decision = "review"
+        result.audit = False
+        result.review_probability = 1.0
         result.reasons.append(reason)

@@ -14,13 +14,13 @@ from llmconf._scoring import adaptive
 from llmconf._scoring.cache import ActiveCalibrator, ClassCache, built_in_prior
 from llmconf._scoring.job import Job
 from llmconf._scoring.results import UNSEEN_PROMPT, field_results, send_to_review
-from llmconf._scoring.selection import Selection, Tabulate, score_candidates, select_values, wants_another
-from llmconf._signals.feature_table import FeatureTable
+from llmconf._scoring.selection import MatrixOf, Selection, score_candidates, select_values
 from llmconf._signals.history import History
-from llmconf._voting.parsing import parse_samples
+from llmconf._voting.parsing import ParsedSample, parse_samples
+from llmconf._voting.tally import Tally, tally_votes
 from llmconf.errors import NoUsableSample, warn
 from llmconf.notes import Note, ReasonCode, WarningCode
-from llmconf.result import AliasedFields, Extraction, Usage
+from llmconf.result import AliasedFields, Decision, Extraction, FieldResult, Usage
 from llmconf.store._records import Record, ScoringState
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Scorer:
         self._caches = {} if database is None else _CACHES.setdefault(database, {})
 
     def samples_wanted(self, job: Job, pipeline: PipelineKey | None, samples: Sequence[Sample]) -> int:
-        """How many more samples to draw now. The pipeline is None until a reply has named its model."""
+        """Say how many more samples to draw now. The pipeline is None until a reply has named its model."""
         if job.options.n_samples != "auto":
             return max(0, job.options.n_samples - len(samples))
         if len(samples) >= adaptive.MAX_AUTO_SAMPLES or any(sample.repeat for sample in samples):
@@ -61,24 +61,22 @@ class Scorer:
         parsed, _, _ = parse_samples(job.schema, samples)
         if not parsed or pipeline is None:
             return 1
-        active, tabulate = self._calibrator(job, pipeline)
-        return int(wants_another(score_candidates(job, active, tabulate, parsed, len(samples)), active))
+        return 1 if self._wants_another(job, pipeline, parsed, len(samples)) else 0
 
     def score(self, job: Job, drawn: SampleSet) -> Record:
-        """Vote, measure, calibrate and route. Raises `NoUsableSample` if no sample can vote."""
+        """Vote, measure, calibrate and route. Raise `NoUsableSample` if no sample can vote."""
         parsed, samples, problems = parse_samples(job.schema, drawn.samples)
         failures = _describe_failures(samples, problems)
         if not parsed:
             raise NoUsableSample(f"no sample could be used: {failures or 'none was given'}")
-        active, tabulate = self._calibrator(job, drawn.pipeline)
-        selection = select_values(job, active, tabulate, parsed, len(samples))
+        active, matrix_of = self._calibrator(job, drawn.pipeline)
+        selection = select_values(job, active, matrix_of, parsed, len(samples))
+        tally = selection.scored.context.tally
         prompt_known = drawn.pipeline.prompt is not None
-        fields, confidence = field_results(selection, active, job.document_id, prompt_known)
-        if job.schema.has_aliases:
-            fields = AliasedFields(fields)
-            fields.aliases = {job.schema.by_attributes(path): path for path in fields}
-        warnings = [*drawn.warnings, *_warnings(job, selection, active, failures)]
+        fields, confidence = field_results(selection.scored, active, job.document_id, may_accept=prompt_known)
+        warnings = [*drawn.warnings, *_vote_warnings(tally, failures), *job.user.warnings]
         if active.warning:
+            warnings.append(active.warning)
             warn(active.warning)
         if not prompt_known and self.database is not None:
             warnings.append(Note(WarningCode.PROMPT_UNKNOWN, UNSEEN_PROMPT))
@@ -91,8 +89,8 @@ class Scorer:
             data=selection.data,
             raw=selection.raw,
             confidence=confidence,
-            decision="accept" if all(field.decision == "accept" for field in fields.values()) else "review",
-            fields=fields,
+            decision=_document_decision(fields),
+            fields=_with_aliases(job, fields),
             calibration=active.calibration,
             samples_drawn=len(samples),
             samples_valid=len(parsed),
@@ -100,16 +98,31 @@ class Scorer:
             usage=drawn.usage,
             text=job.document.text if job.document else None,
         )
-        state = ScoringState(job.user.answers, selection.fallback_sample, _validated(job, selection))
+        state = ScoringState(job.user.results.to_json(), tally.fallback_sample, _validated(job, selection))
         return Record(result, drawn.pipeline, job.schema, job.document, samples, state)
 
-    def _calibrator(self, job: Job, pipeline: PipelineKey) -> tuple[ActiveCalibrator, Tabulate]:
+    def _wants_another(
+        self, job: Job, pipeline: PipelineKey, parsed: Sequence[ParsedSample], samples_drawn: int
+    ) -> bool:
+        active, matrix_of = self._calibrator(job, pipeline)
+        tally = tally_votes(job.schema.root, parsed, job.user.same)
+        if active.is_prior:
+            return adaptive.vote_wants_another(tally)
+        scored = score_candidates(job, active, matrix_of, tally, samples_drawn)
+        return adaptive.fit_wants_another(
+            scored.table, scored.probabilities, active.calibrator, active.threshold
+        )
+
+    def _calibrator(self, job: Job, pipeline: PipelineKey) -> tuple[ActiveCalibrator, MatrixOf]:
         if self.database is None:
             active = built_in_prior(pipeline)
-            return active, partial(FeatureTable.table, past=History(), learned=active.cues)
-        cache = self._caches.get(job.doc_class) or self._caches.setdefault(job.doc_class, ClassCache())
+            return active, lambda table: table.matrix(History(), active.context_words)
+        cache = self._caches.get(job.doc_class)
+        if cache is None:
+            # If two threads get here at once, both go on with the first one's cache.
+            cache = self._caches.setdefault(job.doc_class, ClassCache())
         active, reviews = cache.refresh(self.database, job, pipeline)
-        return active, partial(cache.table, job, model=active, reviews=reviews)
+        return active, partial(cache.matrix, job, active, reviews)
 
 
 def _describe_failures(samples: Sequence[Sample], problems: list[str]) -> str:
@@ -118,24 +131,33 @@ def _describe_failures(samples: Sequence[Sample], problems: list[str]) -> str:
     return f"{summary} ({problems[0]})" if problems else summary
 
 
-def _warnings(job: Job, selection: Selection, active: ActiveCalibrator, failures: str) -> list[Note]:
+def _vote_warnings(tally: Tally, failures: str) -> list[Note]:
     warnings = []
     if failures:
         warnings.append(Note(WarningCode.SAMPLES_LEFT_OUT, f"samples left out: {failures}"))
-    if selection.fallback_sample is not None:
+    if tally.fallback_sample is not None:
         text = "the voted values were not valid together, so the most central sample was returned"
         warnings.append(Note(WarningCode.VOTE_INVALID, text))
-    if selection.context.vote.unscored:
+    if tally.has_unscored_keys:
         text = "the data has keys that the schema does not list, and they are not scored"
         warnings.append(Note(WarningCode.UNSCORED_KEYS, text))
-    warnings += [Note(WarningCode.USER_CODE_FAILED, text) for text in job.user.warnings]
-    if active.warning:
-        warnings.append(active.warning)
     return warnings
 
 
+def _document_decision(fields: dict[str, FieldResult]) -> Decision:
+    return "accept" if all(field.decision == "accept" for field in fields.values()) else "review"
+
+
+def _with_aliases(job: Job, fields: dict[str, FieldResult]) -> dict[str, FieldResult]:
+    if not job.schema.has_aliases:
+        return fields
+    aliased = AliasedFields(fields)
+    aliased.aliases = {job.schema.by_attributes(path): path for path in fields}
+    return aliased
+
+
 def _validated(job: Job, selection: Selection) -> Any:
-    """The data after the user's validators, if they changed it."""
+    """Return the data after the user's validators, or None if they did not change it."""
     if job.schema.model is None:
         return None
     try:

@@ -1,71 +1,78 @@
-"""What every signal is given: the aligned samples, the page, and where each value is on it."""
+"""What every signal is given: the tally, the document's text, and where each candidate is in that text."""
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any
 
 from llmconf._documents import Document
+from llmconf._schema import Node
 from llmconf._signals.grounding.search import TextMatch, find
 from llmconf._signals.user_code import UserCode
 from llmconf._text.index import Span, TextIndex
-from llmconf._voting.parsing import ParsedSample
-from llmconf._voting.tally import Candidate, FieldVotes, Tally
+from llmconf._voting.tally import Tally
+from llmconf._voting.votes import Candidate, RowVotes
 
 NAN = math.nan
-"""A feature that could not be measured."""
+"""The value of a feature that could not be measured."""
 
-Features = tuple[float, ...]
+POOR_MATCH = 0.5
+"""Below this grounding score, a value counts as absent from the text."""
+
+CLOSE_MATCH = 0.7
+"""From this grounding score on, the passage that was found is taken to be the value's own."""
+
+MAX_MENTIONS = 6
+"""How many of a value's places in the text are looked at. Further ones add time and say nothing new."""
+
+_LOGIT_MARGIN = 1e-4
+"""Keeps the logits of 0 and 1 finite."""
+
+_LOGIT_SCALE = 4
+"""Brings logits to about -2..2, the range of the other features."""
 
 
 class DocumentIndex:
-    """A document, with the searches made in it so far. It outlives the contexts of one extraction."""
+    """A document, with the searches made in it so far. One extraction may measure it several times."""
 
     def __init__(self, document: Document | None) -> None:
         self.document = document
-        self.page = TextIndex(document.text) if document and document.text.strip() else None
-        self._findings: dict[tuple[str, Hashable], TextMatch | None] = {}
+        self.text_index = TextIndex(document.text) if document and document.text.strip() else None
+        self._matches: dict[tuple[str, Hashable], TextMatch | None] = {}
 
-    def find(self, slot: FieldVotes, value: Any, key: Hashable) -> TextMatch | None:
-        if self.page is None or key is None or slot.node.item:
+    def find(self, node: Node, value: Any, key: Hashable) -> TextMatch | None:
+        """Search the text for a value. Return None if there is no text, or no text could spell the value."""
+        if self.text_index is None or key is None or node.item:
             return None
-        name = (slot.node.field, value if isinstance(value, str) else key)
-        if name not in self._findings:
-            self._findings[name] = find(self.page, slot.node, value, key)
-        return self._findings[name]
+        search = (node.field, value if isinstance(value, str) else key)
+        if search not in self._matches:
+            self._matches[search] = find(self.text_index, node, value, key)
+        return self._matches[search]
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class SignalContext:
-    """The lists here have one item for each of `candidates`."""
+    """The input of every signal. `matches` and `spans` have one item for each of `candidates`."""
 
-    source: DocumentIndex
-    replies: Sequence[ParsedSample]
-    drawn: int
-    vote: Tally
-    user: UserCode
+    document: Document | None
+    text_index: TextIndex | None
+    tally: Tally
+    samples_drawn: int
+    """This includes the samples that cannot vote."""
+    user_code: UserCode
     candidates: list[Candidate]
-    findings: list[TextMatch | None]
-    spans: list[Span | None] = field(default_factory=list)
-    """The one place that stands for the value."""
-    broken: dict[int, list[str]] = field(default_factory=dict)
-    """By candidate, the checks that it fails, in words."""
-
-    @property
-    def page(self) -> TextIndex | None:
-        return self.source.page
+    matches: list[TextMatch | None]
+    spans: list[Span | None]
+    """The one place in the text that stands for the value."""
+    row_anchors: dict[RowVotes, Span]
+    """The place in the text of each row that was found."""
 
 
-def evidence_for(given: Any, path: str, lists: bool = False) -> Any:
-    """A sample's quote or score for a path, else that of the row or object around it."""
-    while path not in given:
-        cut = max(path.rfind("."), path.rfind("[") if lists or not path.endswith("]") else -1)
-        if cut <= 0 or (path.endswith("]") and not lists):
-            return None
-        path = path[:cut]
-    return given[path]
+def is_backed_by_text(match: TextMatch) -> bool:
+    """Say whether the text shows the value, give or take a small difference or an OCR error."""
+    return match.score >= CLOSE_MATCH or match.misread
 
 
-def squash(probability: float) -> float:
-    """The logit, scaled to about -2..2, so that 0.99 and 0.9999 stay apart."""
-    return math.log((probability + 1e-4) / (1.0001 - probability)) / 4
+def scaled_logit(probability: float) -> float:
+    """Spread probabilities out, so that 0.99 and 0.9999 stay apart."""
+    return math.log((probability + _LOGIT_MARGIN) / (1 + _LOGIT_MARGIN - probability)) / _LOGIT_SCALE

@@ -1,76 +1,116 @@
-"""A document's features without the document: all that the model needs, to score it or to learn from it."""
+"""A document's features without the document: all that a calibrator needs to score it or learn from it."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
 from llmconf._signals import context_words, features, history
+from llmconf._signals.context import MAX_MENTIONS, SignalContext
 from llmconf._signals.context_words import ContextWords, Words
 from llmconf._signals.features import Measured, kind_of
-from llmconf._signals.history import History, Value, describe
+from llmconf._signals.history import History
+from llmconf._signals.value_profile import ValueProfile, profile_of
+from llmconf.calibration._arrays import Floats
+from llmconf.calibration._model.calibrator import Calibrator
+
+USER_PREFIX = "user:"
+"""Starts the column name of each of the user's own signals."""
 
 SIGNAL_COLUMNS: dict[str, tuple[str, ...]] = {
-    name: module.NAMES
-    for name, module in (features.MEASURES | {"history": history, "cues": context_words}).items()
+    **{name: module.Features._fields for name, module in features.SIGNAL_MODULES.items()},
+    "history": history.Features._fields,
+    "cues": context_words.Features._fields,
 }
+"""The columns of each built-in signal, in order. Fit reports store the signals under these names."""
+
+_BUILT_IN_COLUMNS = tuple(chain.from_iterable(SIGNAL_COLUMNS.values()))
+_HISTORY_START = len(features.NAMES)
+_CONTEXT_WORDS_START = _HISTORY_START + len(history.Features._fields)
 
 
 def column_names(user_signals: tuple[str, ...]) -> tuple[str, ...]:
-    """The columns of `FeatureTable.table`."""
-    return (*features.NAMES, *history.NAMES, *context_words.NAMES, *(f"user:{name}" for name in user_signals))
+    """Name the columns of `FeatureTable.matrix`."""
+    return _BUILT_IN_COLUMNS + tuple(USER_PREFIX + name for name in user_signals)
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class FeatureTable:
-    """Each list has one item per candidate value."""
+    """One row for each candidate. Every list has one item for each row."""
 
-    measured: NDArray[np.float64]
-    values: list[Value]
+    measured: Floats
+    """The features that need no labels."""
+    profiles: list[ValueProfile]
     kinds: list[str]
-    slots: list[int]
-    """Candidates for one field share a number. The numbers rise from 0."""
-    contexts: list[Words | None]
-    page: Words
+    fields: list[str]
+    path_numbers: list[int]
+    """Candidates for one path share a number. The numbers rise from 0."""
+    votes: list[int]
+    words_before: list[Words | None]
+    """The words that lead up to the value, or None if it has no place in the text."""
+    document_words: Words
+    sample_count: int
+    """How many samples vote."""
+    has_fallback_sample: bool
 
     @classmethod
-    def of(cls, measured: Measured, with_cues: bool = True) -> "FeatureTable":
+    def of(cls, measured: Measured, with_words: bool = True) -> "FeatureTable":
+        """Leave the document behind. Reading its words can be skipped for a calibrator that knows none."""
         context = measured.context
-        page = context.page if with_cues else None
-        contexts: list[Words | None] = [None] * len(context.candidates)
-        for candidate, finding, span in zip(context.candidates, context.findings, context.spans, strict=True):
-            if page and finding and span:
-                contexts[candidate.index] = context_words.context(
-                    page, [span] if candidate.slot.row else finding.spans[:6]
-                )
+        candidates, tally = context.candidates, context.tally
+        profiles = [profile_of(c.field.node, c.value, c.key) for c in candidates]
         return cls(
-            measured.values,
-            [describe(c.slot.node, c.value, c.key) for c in context.candidates],
-            [kind_of(candidate) for candidate in context.candidates],
-            [number for number, slot in enumerate(context.vote.slots) for _ in slot.candidates],
-            contexts,
-            context_words.page_words(page),
+            measured=measured.values,
+            profiles=profiles,
+            kinds=list(map(kind_of, candidates)),
+            fields=[profile.field for profile in profiles],
+            path_numbers=[number for number, field in enumerate(tally.fields) for _ in field.candidates],
+            votes=[len(candidate.votes) for candidate in candidates],
+            words_before=_words_before(context) if with_words else [None] * len(candidates),
+            document_words=context_words.words_in(context.text_index if with_words else None),
+            sample_count=len(tally.samples),
+            has_fallback_sample=tally.fallback_sample is not None,
         )
 
-    @property
-    def fields(self) -> list[str]:
-        return [value.field for value in self.values]
+    def matrix(self, history: History, words: ContextWords) -> Floats:
+        """Return every feature. Neither `history` nor `words` may hold this document's own labels."""
+        row_count, user_columns = len(self.measured), self.measured[:, _HISTORY_START:]
+        matrix = np.full((row_count, len(_BUILT_IN_COLUMNS) + user_columns.shape[1]), np.nan)
+        matrix[:, :_HISTORY_START] = self.measured[:, :_HISTORY_START]
+        matrix[:, len(_BUILT_IN_COLUMNS) :] = user_columns
+        if history:
+            _write(matrix, _HISTORY_START, history.measure(self.profiles, self.path_numbers))
+        if words.words:
+            self._write_context_words(matrix, words)
+        return matrix
 
-    def table(self, past: History, learned: ContextWords) -> NDArray[np.float64]:
-        """Every feature. Neither `past` nor `learned` may hold this document."""
-        built_in = len(features.NAMES)
-        parts = (
-            self.measured[:, :built_in],
-            past.measure(self.values, self.slots),
-            learned.measure(self.fields, self.contexts, self.page),
-            self.measured[:, built_in:],
-        )
-        return np.concatenate(parts, axis=1)
+    def with_context_words(self, matrix: Floats, words: ContextWords) -> Floats:
+        """Copy a matrix, with the features of another calibrator's context words."""
+        copy = matrix.copy()
+        self._write_context_words(copy, words)
+        return copy
 
-    def under(self, table: NDArray[np.float64], learned: ContextWords) -> NDArray[np.float64]:
-        """The same table with another calibrator's cues."""
-        start, other = len(features.NAMES) + len(history.NAMES), table.copy()
-        other[:, start : start + len(context_words.NAMES)] = learned.measure(
-            self.fields, self.contexts, self.page
-        )
-        return other
+    def probabilities(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
+        """Return the probability that each candidate is right."""
+        return calibrator.probabilities(columns, matrix, self.kinds, self.fields, self.path_numbers)
+
+    def _write_context_words(self, matrix: Floats, words: ContextWords) -> None:
+        rows = words.measure(self.fields, self.words_before, self.document_words)
+        _write(matrix, _CONTEXT_WORDS_START, rows)
+
+
+def _write(matrix: Floats, start: int, rows: list[history.Features] | list[context_words.Features]) -> None:
+    # This is several times as fast as letting numpy convert the named tuples itself.
+    block = np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1)
+    matrix[:, start : start + block.shape[1]] = block
+
+
+def _words_before(context: SignalContext) -> list[Words | None]:
+    words: list[Words | None] = []
+    for candidate, match, span in zip(context.candidates, context.matches, context.spans, strict=True):
+        if context.text_index and match and span:
+            spans = [span] if candidate.field.row else match.spans[:MAX_MENTIONS]
+            words.append(context_words.words_leading_to(context.text_index, spans))
+        else:
+            words.append(None)
+    return words

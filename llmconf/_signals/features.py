@@ -1,22 +1,21 @@
-"""The table of features: a row for each value that some sample gave, a column for each measure."""
+"""Measure every signal that needs no labels, for every candidate of one document."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from llmconf._schema import Schema
+from llmconf._schema import Kind, Schema
 from llmconf._signals import agreement, arithmetic, layout, ocr, rules, self_report, tokens, value_shape
 from llmconf._signals.context import NAN, DocumentIndex, SignalContext
 from llmconf._signals.grounding import citation, presence
-from llmconf._signals.grounding.spans import place
+from llmconf._signals.grounding.spans import locate
 from llmconf._signals.user_code import UserCode
-from llmconf._voting.parsing import ParsedSample
-from llmconf._voting.tally import Candidate, tally_votes
+from llmconf._voting.tally import Tally
+from llmconf._voting.votes import Candidate
 
-MEASURES = {
+SIGNAL_MODULES = {
     "agreement": agreement,
     "token_probability": tokens,
     "self_report": self_report,
@@ -28,44 +27,66 @@ MEASURES = {
     "arithmetic": arithmetic,
     "form": value_shape,
 }
-"""Each module has `NAMES`, and `measure(context)`, which gives those features for every candidate."""
+"""Each module has `Features`, and `measure(context)`, which returns one of those for every candidate."""
 
-NAMES: tuple[str, ...] = tuple(name for module in MEASURES.values() for name in module.NAMES)
+NAMES: tuple[str, ...] = tuple(name for module in SIGNAL_MODULES.values() for name in module.Features._fields)
+
+_SHARED_KINDS = {
+    Kind.INTEGER: Kind.NUMBER,
+    Kind.DATETIME: Kind.DATE,
+    Kind.TIME: Kind.DATE,
+    Kind.BOOLEAN: Kind.ENUM,
+}
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Measured:
     context: SignalContext
     values: NDArray[np.float64]
-    """The columns of `NAMES`, then the user's signals. None of them depends on a label."""
+    """A row for each candidate, with the columns of `NAMES` and then the user's signals."""
 
 
 def measure(
-    schema: Schema,
-    source: DocumentIndex,
-    replies: Sequence[ParsedSample],
-    drawn: int,
-    user: UserCode,
-    fallback_sample: int | None = None,
+    schema: Schema, index: DocumentIndex, tally: Tally, samples_drawn: int, user_code: UserCode
 ) -> Measured:
-    voted = tally_votes(schema.root, replies, user.same, fallback_sample)
-    candidates = [candidate for slot in voted.slots for candidate in slot.candidates]
-    for index, candidate in enumerate(candidates):
-        candidate.index = index
-    user.run(schema, voted, source.document)
-    findings = [source.find(c.slot, c.value, c.key) for c in candidates]
-    context = SignalContext(source, replies, drawn, voted, user, candidates, findings)
-    context.spans = place(context)
-    parts = [module.measure(context) for module in MEASURES.values()]
-    if user.signal_names:
-        parts.append([[NAN if s is None else s for s in user.signals_of(c)] for c in candidates])
-    flat = chain.from_iterable(chain.from_iterable(zip(*parts, strict=True)))
-    return Measured(context, np.fromiter(flat, np.float64).reshape(len(candidates), -1))
+    """Run the user's code, find the candidates in the text, and measure them."""
+    user_code.run(schema, tally, index.document)
+    context = _context(index, tally, samples_drawn, user_code)
+    by_signal = [module.measure(context) for module in SIGNAL_MODULES.values()]
+    if user_code.signal_names:
+        by_signal.append([_user_features(user_code, candidate) for candidate in context.candidates])
+    by_candidate = zip(*by_signal, strict=True)
+    numbers = chain.from_iterable(chain.from_iterable(by_candidate))
+    return Measured(context, np.fromiter(numbers, np.float64).reshape(len(context.candidates), -1))
+
+
+def _context(index: DocumentIndex, tally: Tally, samples_drawn: int, user_code: UserCode) -> SignalContext:
+    candidates = [candidate for field in tally.fields for candidate in field.candidates]
+    matches = []
+    for row, candidate in enumerate(candidates):
+        candidate.index = row
+        matches.append(index.find(candidate.field.node, candidate.value, candidate.key))
+    spans, row_anchors = locate(index.text_index, tally, matches)
+    return SignalContext(
+        document=index.document,
+        text_index=index.text_index,
+        tally=tally,
+        samples_drawn=samples_drawn,
+        user_code=user_code,
+        candidates=candidates,
+        matches=matches,
+        spans=spans,
+        row_anchors=row_anchors,
+    )
+
+
+def _user_features(user_code: UserCode, candidate: Candidate) -> list[float]:
+    return [NAN if score is None else score for score in user_code.signal_scores(candidate)]
 
 
 def kind_of(candidate: Candidate) -> str:
-    """Values of one kind share terms in the model. Null is a kind of its own."""
+    """Name the kind of values that share weights with this one in a calibrator. Null is a kind of its own."""
     if candidate.key is None:
         return "null"
-    kind = candidate.slot.node.kind
-    return {"integer": "number", "datetime": "date", "time": "date", "boolean": "enum"}.get(kind, kind)
+    kind = candidate.field.node.kind
+    return _SHARED_KINDS.get(kind, kind)

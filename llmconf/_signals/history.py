@@ -1,230 +1,278 @@
-"""What past reviews of a class say of a value: confirmed, corrected, or close to a confirmed one."""
+"""What past reviews of a class say of a value: that it was confirmed, corrected, or close to a right one."""
 
 import math
 import re
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date
-from itertools import islice
 from typing import Any, NamedTuple
 
-from rapidfuzz import process
-from rapidfuzz.distance import Levenshtein
-
 from llmconf._schema import Node
-from llmconf._schema.equality import cents
-from llmconf._signals.context import NAN, Features
+from llmconf._signals.context import NAN
+from llmconf._signals.spellings import Spellings, change_count
+from llmconf._signals.value_profile import Traits, ValueProfile, profile_of
 
-NAMES = (
-    "history",
-    "confirmed",
-    "confirmations",
-    "corrected",
-    "unseen",
-    "near_miss",
-    "near_miss_edits",
-    "near_miss_weight",
-    "near_miss_digits",
-    "part_of_confirmed",
-    "rival_confirmed",
-    "known_words",
-    "new_words",
-    "misspelt_words",
-    "corrected_words",
-    "usual_size",
-    "usual_start",
-    "usual_end",
-)
+CLOSE_SPELLING = 0.75
+"""Above this `near_miss`, a new value looks like a misspelling of a confirmed one."""
 
-_UNMEASURED = (NAN,) * len(NAMES)
-_WORD = re.compile(r"[^\W\d_]+|\d+")
-_NOT_DIGIT = re.compile(r"\D+")
-_BLOCK = 150
-"""How many of the latest values or words that start or end alike are compared with a new one."""
+_NEAR_MISS_SUMMARY = 0.25
+"""The `history` signal of such a value."""
+
+_NOT_DIGITS = re.compile(r"\D+")
+
+_MIN_SPELLED, _MAX_SPELLED = 4, 499
+"""The lengths at which near spellings are sought. Shorter texts are all near each other."""
+
+_EDIT_PENALTY = 2.5
+"""Closeness falls to 0 when two in five characters differ."""
+
+_VALUE_AFFIX, _WORD_AFFIX = 4, 2
+"""How many first or last characters a near spelling must share."""
+
+_MAX_CONFIRMATIONS = 10
+"""Further confirmations add no certainty."""
+
+_MAX_NEW_WORDS = 8
+"""How many of a value's new words are checked for a misspelling."""
+
+_CORRECTION_SMOOTHING, _RECURRENCE_SMOOTHING, _VOCABULARY_SMOOTHING = 0.5, 5, 30
+"""Reviews that are added to a denominator, so that a short history proves little."""
+
+_USUAL_SHARE = 10
+"""A trait counts as neither usual nor unusual if one value in this many has it."""
 
 
-class Value(NamedTuple):
-    """What history compares of a value."""
+class Features(NamedTuple):
+    history: float = NAN
+    """The share of this value's reviews that confirmed it."""
+    confirmed: float = NAN
+    confirmations: float = NAN
+    """The logarithm of their number."""
+    corrected: float = NAN
+    """The smoothed share of its reviews that corrected it."""
+    unseen: float = NAN
+    """For a value that was never confirmed, how often this field's values come back."""
+    near_miss: float = NAN
+    """For such a value, how close the nearest confirmed spelling is, in 0..1."""
+    near_miss_edits: float = NAN
+    """The inverse of the number of edits to that spelling."""
+    near_miss_weight: float = NAN
+    """The closeness, times the logarithm of that spelling's confirmations."""
+    near_miss_digits: float = NAN
+    """The closeness, if the digits differ. Another number is often just another value."""
+    part_of_confirmed: float = NAN
+    """One of the two spellings contains the other."""
+    rival_confirmed: float = NAN
+    """An alternative was confirmed, and this value was not."""
+    known_words: float = NAN
+    """For a value that was never confirmed, the share of its words that right values had."""
+    new_words: float = NAN
+    """It grows with the number of its other words."""
+    misspelt_words: float = NAN
+    """It grows with the number of those that are one edit from a word of a right value."""
+    corrected_words: float = NAN
+    """The highest share of corrections for any of its words."""
+    usual_size: float = NAN
+    """This and the next two say how many right values shared each of its `Traits`."""
+    usual_start: float = NAN
+    usual_end: float = NAN
 
-    field: str
-    key: Hashable
-    words: tuple[str, ...] = ()
-    traits: tuple[Hashable, ...] = ()
-    """Its size, how it starts and how it ends."""
+
+class _NearMiss(NamedTuple):
+    closeness: float = 0.0
+    inverse_edits: float = 0.0
+    weight: float = 0.0
+    other_digits: float = 0.0
+    contained: bool = False
+
+
+class _WordScores(NamedTuple):
+    known: float = 0.0
+    new: float = 0.0
+    misspelt: float = 0.0
+    corrected: float = 0.0
+
+
+_UNMEASURED, _NO_NEAR_MISS, _NO_WORDS = Features(), _NearMiss(), _WordScores()
 
 
 class Review(NamedTuple):
-    right: Value
-    wrong: Value | None
+    """One label, as the history keeps it."""
+
+    right: ValueProfile
+    wrong: ValueProfile | None
     """What was returned, if that was corrected."""
 
 
-def describe(node: Node, value: Any, key: Hashable) -> Value:
-    if isinstance(key, str) and isinstance(value, str):
-        words = tuple(_WORD.findall(value[:400].casefold())) or ("",)
-        first, last = (len(word) if word.isdigit() else word for word in (words[0], words[-1]))
-        return Value(node.field, key, words, (round(2 * math.log2(len(key))), first, last))
-    if isinstance(key, date):
-        return Value(node.field, key, (), (key.year, (key.year, (key.month - 1) // 3), key.day == 1))
-    if not node.item and (amount := cents(key)) is not None:
-        roundness = next((step for step in (100_000, 10_000, 1000, 100, 10, 5) if amount % step == 0), 1)
-        return Value(node.field, key, (), (round(2 * math.log10(amount + 1)), str(key)[0] == "-", roundness))
-    return Value(node.field, None if node.item else key)
-
-
 def review_of(node: Node, returned: Any, truth: Any, correct: bool) -> Review:
-    given = describe(node, returned, node.key(returned))
-    return Review(given, None) if correct else Review(describe(node, truth, node.key(truth)), given)
+    profile = profile_of(node, returned, node.key(returned))
+    if correct:
+        return Review(right=profile, wrong=None)
+    return Review(right=profile_of(node, truth, node.key(truth)), wrong=profile)
 
 
-class _Spellings:
-    """Texts with their counts, found again by a near spelling in constant time."""
+class _FieldHistory:
+    """The reviews of one field."""
 
-    def __init__(self, edge: int) -> None:
-        self.edge = edge
-        self.counts: dict[Hashable, int] = {}
-        self.blocks: dict[str, dict[str, None]] = {}
-
-    def _blocks_of(self, text: str) -> tuple[str, str]:
-        return "<" + text[: self.edge], ">" + text[-self.edge :]
-
-    def add(self, key: Hashable, step: int) -> None:
-        before = self.counts.get(key, 0)
-        _count(self.counts, key, step)
-        if isinstance(key, str) and (before == 0 or before + step == 0):
-            for name in self._blocks_of(key):
-                block = self.blocks.setdefault(name, {})
-                if step > 0:
-                    block[key] = None
-                elif block.pop(key) is None and not block:
-                    del self.blocks[name]
-
-    def nearest(self, text: str, most_edits: int) -> tuple[str, int] | None:
-        """For a text that is not among them."""
-        near: list[str] = []
-        for name in self._blocks_of(text):
-            near += islice(reversed(self.blocks.get(name, ())), _BLOCK)
-        found = near and process.extractOne(text, near, scorer=Levenshtein.distance, score_cutoff=most_edits)
-        return (found[0], int(found[1])) if found else None
-
-
-def _count(counts: dict[Any, int], key: Hashable, step: int) -> None:
-    if total := counts.get(key, 0) + step:
-        counts[key] = total
-    else:
-        del counts[key]
-
-
-class _Field:
     def __init__(self) -> None:
         self.size = 0
-        self.right, self.words = _Spellings(4), _Spellings(2)
-        self.wrong: dict[Hashable, int] = {}
+        """How many right values there are, other than null."""
+        self.right_values = Spellings(_VALUE_AFFIX)
+        self.right_words = Spellings(_WORD_AFFIX)
+        self.wrong_values: dict[Hashable, int] = {}
         self.wrong_words: dict[str, int] = {}
-        self.traits: dict[tuple[int, Hashable], int] = {}
+        self.sizes: dict[Hashable, int] = {}
+        self.starts: dict[Hashable, int] = {}
+        self.ends: dict[Hashable, int] = {}
 
-    def add(self, review: Review, step: int) -> None:
+    def change(self, review: Review, change: int) -> None:
         right, wrong = review
         if right.key is not None:
-            self.size += step
-            self.right.add(right.key, step)
+            self.size += change
+            self.right_values.change(right.key, change)
             for word in set(right.words):
-                self.words.add(word, step)
-            for trait in enumerate(right.traits):
-                _count(self.traits, trait, step)
+                self.right_words.change(word, change)
+            if right.traits:
+                self._change_traits(right.traits, change)
         if wrong and wrong.key is not None:
-            _count(self.wrong, wrong.key, step)
+            change_count(self.wrong_values, wrong.key, change)
             for word in set(wrong.words).difference(right.words):
-                _count(self.wrong_words, word, step)
+                change_count(self.wrong_words, word, change)
 
-    def measure(self, value: Value, rival: bool) -> Features:
-        right, wrong = self.right.counts.get(value.key, 0), self.wrong.get(value.key, 0)
-        # A value never seen is suspect only in a field whose values tend to come back.
-        recurrence = (self.size - len(self.right.counts)) / (self.size + 5)
-        near = (0.0,) * 5 if right else self._near(value.key)
-        usual = [
-            math.log((self.traits.get(trait, 0) + 1) / (self.size / 10 + 1)) / 2
-            for trait in enumerate(value.traits)
-        ]
-        return (
-            right / (right + wrong) if right or wrong else 0.25 if near[0] > 0.75 else NAN,
-            right > 0,
-            math.log(min(right, 10) or 1),
-            wrong / (wrong + right + 0.5),
-            0.0 if right else recurrence,
-            *near,
-            rival and not right,
-            *(self._words(value.words, right > 0) if value.words else (0.0,) * 4),
-            *(usual or (0.0,) * 3),
+    def _change_traits(self, traits: Traits, change: int) -> None:
+        change_count(self.sizes, traits.size, change)
+        change_count(self.starts, traits.start, change)
+        change_count(self.ends, traits.end, change)
+
+    def measure(self, value: ValueProfile, path_has_confirmed_value: bool) -> Features:
+        confirmations = self.right_values.counts.get(value.key, 0)
+        corrections = self.wrong_values.get(value.key, 0)
+        confirmed, traits = confirmations > 0, value.traits
+        near_miss = _NO_NEAR_MISS if confirmed else self._near_miss(value.key)
+        words = self._word_scores(value.words, confirmed) if value.words else _NO_WORDS
+        return Features(
+            history=_summary(confirmations, corrections, near_miss),
+            confirmed=confirmed,
+            confirmations=_log_confirmations(confirmations),
+            corrected=corrections / (corrections + confirmations + _CORRECTION_SMOOTHING),
+            unseen=0.0 if confirmed else self._recurrence(),
+            near_miss=near_miss.closeness,
+            near_miss_edits=near_miss.inverse_edits,
+            near_miss_weight=near_miss.weight,
+            near_miss_digits=near_miss.other_digits,
+            part_of_confirmed=near_miss.contained,
+            rival_confirmed=path_has_confirmed_value and not confirmed,
+            known_words=words.known,
+            new_words=words.new,
+            misspelt_words=words.misspelt,
+            corrected_words=words.corrected,
+            usual_size=self._usualness(self.sizes, traits.size) if traits else 0.0,
+            usual_start=self._usualness(self.starts, traits.start) if traits else 0.0,
+            usual_end=self._usualness(self.ends, traits.end) if traits else 0.0,
         )
 
-    def _near(self, key: Hashable) -> Features:
-        if (
-            not isinstance(key, str)
-            or not 3 < len(key) < 500
-            or not (found := self.right.nearest(key, len(key) // 2))
-        ):
-            return (0.0,) * 5
-        other, edits = found
-        close = max(0.0, 1 - 2.5 * edits / max(len(key), len(other)))
-        weight = math.log(min(self.right.counts[other], 10))
-        digits = _NOT_DIGIT.sub("", key) != _NOT_DIGIT.sub("", other)
-        return close, 1 / edits, close * weight, close * digits, key in other or other in key
+    def _recurrence(self) -> float:
+        """A new value is suspect only in a field whose values tend to come back."""
+        repeats = self.size - len(self.right_values.counts)
+        return repeats / (self.size + _RECURRENCE_SMOOTHING)
 
-    def _words(self, words: tuple[str, ...], confirmed: bool) -> Features:
-        counts = self.words.counts
-        new = [word for word in words if word not in counts]
-        misspelt = sum(
-            len(w) > 3 and not w.isdigit() and self.words.nearest(w, 1) is not None for w in new[:8]
+    def _usualness(self, counts: dict[Hashable, int], trait: Hashable) -> float:
+        return math.log((counts.get(trait, 0) + 1) / (self.size / _USUAL_SHARE + 1)) / 2
+
+    def _near_miss(self, key: Hashable) -> _NearMiss:
+        if not isinstance(key, str) or not _MIN_SPELLED <= len(key) <= _MAX_SPELLED:
+            return _NO_NEAR_MISS
+        nearest = self.right_values.nearest(key, max_edits=len(key) // 2)
+        if nearest is None:
+            return _NO_NEAR_MISS
+        other = nearest.text
+        closeness = max(0.0, 1 - _EDIT_PENALTY * nearest.edits / max(len(key), len(other)))
+        same_digits = _NOT_DIGITS.sub("", key) == _NOT_DIGITS.sub("", other)
+        return _NearMiss(
+            closeness=closeness,
+            inverse_edits=1 / nearest.edits,
+            weight=closeness * _log_confirmations(self.right_values.counts[other]),
+            other_digits=0.0 if same_digits else closeness,
+            contained=key in other or other in key,
         )
-        blamed = max(
-            (n / (n + counts.get(w, 0) + 1) for w in words if (n := self.wrong_words.get(w))), default=0
+
+    def _word_scores(self, words: tuple[str, ...], confirmed: bool) -> _WordScores:
+        new_words = [word for word in words if word not in self.right_words.counts]
+        misspelt = sum(map(self._is_misspelt, new_words[:_MAX_NEW_WORDS]))
+        vocabulary_weight = self.size / (self.size + _VOCABULARY_SMOOTHING)
+        return _WordScores(
+            known=0.0 if confirmed else 1 - len(new_words) / len(words),
+            new=vocabulary_weight * math.log1p(len(new_words)),
+            misspelt=math.log1p(misspelt),
+            corrected=self._highest_corrected_share(words),
         )
-        trust = self.size / (self.size + 30)
-        known = 0.0 if confirmed else 1 - len(new) / len(words)
-        return known, trust * math.log1p(len(new)), math.log1p(misspelt), blamed
+
+    def _is_misspelt(self, word: str) -> bool:
+        if len(word) < _MIN_SPELLED or word.isdigit():
+            return False
+        return self.right_words.nearest(word, max_edits=1) is not None
+
+    def _highest_corrected_share(self, words: tuple[str, ...]) -> float:
+        highest = 0.0
+        for word in words:
+            if corrections := self.wrong_words.get(word):
+                highest = max(highest, corrections / (corrections + self.right_words.counts.get(word, 0) + 1))
+        return highest
+
+
+def _summary(confirmations: int, corrections: int, near_miss: _NearMiss) -> float:
+    if confirmations or corrections:
+        return confirmations / (confirmations + corrections)
+    return _NEAR_MISS_SUMMARY if near_miss.closeness > CLOSE_SPELLING else NAN
+
+
+def _log_confirmations(count: int) -> float:
+    return math.log(min(count, _MAX_CONFIRMATIONS)) if count else 0.0
 
 
 class History:
-    """The reviews of one class. Not safe for threads."""
+    """The reviews of one class. It is false until it has had one, and it is not safe for threads."""
 
     def __init__(self) -> None:
-        self._fields: dict[str, _Field] = {}
-        self._out: set[int] = set()
+        self._fields: dict[str, _FieldHistory] = {}
+        self._left_out: set[int] = set()
 
-    def add(self, reviews: Iterable[Review], step: int = 1) -> None:
+    def __bool__(self) -> bool:
+        return bool(self._fields)
+
+    def add(self, reviews: Iterable[Review]) -> None:
         for review in reviews:
             if review.right.field not in self._fields:
-                self._fields[review.right.field] = _Field()
-            self._fields[review.right.field].add(review, step)
+                self._fields[review.right.field] = _FieldHistory()
+            self._fields[review.right.field].change(review, 1)
+
+    def remove(self, reviews: Iterable[Review]) -> None:
+        for review in reviews:
+            self._fields[review.right.field].change(review, -1)
 
     @contextmanager
     def without(self, reviews: Sequence[Review]) -> Iterator[None]:
-        """A document must never be scored by its own labels."""
+        """Leave some reviews out for a while, since a document must never be scored by its own labels."""
         # Two documents share a review when it has the id of one and the text of the other.
-        fresh = {id(review): review for review in reviews if id(review) not in self._out}
-        self._out.update(fresh)
-        self.add(fresh.values(), -1)
+        removed = {id(review): review for review in reviews if id(review) not in self._left_out}
+        self._left_out.update(removed)
+        self.remove(removed.values())
         try:
             yield
         finally:
-            self.add(fresh.values())
-            self._out.difference_update(fresh)
+            self.add(removed.values())
+            self._left_out.difference_update(removed)
 
-    def measure(self, values: Sequence[Value], slots: Sequence[int]) -> list[Features]:
-        """`slots` gives the same number to values that compete for one field."""
-        if not self._fields:
-            return [_UNMEASURED] * len(values)
+    def measure(self, values: Sequence[ValueProfile], path_numbers: Sequence[int]) -> list[Features]:
+        """Measure each candidate. Those that compete for one path share a path number."""
         fields = [self._fields.get(value.field) for value in values]
-        confirmed = Counter(
-            slot
-            for value, field, slot in zip(values, fields, slots, strict=True)
-            if field and value.key in field.right.counts
-        )
-        return [
-            field.measure(value, slot in confirmed)
-            if field and field.size and value.key is not None
-            else _UNMEASURED
-            for value, field, slot in zip(values, fields, slots, strict=True)
-        ]
+        confirmed_paths = set()
+        for value, field, path in zip(values, fields, path_numbers, strict=True):
+            if field and value.key in field.right_values.counts:
+                confirmed_paths.add(path)
+        features = []
+        for value, field, path in zip(values, fields, path_numbers, strict=True):
+            if field and field.size and value.key is not None:
+                features.append(field.measure(value, path in confirmed_paths))
+            else:
+                features.append(_UNMEASURED)
+        return features

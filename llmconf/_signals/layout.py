@@ -1,42 +1,68 @@
-"""How the value sits on the page."""
+"""Where the value sits in the text: on its line, and beside its row."""
 
 import math
 import re
 from collections import Counter
+from typing import NamedTuple
 
-from llmconf._signals.context import NAN, Features, SignalContext
+from llmconf._signals.context import NAN, SignalContext
+from llmconf._text.index import Span, TextIndex
 
-NAMES = ("position", "opens_line", "ends_line", "shared_place", "row_distance")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
-_UNMEASURED = (NAN,) * len(NAMES)
-_ALNUM = re.compile(r"[^\W_]")
+_LINE_REACH = 80
+"""How many characters on each side of a value are searched for other words on its line."""
+
+_MAX_ROW_DISTANCE = 6
+"""A value that is this many lines from its row is as far away as any."""
+
+
+class Features(NamedTuple):
+    position: float = NAN
+    """How far into the text it starts, in 0..1."""
+    opens_line: float = NAN
+    ends_line: float = NAN
+    shared_place: float = NAN
+    """Another path's value has the same span."""
+    row_distance: float = NAN
+    """It grows with the number of lines between the value and its row."""
+
+
+_UNMEASURED = Features()
 
 
 def measure(context: SignalContext) -> list[Features]:
-    page = context.page
-    if page is None:
+    index, spans = context.text_index, context.spans
+    if index is None:
         return [_UNMEASURED] * len(context.candidates)
-    text = page.text
-    claims = Counter(
-        context.spans[slot.candidates[0].index] for slot in context.vote.slots if not slot.node.item
-    )
-    rows: list[Features] = []
-    for candidate, span in zip(context.candidates, context.spans, strict=True):
-        slot = candidate.slot
-        if span is None or slot.node.item:
-            rows.append(_UNMEASURED)
+    paths_at = Counter([spans[f.candidates[0].index] for f in context.tally.fields if not f.node.item])
+    features = []
+    for candidate, span in zip(context.candidates, spans, strict=True):
+        field = candidate.field
+        if span is None or field.node.item:
+            features.append(_UNMEASURED)
             continue
-        start, end = span
-        line = page.line_of(start)
-        low, high = page.line_starts[line], text.find("\n", end, end + 80)
-        anchor = slot.row and slot.row.anchor
-        rows.append(
-            (
-                start / len(text),
-                not _ALNUM.search(text, max(low, start - 80), start),
-                not _ALNUM.search(text, end, end + 80 if high < 0 else high),
-                claims[span] > (context.spans[slot.candidates[0].index] == span),
-                math.log1p(min(6, abs(line - page.line_of(anchor[0])))) if anchor else 0.0,
-            )
-        )
-    return rows
+        other_paths = paths_at[span]
+        if spans[field.candidates[0].index] == span:
+            other_paths -= 1
+        anchor = context.row_anchors.get(field.row) if field.row else None
+        features.append(_features(index, span, anchor, other_paths > 0))
+    return features
+
+
+def _features(index: TextIndex, span: Span, row_anchor: Span | None, shared: bool) -> Features:
+    text = index.text
+    start, end = span
+    line = index.line_of(start)
+    line_start = max(index.line_starts[line], start - _LINE_REACH)
+    line_end = text.find("\n", end, end + _LINE_REACH)
+    if line_end < 0:
+        line_end = end + _LINE_REACH
+    lines_from_row = abs(line - index.line_of(row_anchor[0])) if row_anchor else 0
+    return Features(
+        position=start / len(text),
+        opens_line=not _LETTER_OR_DIGIT.search(text, line_start, start),
+        ends_line=not _LETTER_OR_DIGIT.search(text, end, line_end),
+        shared_place=shared,
+        row_distance=math.log1p(min(_MAX_ROW_DISTANCE, lines_from_row)) if lines_from_row else 0.0,
+    )

@@ -1,45 +1,86 @@
-"""What the OCR engine thought of the words under a value."""
+"""How sure the OCR engine was of the words under a value."""
 
 import math
 from bisect import bisect_left, bisect_right
+from typing import NamedTuple
 
-from llmconf._signals.context import NAN, Features, SignalContext
+from llmconf._documents import Document
+from llmconf._signals.context import MAX_MENTIONS, NAN, SignalContext
 from llmconf._text.index import Span
 
-NAMES = ("ocr", "ocr_lowest", "ocr_best_mention", "ocr_page", "region")
+
+class Features(NamedTuple):
+    """The three in the middle are doubts, which rise as the engine's confidence falls."""
+
+    ocr: float = NAN
+    """The lowest confidence of the words under the value."""
+    ocr_lowest: float = NAN
+    """The doubt about that word."""
+    ocr_best_mention: float = NAN
+    """The doubt at the clearest of the places where the value is printed."""
+    ocr_page: float = NAN
+    """The doubt about the document's words on average."""
+    region: float = NAN
+    """The lowest confidence of the layout regions that the value is in."""
 
 
-def _doubt(confidence: float) -> float:
-    """Engines crowd their scores just under 1, so the distance from 1 is spread out."""
-    return math.sqrt(1 - confidence)
+_UNMEASURED = Features()
 
 
 def measure(context: SignalContext) -> list[Features]:
-    document = context.source.document
-    words = [word for word in document.words if word[2] is not None] if document else []
-    regions = sorted(document.regions) if document else []
-    if not words and not regions:
-        return [(NAN,) * len(NAMES)] * len(context.candidates)
-    starts, ends = [word[0] for word in words], [word[1] for word in words]
-    scores = [word[2] or 0.0 for word in words]
-    overall = _doubt(sum(scores) / len(scores)) if scores else NAN
-    longest = max((region.end - region.start for region in regions), default=0)
+    document = context.document
+    if document is None or not (document.words or document.regions):
+        return [_UNMEASURED] * len(context.candidates)
+    confidences = _Confidences(document)
+    features = []
+    for candidate, match, span in zip(context.candidates, context.matches, context.spans, strict=True):
+        # A cell's value may also be printed in other rows, which say nothing about this one.
+        mentions = match.spans[:MAX_MENTIONS] if match and not candidate.field.row else []
+        features.append(confidences.measure(span, mentions, has_words=match is not None))
+    return features
 
-    def under(span: Span) -> list[float]:
-        return scores[bisect_right(ends, span[0]) : bisect_left(starts, span[1])]
 
-    def region_score(span: Span) -> float:
-        near = regions[bisect_left(regions, (span[0] - longest,)) : bisect_left(regions, (span[1],))]
-        return min((region.confidence for region in near if region.end > span[0]), default=NAN)
+class _Confidences:
+    """The confidences of one document's words and regions, found by span."""
 
-    rows: list[Features] = []
-    for candidate, finding, span in zip(context.candidates, context.findings, context.spans, strict=True):
-        region = region_score(span) if span and regions else NAN
-        if not span or not finding or not (own := under(span)):
-            rows.append((NAN, NAN, NAN, overall, region))
-            continue
-        lowest = min(own)
-        others = () if candidate.slot.row else finding.spans[:6]
-        best = max((min(under(other), default=0.0) for other in others), default=lowest)
-        rows.append((lowest, _doubt(lowest), _doubt(best), overall, region))
-    return rows
+    def __init__(self, document: Document) -> None:
+        words = [word for word in document.words if word.confidence is not None]
+        self.starts = [word.start for word in words]
+        self.ends = [word.end for word in words]
+        self.scores = [word.confidence or 0.0 for word in words]
+        self.mean_doubt = _doubt(sum(self.scores) / len(words)) if words else NAN
+        self.regions = sorted(document.regions)
+        self.longest_region = max((region.end - region.start for region in self.regions), default=0)
+
+    def measure(self, span: Span | None, mentions: list[Span], has_words: bool) -> Features:
+        """Measure one candidate. A list has a span, but no words of its own."""
+        region = self._lowest_region(span) if span and self.regions else NAN
+        lowest = self._lowest_word(span) if span and has_words else None
+        if lowest is None:
+            return Features(ocr_page=self.mean_doubt, region=region)
+        clearest = lowest
+        if mentions and mentions != [span]:
+            clearest = max(self._lowest_word(mention) or 0.0 for mention in mentions)
+        return Features(
+            ocr=lowest,
+            ocr_lowest=_doubt(lowest),
+            ocr_best_mention=_doubt(clearest),
+            ocr_page=self.mean_doubt,
+            region=region,
+        )
+
+    def _lowest_word(self, span: Span) -> float | None:
+        start, end = span
+        scores = self.scores[bisect_right(self.ends, start) : bisect_left(self.starts, end)]
+        return min(scores) if scores else None
+
+    def _lowest_region(self, span: Span) -> float:
+        start, end = span
+        first = bisect_left(self.regions, (start - self.longest_region,))
+        nearby = self.regions[first : bisect_left(self.regions, (end,))]
+        return min((region.confidence for region in nearby if region.end > start), default=NAN)
+
+
+def _doubt(confidence: float) -> float:
+    """Spread out the distance from 1, since engines crowd their scores just under it."""
+    return math.sqrt(1 - confidence)

@@ -1,245 +1,243 @@
-"""Line the samples up: one slot per field, holding every value that some sample gave for it."""
+"""Line the samples up, and collect for each path every value that some sample gave."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass
 from typing import Any
 
-from llmconf._schema import Node
-from llmconf._schema.alignment import Cells, cells, pair_rows
+from llmconf._schema import Kind, Node
+from llmconf._schema.alignment import cells
 from llmconf._schema.paths import child_path
 from llmconf._voting.parsing import ParsedSample
+from llmconf._voting.rows import match_rows, usual_order
+from llmconf._voting.votes import ABSENT, Candidate, FieldVotes, RowVotes, Vote
 
-ABSENT: Any = object()
-"""A key that the sample left out."""
-
-Vote = tuple[int, str, Any]
-"""A reply's number, the path in that reply, and the value there."""
-
-Same = Callable[[Node, Any, Any], bool]
+CustomEquality = Callable[[Node, Any, Any], bool]
 """Says whether the user's own function holds two values of a field equal."""
 
+Choice = Callable[[FieldVotes], Candidate]
+"""Picks one candidate for a path."""
 
-@dataclass(slots=True, eq=False)
-class Candidate:
-    slot: "FieldVotes"
-    value: Any
-    key: Hashable
-    """None for null."""
-    votes: list[Vote]
-    absent: bool = False
-    index: int = 0
-    """Its row in the table of features."""
+_MIXED_KINDS = frozenset({Kind.ANY, Kind.ENUM})
+"""Fields of these kinds may hold both 1 and true, which are equal to Python."""
 
 
-@dataclass(slots=True, eq=False)
-class RowVotes:
-    support: int
-    """How many samples gave it."""
-    slots: list["FieldVotes"] = field(default_factory=list)
-    anchor: tuple[int, int] | None = None
-    """Where in the text it is, once that is known."""
-
-
-@dataclass(slots=True, eq=False)
-class FieldVotes:
-    node: Node
-    path: str
-    row: RowVotes | None
-    candidates: list[Candidate] = field(default_factory=list)
-    """Most votes first. A list or a null object has one."""
-    rows: list[RowVotes] = field(default_factory=list)
-    """For a list, the rows returned."""
-    left_out: list[list[Vote]] = field(default_factory=list)
-    """For a list, the rows that a minority gave. For a null object, the objects."""
-    givers: list[Vote] = field(default_factory=list)
-    """For a list, every sample that has it."""
-
-
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Tally:
-    slots: list[FieldVotes]
+    """The votes of one document's samples."""
+
+    samples: Sequence[ParsedSample]
+    fields: list[FieldVotes]
     shape: Any
     """The data, with a `FieldVotes` in place of each leaf."""
-    unscored: bool
+    has_unscored_keys: bool
     """The data has keys that the schema does not list."""
+    fallback_sample: int | None
+    """The sample whose values are returned whatever the vote says, if there is one."""
 
-    def assemble(self, chosen: Callable[[FieldVotes], Candidate]) -> Any:
-        def fill(shape: Any) -> Any:
-            if type(shape) is FieldVotes:
-                candidate = chosen(shape)
-                return ABSENT if candidate.absent else candidate.value
-            if type(shape) is dict:
-                return {name: value for name, part in shape.items() if (value := fill(part)) is not ABSENT}
-            return [fill(part) for part in shape] if type(shape) is list else shape
+    def assemble(self, choose: Choice) -> Any:
+        """Build the JSON data from the chosen candidate for each path."""
+        return _fill(self.shape, choose)
 
-        return fill(self.shape)
+
+def _fill(shape: Any, choose: Choice) -> Any:
+    if type(shape) is FieldVotes:
+        candidate = choose(shape)
+        return ABSENT if candidate.absent else candidate.value
+    if type(shape) is list:
+        return [_fill(row, choose) for row in shape]
+    if type(shape) is not dict:
+        return shape
+    filled = {}
+    for name, part in shape.items():
+        value = _fill(part, choose)
+        if value is not ABSENT:
+            filled[name] = value
+    return filled
 
 
 def tally_votes(
-    root: Node, replies: Sequence[ParsedSample], same: Same, fallback_sample: int | None = None
+    root: Node, samples: Sequence[ParsedSample], same: CustomEquality, fallback_sample: int | None = None
 ) -> Tally:
-    """With a `fallback_sample`, the rows and objects returned are that reply's, and its values come first."""
-    voter = _Voter(same, fallback_sample)
-    shape = voter.visit(root, [(i, "", reply.raw) for i, reply in enumerate(replies)], "", None)
-    return Tally(voter.slots, shape, voter.unscored)
+    """Count the votes for every path.
+
+    With a `fallback_sample`, the rows and objects returned are that sample's, and its values come first.
+    """
+    counter = _VoteCounter(same, fallback_sample)
+    votes = [Vote(number, "", sample.raw) for number, sample in enumerate(samples)]
+    shape = counter.visit(root, votes, "", None)
+    return Tally(samples, counter.fields, shape, counter.has_unscored_keys, fallback_sample)
 
 
-class _Voter:
-    def __init__(self, same: Same, fallback_sample: int | None) -> None:
-        self.same, self.fallback_sample = same, fallback_sample
-        self.slots: list[FieldVotes] = []
-        self.unscored = False
+class _VoteCounter:
+    """Walks the schema and all the samples together. Each `visit` returns its part of `Tally.shape`."""
 
-    def slot(self, node: Node, path: str, row: RowVotes | None) -> FieldVotes:
-        slot = FieldVotes(node, path, row)
-        self.slots.append(slot)
-        if row:
-            row.slots.append(slot)
-        return slot
+    def __init__(self, same: CustomEquality, fallback_sample: int | None) -> None:
+        self.same = same
+        self.fallback_sample = fallback_sample
+        self.fields: list[FieldVotes] = []
+        self.has_unscored_keys = False
 
-    def wins(self, holders: Sequence[Vote], among: Sequence[Vote]) -> bool:
-        """A tie goes to the earliest sample, which ran with the caller's own settings."""
-        if self.fallback_sample is not None:
-            return any(given[0] == self.fallback_sample for given in holders)
-        if 2 * len(holders) == len(among):
-            return any(given[0] == among[0][0] for given in holders)
-        return 2 * len(holders) > len(among)
-
-    def visit(self, node: Node, givers: list[Vote], path: str, row: RowVotes | None) -> Any:
+    def visit(self, node: Node, votes: list[Vote], path: str, row: RowVotes | None) -> Any:
         if node.item is not None:
-            return self.visit_list(node, node.item, givers, path, row)
-        if node.kind == "object":
-            return self.visit_object(node, givers, path, row)
-        slot = self.slot(node, path, row)
-        value = givers[0][2]
-        # To Python, 1 equals true.
-        unanimous = node.kind not in ("any", "enum") and [g[2] for g in givers].count(value) == len(givers)
-        groups = (
-            {None if value is ABSENT else node.key(value): givers} if unanimous else self.group(node, givers)
-        )
-        for key, votes in groups.items():
-            value = value if unanimous else _spelling(node, votes, self.fallback_sample)
-            slot.candidates.append(
-                Candidate(slot, None if value is ABSENT else value, key, votes, value is ABSENT)
-            )
-        if len(groups) > 1:
-            slot.candidates.sort(
-                key=lambda c: (all(g[0] != self.fallback_sample for g in c.votes), -len(c.votes))
-            )
-        return slot
+            return self._visit_list(node, node.item, votes, path, row)
+        if node.children:
+            return self._visit_object(node, votes, path, row)
+        return self._visit_leaf(node, votes, path, row)
 
-    def group(self, node: Node, givers: list[Vote]) -> dict[Hashable, list[Vote]]:
+    def _add_field(self, node: Node, path: str, row: RowVotes | None) -> FieldVotes:
+        field = FieldVotes(node, path, row, [])
+        self.fields.append(field)
+        if row:
+            row.cells.append(field)
+        return field
+
+    def _has_fallback_sample(self, votes: Sequence[Vote]) -> bool:
+        return any(vote.sample == self.fallback_sample for vote in votes)
+
+    def _is_returned(self, votes: Sequence[Vote], all_votes: Sequence[Vote]) -> bool:
+        """Decide whether a row or an object with these votes goes into the data."""
+        if self.fallback_sample is not None:
+            return self._has_fallback_sample(votes)
+        if 2 * len(votes) == len(all_votes):
+            # A tie goes to the earliest sample, which ran with the caller's own settings.
+            return any(vote.sample == all_votes[0].sample for vote in votes)
+        return 2 * len(votes) > len(all_votes)
+
+    def _visit_leaf(self, node: Node, votes: list[Vote], path: str, row: RowVotes | None) -> FieldVotes:
+        field = self._add_field(node, path, row)
+        if _plainly_unanimous(node, votes):
+            value = votes[0].value
+            field.candidates.append(_candidate(field, value, _key(node, value), votes))
+            return field
+        for key, group in self._group_equal_values(node, votes).items():
+            field.candidates.append(_candidate(field, self._best_spelling(node, group), key, group))
+        field.candidates.sort(key=self._rank)
+        return field
+
+    def _rank(self, candidate: Candidate) -> tuple[bool, int]:
+        return not self._has_fallback_sample(candidate.votes), -len(candidate.votes)
+
+    def _group_equal_values(self, node: Node, votes: list[Vote]) -> dict[Hashable, list[Vote]]:
         groups: dict[Hashable, list[Vote]] = {}
-        custom = bool(node.match and node.match.startswith("call:"))
-        for given in givers:
-            key = None if given[2] is ABSENT else node.key(given[2])
-            if custom and key is not None and key not in groups:
-                equal = (k for k, g in groups.items() if k is not None and self.same(node, g[0][2], given[2]))
-                key = next(equal, key)
-            groups.setdefault(key, []).append(given)
+        has_custom_equality = node.match is not None and node.match.startswith("call:")
+        for vote in votes:
+            key = _key(node, vote.value)
+            if has_custom_equality and key is not None and key not in groups:
+                key = self._key_of_equal_group(node, vote.value, groups, key)
+            groups.setdefault(key, []).append(vote)
         return groups
 
-    def visit_object(self, node: Node, givers: list[Vote], path: str, row: RowVotes | None) -> Any:
-        present = [given for given in givers if type(given[2]) is dict]
-        if len(present) < len(givers):
+    def _key_of_equal_group(
+        self, node: Node, value: Any, groups: dict[Hashable, list[Vote]], default: Hashable
+    ) -> Hashable:
+        for key, group in groups.items():
+            if key is not None and self.same(node, group[0].value, value):
+                return key
+        return default
+
+    def _best_spelling(self, node: Node, votes: list[Vote]) -> Any:
+        """Among equal values, prefer the fallback sample's, then a date in ISO form, then the commonest."""
+        first = votes[0].value
+        if all(vote.value == first for vote in votes):
+            return first
+        counts = Counter(repr(vote.value) for vote in votes)
+        iso_date = str(node.key(first)) if node.kind is Kind.DATE else None
+
+        def preference(vote: Vote) -> tuple[bool, bool, int]:
+            return vote.sample == self.fallback_sample, vote.value == iso_date, counts[repr(vote.value)]
+
+        return max(votes, key=preference).value
+
+    def _visit_object(self, node: Node, votes: list[Vote], path: str, row: RowVotes | None) -> Any:
+        objects = [vote for vote in votes if type(vote.value) is dict]
+        if len(objects) < len(votes):
             # An object of nothing but nulls says the same as null.
-            filled = [g for g in present if any(cell is not None for cell in cells(node, g[2]))]
-            if not self.wins(present if self.fallback_sample is not None else filled, givers):
-                slot = self.slot(node, path, row)
-                nulls = [given for given in givers if given not in filled]
-                absent = all(given[2] is not None for given in nulls)
-                slot.candidates.append(Candidate(slot, None, None, nulls, absent))
-                slot.left_out = [filled] if filled else []
-                return slot
-        shape: dict[str, Any] = {}
-        for name, child in node.children.items():
-            own = child_path(path, name)
-            inner = [
-                (i, own if p == path else child_path(p, name), v.get(name, ABSENT)) for i, p, v in present
-            ]
-            shape[name] = self.visit(child, inner, own, row)
-        if node.others and (others := {k: v for k, v in present[0][2].items() if k not in shape}):
-            shape, self.unscored = shape | others, True
+            filled = [vote for vote in objects if _has_a_value(node, vote.value)]
+            if not self._is_returned(filled if self.fallback_sample is None else objects, votes):
+                return self._add_null_object(self._add_field(node, path, row), votes, filled)
+        shape = self._visit_children(node, objects, path, row)
+        if node.others and not objects[0].value.keys() <= shape.keys():
+            self.has_unscored_keys = True
+            for name, value in objects[0].value.items():
+                shape.setdefault(name, value)
         return shape
 
-    def visit_list(self, node: Node, item: Node, givers: list[Vote], path: str, row: RowVotes | None) -> Any:
-        slot = self.slot(node, path, row)
-        clusters, orders = _cluster(item, givers)
-        kept = {c for c, holders in enumerate(clusters) if self.wins(holders, givers)}
-        slot.givers = givers
-        slot.left_out = [holders for c, holders in enumerate(clusters) if c not in kept]
-        agreeing = [given for given, order in zip(givers, orders, strict=True) if set(order) == kept]
-        slot.candidates.append(Candidate(slot, len(kept), len(kept), agreeing))
-        if self.fallback_sample is not None:
-            orders = [
-                order for given, order in zip(givers, orders, strict=True) if given[0] == self.fallback_sample
-            ]
-        shape = []
-        for i, c in enumerate(_usual_order(orders, kept)):
-            slot.rows.append(RowVotes(len(clusters[c])))
-            shape.append(self.visit(item, clusters[c], f"{path}[{i}]", slot.rows[-1]))
-        if shape:
-            return shape
-        empty = [given for given in givers if given[2] is ABSENT or not given[2]]
-        spelled = _spelling(node, empty, self.fallback_sample) if empty else []
-        return [] if spelled == [] else spelled
+    def _visit_children(
+        self, node: Node, objects: list[Vote], path: str, row: RowVotes | None
+    ) -> dict[str, Any]:
+        shape = {}
+        for name, child in node.children.items():
+            inner_path = child_path(path, name)
+            votes = []
+            for vote in objects:
+                path_in_sample = inner_path if vote.path == path else child_path(vote.path, name)
+                votes.append(Vote(vote.sample, path_in_sample, vote.value.get(name, ABSENT)))
+            shape[name] = self.visit(child, votes, inner_path, row)
+        return shape
+
+    @staticmethod
+    def _add_null_object(field: FieldVotes, votes: list[Vote], filled: list[Vote]) -> FieldVotes:
+        null_votes = [vote for vote in votes if vote not in filled]
+        absent = all(vote.value is not None for vote in null_votes)
+        field.candidates.append(Candidate(field, None, None, null_votes, absent))
+        field.left_out = (filled,) if filled else ()
+        return field
+
+    def _visit_list(self, node: Node, item: Node, votes: list[Vote], path: str, row: RowVotes | None) -> Any:
+        field = self._add_field(node, path, row)
+        field.list_votes = tuple(votes)
+        row_votes, orders = match_rows(item, votes)
+        kept = set()
+        left_out = []
+        for number, votes_for_row in enumerate(row_votes):
+            if self._is_returned(votes_for_row, votes):
+                kept.add(number)
+            else:
+                left_out.append(votes_for_row)
+        field.left_out = tuple(left_out)
+        agreeing = [vote for vote, order in zip(votes, orders, strict=True) if set(order) == kept]
+        field.candidates.append(Candidate(field, len(kept), len(kept), agreeing))
+        if not kept:
+            return self._empty_list(node, votes)
+        ordered = [row_votes[number] for number in self._row_order(votes, orders, kept)]
+        return self._visit_rows(field, item, ordered)
+
+    def _row_order(self, votes: list[Vote], orders: list[list[int]], kept: set[int]) -> list[int]:
+        for vote, order in zip(votes, orders, strict=True):
+            if vote.sample == self.fallback_sample:
+                return order
+        return usual_order(orders, kept)
+
+    def _visit_rows(self, field: FieldVotes, item: Node, row_votes: list[list[Vote]]) -> list[Any]:
+        field.rows = tuple(RowVotes(len(votes)) for votes in row_votes)
+        return [
+            self.visit(item, votes, f"{field.path}[{position}]", field.rows[position])
+            for position, votes in enumerate(row_votes)
+        ]
+
+    def _empty_list(self, node: Node, votes: list[Vote]) -> Any:
+        """Write a list with no rows as the samples did: as `[]`, as null, or by leaving the key out."""
+        empty_votes = [vote for vote in votes if vote.value is ABSENT or not vote.value]
+        return self._best_spelling(node, empty_votes) if empty_votes else []
 
 
-def _spelling(node: Node, votes: list[Vote], fallback_sample: int | None) -> Any:
-    """Among equal values, the commonest way to write it; for a date, one that is in ISO form."""
-    first = votes[0][2]
-    if all(given[2] is first or given[2] == first for given in votes):
-        return first
-    counts = Counter(repr(given[2]) for given in votes)
-    iso = str(node.key(first)) if node.kind == "date" else None
-    return max(
-        votes, key=lambda given: (given[0] == fallback_sample, given[2] == iso, counts[repr(given[2])])
-    )[2]
+def _plainly_unanimous(node: Node, votes: list[Vote]) -> bool:
+    """Spot the common case, in which no value needs to be normalised to see that all are equal."""
+    if node.kind in _MIXED_KINDS:
+        return False
+    return [vote.value for vote in votes].count(votes[0].value) == len(votes)
 
 
-def _cluster(item: Node, givers: list[Vote]) -> tuple[list[list[Vote]], list[list[int]]]:
-    """The distinct rows with who gave each, and every sample's rows as numbers into those."""
-    lists = [value if type(value) is list else [] for _, _, value in givers]
-    spelled: dict[str, Cells] = {}
-
-    def cells_of(row: Any) -> Cells:
-        # Most rows are spelled alike in every sample.
-        return spelled.get(text := repr(row)) or spelled.setdefault(text, cells(item, row))
-
-    keyed = [list(map(cells_of, rows)) for rows in lists]
-    # Start from the most typical sample, so that an odd one does not set the pattern.
-    counts = Counter(row for rows in keyed for row in set(rows))
-    typical = [sum(2 * counts[row] - len(givers) for row in rows) for rows in keyed]
-    known: list[Cells] = []
-    orders: list[list[int]] = [[] for _ in givers]
-    for g in sorted(range(len(givers)), key=lambda g: -typical[g]):
-        partner = pair_rows(keyed[g], known)
-        for i, row in enumerate(keyed[g]):
-            if i not in partner:
-                partner[i] = len(known)
-                known.append(row)
-            orders[g].append(partner[i])
-    clusters: list[list[Vote]] = [[] for _ in known]
-    for (reply, path, _), rows, order in zip(givers, lists, orders, strict=True):
-        for i, c in enumerate(order):
-            clusters[c].append((reply, f"{path}[{i}]", rows[i]))
-    return clusters, orders
+def _key(node: Node, value: Any) -> Hashable:
+    return None if value is ABSENT else node.key(value)
 
 
-def _usual_order(orders: list[list[int]], kept: set[int]) -> list[int]:
-    """The order that most samples share. A row it lacks goes after the row that it follows elsewhere."""
-    orders = [[-1, *(c for c in order if c in kept)] for order in orders]
-    steps = Counter(step for order in orders for step in pairwise(order))
-    orders.sort(key=lambda order: -sum(steps[step] for step in pairwise(order)))
-    following: dict[int, int | None] = {-1: None}
-    for order in orders:
-        for before, c in pairwise(order):
-            if c not in following:
-                following[c], following[before] = following[before], c
-    result, current = [], following[-1]
-    while current is not None:
-        result.append(current)
-        current = following[current]
-    return result
+def _candidate(field: FieldVotes, value: Any, key: Hashable, votes: list[Vote]) -> Candidate:
+    if value is ABSENT:
+        return Candidate(field, None, key, votes, absent=True)
+    return Candidate(field, value, key, votes)
+
+
+def _has_a_value(node: Node, value: dict[str, Any]) -> bool:
+    return any(cell is not None for cell in cells(node, value))

@@ -1,116 +1,174 @@
-"""Cross-validate a fit beside the models that it would replace."""
+"""Cross-validate a new fit beside the calibrator that it would replace."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from llmconf._scoring.adaptive import unsettled
-from llmconf._signals.context_words import NO_CONTEXT_WORDS, ContextWords
-from llmconf._signals.feature_table import SIGNAL_COLUMNS
+from llmconf._scoring.adaptive import fit_wants_another
+from llmconf._signals.context_words import ContextWords
 from llmconf._signals.history import History
-from llmconf.calibration import metrics
-from llmconf.calibration._heldout import Floats, HeldOut
+from llmconf._thresholds.policy import Threshold
+from llmconf.calibration._arrays import Floats
+from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import Calibrator, prior
-from llmconf.calibration._scores import sigmoid
 from llmconf.result import SIGNALS
+from llmconf.training._contributions import ScoredFold, signal_contributions
 from llmconf.training._examples import Example, SampleSubset
-from llmconf.training._train import FOLDS, Scored, held_out, score, train
+from llmconf.training._train import ScoredDocument, reviews_of, score_subset, train
+
+FOLDS = 5
+
+_MIN_LABELS_KEPT = 0.5
+"""A partly labelled document is scored on fewer samples only if this share of its labels carries over."""
+
+Contributions = dict[str, float]
 
 
-class Evaluation(NamedTuple):
-    heldout: HeldOut
-    contributions: dict[str, float]
-    """By signal, the rise in the Brier score when its features are shuffled within each field."""
+class Evaluation:
+    """A calibrator's held-out scores, and how much each signal contributes to them."""
+
+    def __init__(self, heldout: HeldOut, contributions: Contributions | Callable[[], Contributions]) -> None:
+        """A function is called only if the contributions are read. Those of a fit's loser never are."""
+        self.heldout = heldout
+        self._contributions = contributions
+
+    @cached_property
+    def contributions(self) -> Contributions:
+        return self._contributions() if callable(self._contributions) else self._contributions
+
+
+class _Contender(NamedTuple):
+    """A calibrator, with its context words read from JSON once."""
+
+    calibrator: Calibrator
+    words: ContextWords
+
+    @classmethod
+    def of(cls, calibrator: Calibrator) -> "_Contender":
+        return cls(calibrator, ContextWords.from_json(calibrator.cues))
+
+
+class _Scores(NamedTuple):
+    """One held-out document under each of the three calibrators."""
+
+    new: ScoredDocument
+    incumbent: ScoredDocument
+    prior: ScoredDocument
 
 
 def cross_validate(
-    examples: Sequence[Example], history: History, base: Calibrator, rival: Calibrator, adaptive: bool = False
+    examples: Sequence[Example],
+    history: History,
+    base: Calibrator,
+    incumbent: Calibrator,
+    adaptive: bool = False,
+    threshold: Threshold | None = None,
 ) -> tuple[Evaluation, Evaluation]:
-    """Out-of-fold scores of a new fit, and the rival's scores of the same documents with the same history.
+    """Evaluate a new fit and then the incumbent, on the same documents with the same history.
 
-    If `adaptive`, a document is scored on the samples that "auto" would have drawn, as it will be in use.
+    Args:
+        examples: The labelled documents. Every `FOLDS`th one is in the same fold.
+        history: The reviews of the class. Each fold's own are left out while it is scored.
+        base: The calibrator that the new fit is shrunk toward.
+        incumbent: The calibrator that stays if the new fit is no better.
+        adaptive: Score each document on the samples that "auto" would have drawn under the new fit.
+        threshold: The cutoffs near which "auto" draws a second sample.
     """
-    found: dict[int, list[Scored]] = {}
-    models = []
+    incumbent_contender, prior_contender = _Contender.of(incumbent), _Contender.of(prior())
+    by_position: dict[int, _Scores] = {}
+    fitted = []
     for fold in range(FOLDS):
-        with held_out(examples, history, fold) as rest:
-            models.append(train(rest, history, base))
-            cues = {model: ContextWords.from_json(model.cues) for model in (models[-1], prior(), rival)}
-            for i in range(fold, len(examples), FOLDS):
-                example = examples[i]
-                view = _stop(example, history, models[-1], cues[models[-1]]) if adaptive else example.views[0]
-                table = view.feature_table.table(history, NO_CONTEXT_WORDS)
-                scores = {
-                    model: score(model, example.columns, view, view.feature_table.under(table, words))
-                    for model, words in cues.items()
-                }
-                found[i] = [scores[model] for model in (models[-1], rival, prior())]
-    new, old, before = ([found[i][side] for i in range(len(examples))] for side in range(3))
-    columns = examples[0].columns
+        others = [example for position, example in enumerate(examples) if position % FOLDS != fold]
+        with history.without(reviews_of(examples[fold::FOLDS])):
+            new = _Contender.of(train(others, history, base))
+            for position in range(fold, len(examples), FOLDS):
+                example = examples[position]
+                subset = _auto_subset(example, history, new, threshold) if adaptive else example.all_samples
+                by_position[position] = _score(
+                    example.columns, subset, history, new, incumbent_contender, prior_contender
+                )
+        fitted.append(new.calibrator)
+    scores = [by_position[position] for position in range(len(examples))]
+    under_prior = [score.prior for score in scores]
     return (
-        Evaluation(_heldout(examples, new, before), _contributions(columns, new, models)),
-        Evaluation(_heldout(examples, old, before), _contributions(columns, old, [rival] * FOLDS)),
+        _evaluation(examples, [score.new for score in scores], under_prior, fitted),
+        _evaluation(examples, [score.incumbent for score in scores], under_prior, [incumbent] * FOLDS),
     )
 
 
-def _stop(example: Example, history: History, model: Calibrator, cues: ContextWords) -> SampleSubset:
-    for held, view in enumerate(example.views[1:], 1):
-        feature_table = view.feature_table
-        table = feature_table.table(history, cues)
-        p = model.probabilities(
-            example.columns, table, feature_table.kinds, feature_table.fields, feature_table.slots
-        )
-        if not unsettled(p, feature_table.slots, held):
-            # Rows that were labelled in part cannot be followed into fewer samples.
-            followed = (view.weight > 0).mean() >= (example.views[0].weight > 0).mean() / 2
-            return (
-                view if view.weight.all() or (followed and not example.document_weight) else example.views[0]
-            )
-    return example.views[0]
+def _score(
+    columns: tuple[str, ...],
+    subset: SampleSubset,
+    history: History,
+    new: _Contender,
+    incumbent: _Contender,
+    built_in: _Contender,
+) -> _Scores:
+    matrix = subset.table.matrix(history, new.words)
+
+    def matrix_for(contender: _Contender) -> Floats:
+        return subset.table.with_context_words(matrix, contender.words)
+
+    return _Scores(
+        new=score_subset(new.calibrator, columns, subset, matrix),
+        # An incumbent with the prior's weights is published as a fit if it wins, so it chooses as one.
+        incumbent=score_subset(incumbent.calibrator, columns, subset, matrix_for(incumbent)),
+        prior=score_subset(built_in.calibrator, columns, subset, matrix_for(built_in), by_votes=True),
+    )
 
 
-def _heldout(examples: Sequence[Example], scored: list[Scored], before: list[Scored]) -> HeldOut:
-    summaries = [examples[0].columns.index(name) for name in SIGNALS]
+def _auto_subset(
+    example: Example, history: History, contender: _Contender, threshold: Threshold | None
+) -> SampleSubset:
+    """Find the samples at which "auto" would have stopped."""
+    for subset in example.first_samples:
+        matrix = subset.table.matrix(history, contender.words)
+        probabilities = subset.table.probabilities(contender.calibrator, example.columns, matrix)
+        if not fit_wants_another(subset.table, probabilities, contender.calibrator, threshold):
+            return subset if _labels_carry_over(example, subset) else example.all_samples
+    return example.all_samples
+
+
+def _labels_carry_over(example: Example, subset: SampleSubset) -> bool:
+    """The labels of a list's rows cannot always be followed into the rows that fewer samples give."""
+    if subset.weight.all():
+        return True
+    if example.document_weight:
+        return False
+    labelled_share = (example.all_samples.weight > 0).mean()
+    return bool((subset.weight > 0).mean() >= _MIN_LABELS_KEPT * labelled_share)
+
+
+def _evaluation(
+    examples: Sequence[Example],
+    scored: list[ScoredDocument],
+    under_prior: list[ScoredDocument],
+    by_fold: list[Calibrator],
+) -> Evaluation:
+    folds = [ScoredFold(calibrator, scored[fold::FOLDS]) for fold, calibrator in enumerate(by_fold)]
+    contributions = partial(signal_contributions, examples[0].columns, folds)
+    return Evaluation(_heldout(examples, scored, under_prior), contributions)
+
+
+def _heldout(
+    examples: Sequence[Example], scored: list[ScoredDocument], under_prior: list[ScoredDocument]
+) -> HeldOut:
+    signal_columns = [examples[0].columns.index(name) for name in SIGNALS]
     document_weight = np.array([example.document_weight for example in examples])
+    all_correct = [document.correct.all() for document in scored]
     return HeldOut(
-        confidence=np.concatenate([each.confidence for each in scored]),
-        before=np.concatenate([each.confidence for each in before]),
-        correct=np.concatenate([each.correct for each in scored]),
-        weight=np.concatenate([each.weight for each in scored]),
-        document=np.repeat(np.arange(len(scored)), [len(each.fields) for each in scored]),
-        field=np.array([field for each in scored for field in each.fields]),
-        signals=np.concatenate([each.table[:, summaries] for each in scored]),
-        document_confidence=np.array([each.whole for each in scored]),
-        document_correct=np.where(document_weight > 0, [each.correct.all() for each in scored], np.nan),
+        confidence=np.concatenate([document.confidence for document in scored]),
+        before=np.concatenate([document.confidence for document in under_prior]),
+        correct=np.concatenate([document.correct for document in scored]),
+        weight=np.concatenate([document.weight for document in scored]),
+        document=np.repeat(np.arange(len(scored)), [len(document.fields) for document in scored]),
+        field=np.concatenate([np.array(document.fields, str) for document in scored]),
+        signals=np.concatenate([document.matrix[:, signal_columns] for document in scored]),
+        document_confidence=np.array([document.document_confidence for document in scored]),
+        document_correct=np.where(document_weight > 0, all_correct, np.nan),
         document_weight=document_weight,
         document_key=np.array([example.key for example in examples], np.int64),
-        before_correct=np.concatenate([each.correct for each in before]),
+        before_correct=np.concatenate([document.correct for document in under_prior]),
     )
-
-
-def _contributions(
-    columns: tuple[str, ...], scored: list[Scored], by_fold: list[Calibrator]
-) -> dict[str, float]:
-    groups = SIGNAL_COLUMNS | {name: (name,) for name in columns if name.startswith("user:")}
-    rises: dict[str, float] = {}
-    random = np.random.default_rng(0)
-    for fold, calibrator in enumerate(by_fold):
-        part = scored[fold::FOLDS][:500]
-        table, correct, weight = (
-            np.concatenate([getattr(s, n) for s in part]) for n in ("table", "correct", "weight")
-        )
-        kinds, fields = [k for each in part for k in each.kinds], [f for each in part for f in each.fields]
-        donor = np.empty(len(table), np.intp)
-        group = np.char.add(kinds, fields)
-        donor[np.argsort(group)] = np.lexsort((random.random(len(table)), group))
-        usual = metrics.brier(sigmoid(calibrator.logits(columns, table, kinds, fields)), correct, weight)
-        for signal, names in groups.items():
-            at = [columns.index(name) for name in names]
-            if np.isnan(table[:, at]).all():
-                continue
-            shuffled: Floats = table.copy()
-            shuffled[:, at] = table[donor][:, at]
-            p = sigmoid(calibrator.logits(columns, shuffled, kinds, fields))
-            rises[signal] = rises.get(signal, 0.0) + (metrics.brier(p, correct, weight) - usual) / FOLDS
-    return {signal: round(rise, 6) for signal, rise in rises.items()}

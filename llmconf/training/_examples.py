@@ -1,6 +1,6 @@
-"""Labelled extractions, with their features rebuilt from the stored samples."""
+"""Labelled extractions, with their features measured again from the stored samples."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,154 +8,225 @@ import numpy as np
 
 from llmconf._labels.comparison import compare_with_truth
 from llmconf._pipeline import checksum
+from llmconf._sample import Sample
+from llmconf._schema import Node
 from llmconf._schema.custom_equality import equal
-from llmconf._scoring.cache import WINDOW, RecentReviews
 from llmconf._scoring.job import Job, stored_job
-from llmconf._signals import context_words
-from llmconf._signals.context import SignalContext
-from llmconf._signals.context_words import DocumentWords
+from llmconf._scoring.recent_reviews import WINDOW, RecentReviews
+from llmconf._signals.context import MAX_MENTIONS, SignalContext, is_backed_by_text
+from llmconf._signals.context_words import DocumentWords, Words, words_leading_to
 from llmconf._signals.feature_table import FeatureTable, column_names
 from llmconf._signals.features import measure
 from llmconf._signals.history import Review
-from llmconf._voting.parsing import parse_samples
-from llmconf.calibration._heldout import Floats
+from llmconf._voting.parsing import ParsedSample, parse_samples
+from llmconf._voting.tally import Tally, tally_votes
+from llmconf._voting.votes import Candidate, RowVotes, first_candidate
+from llmconf.calibration._arrays import Floats
 from llmconf.store._records import Labelled
 
-_FEWER = (1, 2, 3)
-"""The model also learns from the first few samples alone, so that it is calibrated at every count."""
+_SUBSET_SIZES = (1, 2, 3)
+"""A calibrator also learns from the first few samples alone, so that it is calibrated at every count."""
 
-_FEWER_UNTIL = 6000
-"""Labelled fields after which those extra views add nothing but time."""
+_FIELDS_WITH_SUBSETS = 6000
+"""After this many labelled fields, those smaller subsets add nothing but time."""
 
 
 class FieldLabel(NamedTuple):
+    """An outcome, with the value that it judged. Stored checksums depend on the order of these parts."""
+
     value: Any
-    """The value that was judged."""
     correct: bool
     truth: Any
     weight: float
 
 
-class SampleSubset(NamedTuple):
-    """A document as some of its samples show it."""
+Labels = Mapping[str, FieldLabel]
+"""By path."""
 
-    feature_table: FeatureTable
+
+class SampleSubset(NamedTuple):
+    """A document as all its samples, or the first few, show it. The arrays have an item per candidate."""
+
+    table: FeatureTable
     correct: Floats
-    """For each candidate value."""
     weight: Floats
-    """0 where it is unlabelled."""
+    """It is 0 for a candidate with no label."""
+
+
+class ExampleKey(NamedTuple):
+    """The checksums by which a later fit knows whether a document, or its labels, are new."""
+
+    document: int
+    labels: int
 
 
 @dataclass(frozen=True)
 class Example:
-    key: tuple[int, int]
-    """Checksums of the document and of its labels."""
+    """One labelled document."""
+
+    key: ExampleKey
     columns: tuple[str, ...]
-    views: list[SampleSubset]
-    """The first has every sample."""
+    all_samples: SampleSubset
+    first_samples: list[SampleSubset]
+    """The subsets of one, two and three samples, as far as they are smaller than the whole."""
     reviews: list[Review]
-    """Its own part in the history."""
-    lesson: DocumentWords
+    """Its own part of the history."""
+    words: DocumentWords
     document_weight: float
-    """0 unless every entry is labelled."""
+    """It is 0 unless every path has a label."""
+
+    @property
+    def views(self) -> list[SampleSubset]:
+        return self.subsets
+
+    @property
+    def subsets(self) -> list[SampleSubset]:
+        return [self.all_samples, *self.first_samples]
 
 
-def examples_of(labelled: Iterable[Labelled], past: RecentReviews) -> list[Example]:
-    """The newest extraction of each document, up to `WINDOW` labelled fields."""
+def examples_of(labelled: Iterable[Labelled], reviews: RecentReviews) -> list[Example]:
+    """Take the newest extraction of each document, up to `WINDOW` labelled fields."""
     examples: list[Example] = []
-    seen: set[str | None] = set()
-    fields = 0
-    for known in labelled:
-        record = known.record
-        job = stored_job(record)
-        count = sum(outcome.weight > 0 for outcome in known.outcomes.values())
-        if not count or not seen.isdisjoint(job.names):
+    seen_names: set[str] = set()
+    field_count = 0
+    for extraction in labelled:
+        job, labels = stored_job(extraction.record), _stored_labels(extraction)
+        if not labels or not seen_names.isdisjoint(job.names):
             continue
-        seen.update(job.names)
-        if example := _example(job, known, past, fields < _FEWER_UNTIL or record.pipeline.adaptive):
+        seen_names.update(job.names)
+        with_subsets = field_count < _FIELDS_WITH_SUBSETS or extraction.record.pipeline.adaptive
+        if example := _example(job, extraction, labels, reviews.of(job), with_subsets):
             examples.append(example)
-        if (fields := fields + count) >= WINDOW:
+        field_count += len(labels)
+        if field_count >= WINDOW:
             break
     return examples
 
 
-def _example(job: Job, known: Labelled, past: RecentReviews, with_fewer: bool) -> Example | None:
-    record = known.record
-    replies, samples, _ = parse_samples(job.schema, record.samples, judged=True)
-    if not replies:
-        return None
-    answers = {
-        path: FieldLabel(record.result.fields[path].value, outcome.correct, outcome.truth, outcome.weight)
-        for path, outcome in known.outcomes.items()
+def _stored_labels(extraction: Labelled) -> Labels:
+    """Keep the outcomes that a fit may use. Feedback has no weight."""
+    fields = extraction.record.result.fields
+    return {
+        path: FieldLabel(fields[path].value, outcome.correct, outcome.truth, outcome.weight)
+        for path, outcome in extraction.outcomes.items()
         if outcome.weight
     }
-    full = measure(job.schema, job.source, replies, len(samples), job.user, record.scoring.fallback_sample)
-    views = [SampleSubset(FeatureTable.of(full), *_labels(full.context, answers))]
-    weights = {answer.weight for answer in answers.values()}
-    complete = len(answers) == len(record.result.fields)
-    # A truth that was judged through validators, or a function that is not at hand, cannot label other rows.
-    labels = (
-        compare_with_truth(job.schema, record.result.raw, known.truth) if with_fewer and known.truth else {}
+
+
+def _example(
+    job: Job, extraction: Labelled, labels: Labels, reviews: list[Review], with_subsets: bool
+) -> Example | None:
+    record = extraction.record
+    parsed, samples, _ = parse_samples(job.schema, record.samples, judged=True)
+    if not parsed:
+        return None
+    tally = tally_votes(job.schema.root, parsed, job.user.same, record.scoring.fallback_sample)
+    all_samples = _subset(job, tally, len(samples), labels)
+    first_samples = list(_first_samples(job, extraction, labels, parsed, samples)) if with_subsets else []
+    is_complete = len(labels) == len(record.result.fields)
+    return Example(
+        key=ExampleKey(checksum(job.names[-1]), checksum([job.names, labels])),
+        columns=column_names(job.user.signal_names),
+        all_samples=all_samples,
+        first_samples=first_samples,
+        reviews=reviews,
+        words=_document_words(job, tally, labels, all_samples.table.document_words),
+        document_weight=max(label.weight for label in labels.values()) if is_complete else 0.0,
     )
-    follows = all(path in labels and labels[path].correct == a.correct for path, a in answers.items())
-    for count in (count for count in _FEWER if with_fewer and count < len(replies)):
-        drawn = next(i for i, sample in enumerate(samples, 1) if sample is replies[count - 1].sample)
-        fewer = measure(job.schema, job.source, replies[:count], max(count, drawn), job.user)
-        usable = _outside_lists(fewer.context, answers)
-        if complete and len(weights) == 1 and follows:
-            usable = _from_truth(job, fewer.context, known.truth, max(weights)) | usable
-        views.append(SampleSubset(FeatureTable.of(fewer), *_labels(fewer.context, usable)))
-    columns = column_names(job.user.signal_names)
-    lesson = _lesson(full.context, answers, views[0].feature_table.page)
-    key = checksum(job.names[-1]), checksum([job.names, answers])
-    return Example(key, columns, views, past.of(job), lesson, max(weights) * complete)
 
 
-def _outside_lists(context: SignalContext, answers: Mapping[str, FieldLabel]) -> dict[str, FieldLabel]:
-    """With fewer samples the rows may be others, so their paths say nothing."""
-    paths = (slot.path for slot in context.vote.slots if not slot.row and not slot.node.item)
-    return {path: answers[path] for path in paths if path in answers}
+def _subset(job: Job, tally: Tally, samples_drawn: int, labels: Labels) -> SampleSubset:
+    measured = measure(job.schema, job.source, tally, samples_drawn, job.user)
+    return SampleSubset(FeatureTable.of(measured), *_label_candidates(measured.context, labels))
 
 
-def _from_truth(job: Job, context: SignalContext, truth: Any, weight: float) -> dict[str, FieldLabel]:
-    labels = compare_with_truth(job.schema, context.vote.assemble(lambda slot: slot.candidates[0]), truth)
-    return {
-        slot.path: FieldLabel(slot.candidates[0].value, *labels[slot.path], weight)
-        for slot in context.vote.slots
-        if slot.path in labels
-    }
+def _first_samples(
+    job: Job, extraction: Labelled, labels: Labels, parsed: Sequence[ParsedSample], samples: Sequence[Sample]
+) -> Iterator[SampleSubset]:
+    truth_weight = _weight_of_truth(job, extraction, labels)
+    for size in _SUBSET_SIZES:
+        if size >= len(parsed):
+            return
+        tally = tally_votes(job.schema.root, parsed[:size], job.user.same)
+        subset_labels = _labels_outside_lists(tally, labels)
+        if truth_weight:
+            subset_labels = _labels_from_truth(job, tally, extraction.truth, truth_weight) | subset_labels
+        yield _subset(job, tally, max(size, _drawn_until(parsed[size - 1].sample, samples)), subset_labels)
 
 
-def _labels(context: SignalContext, answers: Mapping[str, FieldLabel]) -> tuple[Floats, Floats]:
-    """An outcome labels every value that was given for its field, since it says which is right."""
+def _drawn_until(last: Sample, samples: Sequence[Sample]) -> int:
+    """Count the samples up to and including this one, with those that cannot vote."""
+    return next(count for count, sample in enumerate(samples, 1) if sample is last)
+
+
+def _weight_of_truth(job: Job, extraction: Labelled, labels: Labels) -> float:
+    """Return the weight with which the whole right document can label other rows, or 0 if it cannot."""
+    result = extraction.record.result
+    weights = {label.weight for label in labels.values()}
+    if not extraction.truth or len(labels) != len(result.fields) or len(weights) != 1:
+        return 0.0
+    # A truth that was judged through validators, or by a function that is not at hand, fails this test.
+    compared = compare_with_truth(job.schema, result.raw, extraction.truth)
+    for path, label in labels.items():
+        if path not in compared or compared[path].correct != label.correct:
+            return 0.0
+    return weights.pop()
+
+
+def _labels_outside_lists(tally: Tally, labels: Labels) -> dict[str, FieldLabel]:
+    """With fewer samples a list may have other rows, so the labels of its paths do not carry over."""
+    paths = [field.path for field in tally.fields if not field.row and not field.node.item]
+    return {path: labels[path] for path in paths if path in labels}
+
+
+def _labels_from_truth(job: Job, tally: Tally, truth: Any, weight: float) -> dict[str, FieldLabel]:
+    compared = compare_with_truth(job.schema, tally.assemble(first_candidate), truth)
+    labels = {}
+    for field in tally.fields:
+        if field.path in compared:
+            label = compared[field.path]
+            labels[field.path] = FieldLabel(first_candidate(field).value, label.correct, label.truth, weight)
+    return labels
+
+
+def _label_candidates(context: SignalContext, labels: Labels) -> tuple[Floats, Floats]:
+    """Return each candidate's label and weight. An outcome says which value is right, so it labels all."""
     correct, weight = np.zeros(len(context.candidates)), np.zeros(len(context.candidates))
-    for slot in context.vote.slots:
-        if (answer := answers.get(slot.path)) is None:
-            continue
-        judged = slot.node.key(answer.value)
-        cells = (answers.get(cell.path) for cell in slot.row.slots) if slot.row else None
-        invented = cells and all(a is not None and not a.correct and a.truth is None for a in cells)
-        for candidate in slot.candidates:
-            if slot.node.item or candidate.key == judged or equal(slot.node, candidate.value, answer.value):
-                correct[candidate.index] = answer.correct
-            elif not answer.correct and not invented:
-                correct[candidate.index] = equal(slot.node, candidate.value, answer.truth)
-            weight[candidate.index] = answer.weight
+    for candidate in context.candidates:
+        if label := labels.get(candidate.field.path):
+            correct[candidate.index] = _is_correct(candidate, label, labels)
+            weight[candidate.index] = label.weight
     return correct, weight
 
 
-def _lesson(
-    context: SignalContext, answers: Mapping[str, FieldLabel], page_words: context_words.Words
-) -> DocumentWords:
-    before: dict[str, set[int]] = {}
-    for slot in context.vote.slots:
-        if context.page and not slot.node.item and (answer := answers.get(slot.path)):
-            words = before.setdefault(slot.node.field, set())
-            right = answer.value if answer.correct else answer.truth
-            finding = context.source.find(slot, right, slot.node.key(right))
-            if finding and (finding.score >= 0.7 or finding.misread):
-                words.update(context_words.context(context.page, finding.spans[:6]))
-    empty = frozenset(field for field in before if field in answers and answers[field].truth is None)
-    return DocumentWords(
-        page_words, {field: frozenset(words & page_words) for field, words in before.items()}, empty
-    )
+def _is_correct(candidate: Candidate, label: FieldLabel, labels: Labels) -> bool:
+    node, row = candidate.field.node, candidate.field.row
+    if node.item or candidate.key == node.key(label.value) or equal(node, candidate.value, label.value):
+        return label.correct
+    if label.correct or (row and _is_invented(row, labels)):
+        return False
+    return equal(node, candidate.value, label.truth)
+
+
+def _is_invented(row: RowVotes, labels: Labels) -> bool:
+    """A row that the document does not have has no right value in any cell, not even null."""
+    cell_labels = [labels.get(cell.path) for cell in row.cells]
+    return all(label and not label.correct and label.truth is None for label in cell_labels)
+
+
+def _document_words(job: Job, tally: Tally, labels: Labels, words: Words) -> DocumentWords:
+    before: dict[str, Words] = {}
+    for field in tally.fields if job.source.text_index else ():
+        if not field.node.item and field.path in labels:
+            leading = _words_before_right_value(job, field.node, labels[field.path]) & words
+            before[field.node.field] = leading.union(before.get(field.node.field, ()))
+    empty_fields = frozenset(name for name in before if name in labels and labels[name].truth is None)
+    return DocumentWords(words, before, empty_fields)
+
+
+def _words_before_right_value(job: Job, node: Node, label: FieldLabel) -> Words:
+    right_value = label.value if label.correct else label.truth
+    match = job.source.find(node, right_value, node.key(right_value))
+    if job.source.text_index is None or match is None or not is_backed_by_text(match):
+        return frozenset()
+    return words_leading_to(job.source.text_index, match.spans[:MAX_MENTIONS])

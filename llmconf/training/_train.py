@@ -1,118 +1,149 @@
-"""Train a calibrator on examples, and score examples that it has not seen."""
+"""Train a calibrator on examples, and score an example as that calibrator would in use."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 
+from llmconf._scoring.choice import winning_rows
 from llmconf._signals import features
 from llmconf._signals.context_words import ContextWords
-from llmconf._signals.history import History
-from llmconf.calibration._heldout import Floats
+from llmconf._signals.history import History, Review
+from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator
-from llmconf.calibration._model.fitting import TrainingRows, effective, fit_document, fit_model
+from llmconf.calibration._model.fitting import effective, fit_document, fit_model
 from llmconf.calibration._model.out_of_distribution import seen_flags
+from llmconf.calibration._model.training_rows import TrainingRows
 from llmconf.training._examples import Example, SampleSubset
 
-FOLDS = 5
 _PARTS = 10
+"""The examples are split into this many parts, each of which is measured with the labels of the others."""
 
-_WHOLE_DOCUMENTS = 1500
-"""Enough for the two weights of the whole document."""
+_MAX_WHOLE_DOCUMENTS = 1500
+"""This many are enough for the two weights of the document's confidence."""
 
-_FEWER_WEIGHT = 0.3
-"""A view with fewer samples repeats its document's labels, so it counts for less."""
+_SMALLER_SUBSET_WEIGHT = 0.3
+"""A subset of the samples repeats its document's labels, so it counts for less."""
 
 
-class Scored(NamedTuple):
-    """One document's labelled entries, at the values that a calibrator would return."""
+class ScoredDocument(NamedTuple):
+    """One document's labelled paths, at the values that a calibrator would return."""
 
     confidence: Floats
     correct: Floats
     weight: Floats
     kinds: list[str]
     fields: list[str]
-    table: Floats
-    whole: float
-
-
-def tables_of(examples: Sequence[Example], history: History, cues: ContextWords) -> list[list[Floats]]:
-    """For each example, the features of each view, measured without the labels of its part of the examples.
-
-    Leaving out one document at a time would give its label away: a count is lower just where it was right.
-    """
-    tables: list[list[Floats]] = [[] for _ in examples]
-    for first in range(_PARTS):
-        part = examples[first::_PARTS]
-        others = cues.without([example.lesson for example in part])
-        with history.without([review for example in part for review in example.reviews]):
-            tables[first::_PARTS] = [
-                [view.feature_table.table(history, others) for view in e.views] for e in part
-            ]
-    return tables
-
-
-def rows_of(examples: Sequence[Example], tables: Sequence[list[Floats]]) -> TrainingRows:
-    views = [view for example in examples for view in example.views]
-    share = np.concatenate(
-        [np.full(len(v.weight), _FEWER_WEIGHT if i else 1.0) for e in examples for i, v in enumerate(e.views)]
-    )
-    weight = np.concatenate([view.weight for view in views])
-    used = np.flatnonzero(weight)
-    kinds = [kind for view in views for kind in view.feature_table.kinds]
-    fields = [field for view in views for field in view.feature_table.fields]
-    return TrainingRows(
-        examples[0].columns,
-        np.concatenate([table for each in tables for table in each])[used],
-        [kinds[i] for i in used],
-        [fields[i] for i in used],
-        np.concatenate([view.correct for view in views])[used],
-        effective(weight[used]) * share[used],
-        np.repeat(np.arange(len(examples)), [sum(len(v.weight) for v in e.views) for e in examples])[used],
-    )
+    matrix: Floats
+    document_confidence: float
 
 
 def train(examples: Sequence[Example], history: History, base: Calibrator) -> Calibrator:
-    cues = ContextWords.learn([example.lesson for example in examples])
-    tables = tables_of(examples, history, cues)
-    fitted = replace(fit_model(rows_of(examples, tables), base), cues=cues.to_json())
-    pairs = [(e, each[0]) for e, each in zip(examples, tables, strict=True) if e.document_weight][
-        :_WHOLE_DOCUMENTS
-    ]
-    scored = [score(fitted, example.columns, example.views[0], table) for example, table in pairs]
-    correct = np.array([each.correct.all() for each in scored], float)
-    weight = np.array([example.document_weight for example, _ in pairs])
-    return replace(fitted, document=fit_document([each.confidence for each in scored], correct, weight, base))
+    """Fit a calibrator whose weights are shrunk toward those of `base`."""
+    words = ContextWords.learn([example.words for example in examples])
+    matrices = training_matrices(examples, history, words)
+    calibrator = replace(fit_model(training_rows(examples, matrices), base), cues=words.to_json())
+    return replace(calibrator, document=_document_weights(calibrator, examples, matrices, base))
+
+
+def training_matrices(
+    examples: Sequence[Example], history: History, words: ContextWords
+) -> list[list[Floats]]:
+    """Return the features of each subset of each example, measured without the labels of its own part.
+
+    Leaving out one document at a time would give its label away: a count is lower just where it was right.
+    """
+    matrices: list[list[Floats]] = [[] for _ in examples]
+    for first in range(_PARTS):
+        part = examples[first::_PARTS]
+        other_words = words.without([example.words for example in part])
+        with history.without(reviews_of(part)):
+            for position in range(first, len(examples), _PARTS):
+                subsets = examples[position].subsets
+                matrices[position] = [subset.table.matrix(history, other_words) for subset in subsets]
+    return matrices
+
+
+def reviews_of(examples: Sequence[Example]) -> list[Review]:
+    return [review for example in examples for review in example.reviews]
+
+
+def training_rows(examples: Sequence[Example], matrices: Sequence[list[Floats]]) -> TrainingRows:
+    """Stack the labelled candidates of every subset of every example."""
+    subsets: list[SampleSubset] = []
+    shares: list[float] = []
+    documents: list[int] = []
+    for number, example in enumerate(examples):
+        for subset in example.subsets:
+            subsets.append(subset)
+            shares.append(1.0 if subset is example.all_samples else _SMALLER_SUBSET_WEIGHT)
+            documents.append(number)
+    sizes = [len(subset.weight) for subset in subsets]
+    weight = np.concatenate([subset.weight for subset in subsets])
+    labelled = weight > 0
+    return TrainingRows(
+        examples[0].columns,
+        np.concatenate([matrix for of_example in matrices for matrix in of_example])[labelled],
+        list(compress(chain.from_iterable(subset.table.kinds for subset in subsets), labelled)),
+        list(compress(chain.from_iterable(subset.table.fields for subset in subsets), labelled)),
+        np.concatenate([subset.correct for subset in subsets])[labelled],
+        effective(weight[labelled]) * np.repeat(shares, sizes)[labelled],
+        np.repeat(documents, sizes)[labelled],
+    )
+
+
+def _document_weights(
+    calibrator: Calibrator, examples: Sequence[Example], matrices: Sequence[list[Floats]], base: Calibrator
+) -> list[float]:
+    """Fit the document's confidence on the examples in which every path has a label."""
+    complete = [position for position, example in enumerate(examples) if example.document_weight]
+    scored, weights = [], []
+    for position in complete[:_MAX_WHOLE_DOCUMENTS]:
+        example = examples[position]
+        scored.append(score_subset(calibrator, example.columns, example.all_samples, matrices[position][0]))
+        weights.append(example.document_weight)
+    return fit_document_confidence(scored, np.array(weights), base)
+
+
+def fit_document_confidence(
+    scored: Sequence[ScoredDocument], weight: Floats, base: Calibrator
+) -> list[float]:
+    all_correct = np.array([document.correct.all() for document in scored], float)
+    return fit_document([document.confidence for document in scored], all_correct, weight, base)
 
 
 def with_seen_flags(calibrator: Calibrator, examples: Sequence[Example]) -> Calibrator:
-    """The calibrator, told which warning signs the examples' right values show."""
-    views = [example.views[0] for example in examples]
-    table = np.concatenate([view.feature_table.measured[view.correct > 0] for view in views])
-    fields = [
-        value.field
-        for v in views
-        for value, right in zip(v.feature_table.values, v.correct, strict=True)
-        if right
-    ]
-    return replace(calibrator, seen_flags=seen_flags(features.NAMES, table, fields))
+    """Record in the calibrator which warning signs the examples' right values show."""
+    matrices = []
+    fields: list[str] = []
+    for example in examples:
+        table, is_right = example.all_samples.table, example.all_samples.correct > 0
+        matrices.append(table.measured[is_right])
+        fields += compress(table.fields, is_right)
+    return replace(calibrator, seen_flags=seen_flags(features.NAMES, np.concatenate(matrices), fields))
 
 
-def score(calibrator: Calibrator, columns: tuple[str, ...], view: SampleSubset, table: Floats) -> Scored:
-    feature_table, fields = view.feature_table, view.feature_table.fields
-    p = calibrator.probabilities(columns, table, feature_table.kinds, fields, feature_table.slots)
-    order = np.lexsort((-p, np.array(feature_table.slots)))
-    chosen = order[np.unique(feature_table.slots, return_index=True)[1]]
-    used = chosen[view.weight[chosen] > 0]
-    whole = calibrator.document_confidence(p[chosen])
-    kinds, names = [feature_table.kinds[i] for i in used], [fields[i] for i in used]
-    return Scored(p[used], view.correct[used], view.weight[used], kinds, names, table[used], whole)
-
-
-@contextmanager
-def held_out(examples: Sequence[Example], history: History, fold: int) -> Iterator[list[Example]]:
-    """Take every `FOLDS`th example out of the history, and give the others."""
-    with history.without([review for example in examples[fold::FOLDS] for review in example.reviews]):
-        yield [example for i, example in enumerate(examples) if i % FOLDS != fold]
+def score_subset(
+    calibrator: Calibrator,
+    columns: tuple[str, ...],
+    subset: SampleSubset,
+    matrix: Floats,
+    *,
+    by_votes: bool = False,
+) -> ScoredDocument:
+    """Choose and score the values as a call would. Set `by_votes` for a calibrator that acts as the prior."""
+    table = subset.table
+    probabilities = table.probabilities(calibrator, columns, matrix)
+    winners = np.array(winning_rows(table, probabilities.tolist(), by_votes=by_votes))
+    labelled = winners[subset.weight[winners] > 0]
+    return ScoredDocument(
+        confidence=probabilities[labelled],
+        correct=subset.correct[labelled],
+        weight=subset.weight[labelled],
+        kinds=[table.kinds[row] for row in labelled],
+        fields=[table.fields[row] for row in labelled],
+        matrix=matrix[labelled],
+        document_confidence=calibrator.document_confidence(probabilities[winners]),
+    )

@@ -49,6 +49,7 @@ def test_a_rule_touches_only_the_fields_it_names():
     fields = llmconf.score(BILL, "", [bill(6)], rules=[SUMS]).fields
     assert [fields[path].signals.rules for path in ("total", "items[1].price", "shop")] == [0, 0, None]
     assert "fails the check 'sum'" in fields["total"].reasons
+    assert fields["total"].reasons[0].code == "rule_failed"
 
 
 def test_a_rule_settles_a_tie_and_describes_the_data_that_is_returned():
@@ -63,6 +64,7 @@ def test_a_rule_that_raises_fails_with_a_warning():
     )
     assert result.fields["total"].signals.rules == 0
     assert result.warnings == ["the check 'big' raised TypeError, so it failed"]
+    assert result.warnings[0].code == "user_code_failed"
 
 
 def test_a_rule_on_an_unknown_field_is_refused():

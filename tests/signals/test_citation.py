@@ -77,12 +77,14 @@ def test_a_quote_must_be_true_and_show_the_value(value, quote):
 
 def test_evidence_for_a_row_or_a_list_stands_for_its_cells():
     items = [{"name": "Tea", "price": 2}, {"name": "Bun", "price": 3}]
-    given = sample(
+    with_evidence = sample(
         {"items": items},
         quotes={"items[0]": "Tea 2", "items": "Tea"},
         self_reports={"items": 0.9, "items[1]": 0.4},
     )
-    fields = llmconf.score(schema(items=rows(name=TEXT, price=NUMBER)), "Tea 2\nBun 3", [given]).fields
+    fields = llmconf.score(
+        schema(items=rows(name=TEXT, price=NUMBER)), "Tea 2\nBun 3", [with_evidence]
+    ).fields
     first, second = fields["items[0].price"].signals, fields["items[1].price"].signals
     assert (first.citation, first.self_report) == (1, 0.9)
     assert (second.citation, second.self_report) == (None, 0.4)
@@ -90,6 +92,6 @@ def test_evidence_for_a_row_or_a_list_stands_for_its_cells():
 
 @pytest.mark.parametrize("score", [85, -1, "high", True, None, float("nan")])
 def test_a_bad_self_report_is_dropped_and_its_sample_kept(score):
-    samples = [sample({"x": 1}, self_reports={"x": given}) for given in (score, 0.6)]
+    samples = [sample({"x": 1}, self_reports={"x": report}) for report in (score, 0.6)]
     result = llmconf.score(schema(x=NUMBER), "1", samples)
     assert (result.samples_valid, result.fields["x"].signals.self_report) == (2, 0.6)

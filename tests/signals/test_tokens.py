@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import llmconf
 from llmconf._schema.paths import value_at
-from llmconf._signals.tokens import value_spans
+from llmconf._signals.token_alignment import value_spans
 from tests.signals.support import NUMBER, TEXT, schema
 
 LEAVES = (
@@ -28,11 +28,11 @@ def test_each_span_holds_its_own_value(data, ascii_only, indent):
 
 
 @given(st.lists(LEAVES, min_size=3, max_size=3), st.data())
-def test_however_the_bytes_are_cut_a_value_gets_the_tokens_that_overlap_it(values, draw):
+def test_however_the_bytes_are_cut_a_value_gets_the_tokens_that_overlap_it(values, data):
     parts = [json.dumps(value, ensure_ascii=False).encode() for value in values]
     text = b'{"a": %s, "b": %s, "c": %s}' % tuple(parts)
     start = len(b'{"a": %s, "b": ' % parts[0])
-    cuts = sorted({0, len(text), *draw.draw(st.sets(st.integers(0, len(text))))})
+    cuts = sorted({0, len(text), *data.draw(st.sets(st.integers(0, len(text))))})
     tokens = [[list(text[a:b]), math.log(0.9)] for a, b in pairwise(cuts)]
     overlapping = sum(a < start + len(parts[1]) and b > start for a, b in pairwise(cuts))
     result = llmconf.score(schema(a={}, b={}, c={}), "", [{"content": text.decode(), "logprobs": tokens}])
@@ -61,7 +61,7 @@ def test_a_code_fence_and_an_end_token_shift_nothing():
         [],
     ],
 )
-def test_tokens_that_do_not_rebuild_the_reply_measure_nothing(tokens):
+def test_tokens_that_do_not_rebuild_the_sample_measure_nothing(tokens):
     assert probability('{"x":7}', tokens) is None
 
 
@@ -72,5 +72,5 @@ def test_a_repeated_key_measures_nothing_rather_than_the_wrong_tokens():
 @pytest.mark.parametrize(("opening", "closing"), [('{"a":', "}"), ("[", "]")])
 def test_a_value_that_is_scored_whole_has_the_tokens_inside_it(opening, closing):
     logprobs = [['{"x":', 0], [opening, 0], ["7", -0.693147], [closing, 0], ["}", 0]]
-    given = {"content": "".join(token for token, _ in logprobs), "logprobs": logprobs}
-    assert llmconf.score(schema(x={}), "", [given]).fields["x"].signals.token_probability == 0.5
+    recorded = {"content": "".join(token for token, _ in logprobs), "logprobs": logprobs}
+    assert llmconf.score(schema(x={}), "", [recorded]).fields["x"].signals.token_probability == 0.5

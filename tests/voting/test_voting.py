@@ -24,9 +24,9 @@ def test_the_order_of_rows_does_not_split_the_vote(items, random):
 
 @given(st.lists(st.sets(st.integers(0, 3)), min_size=5, max_size=5))
 def test_a_row_is_returned_exactly_when_most_samples_gave_it(picks):
-    every = [TEA, BUN, JAM, OIL]
-    result = bill(*([every[i] for i in sorted(pick)] for pick in picks))
-    votes = {row["name"]: sum(i in pick for pick in picks) for i, row in enumerate(every)}
+    all_rows = [TEA, BUN, JAM, OIL]
+    result = bill(*([all_rows[i] for i in sorted(pick)] for pick in picks))
+    votes = {row["name"]: sum(i in pick for pick in picks) for i, row in enumerate(all_rows)}
     returned = {
         row["name"]: result.fields[f"items[{i}].price"].signals.agreement
         for i, row in enumerate(result.data["items"])
@@ -57,7 +57,7 @@ def test_a_long_table_aligns_when_every_row_differs_a_little():
 
 def test_one_date_in_several_spellings_is_one_vote_returned_in_iso_form():
     spellings = ["15 March 2024", "15 March 2024", "2024-03-15", "March 15, 2024", "15.03.2024"]
-    result = llmconf.score(schema(x=DATE), "", [sample({"x": each}) for each in spellings])
+    result = llmconf.score(schema(x=DATE), "", [sample({"x": spelling}) for spelling in spellings])
     assert (result.data, result.fields["x"].signals.agreement) == ({"x": "2024-03-15"}, 1)
 
 
@@ -83,7 +83,7 @@ def test_repeats_and_lone_samples_prove_no_agreement():
         assert llmconf.score(schema(x=NUMBER), "", samples).fields["x"].signals.agreement is None
 
 
-def test_an_enum_member_in_another_case_is_mended():
+def test_an_enum_member_in_another_case_is_respelled():
     result = llmconf.score(schema(x={"enum": ["paid", "due"]}), "", ['{"x": "PAID"}', '{"x": "paid"}'])
     assert (result.data, result.fields["x"].signals.agreement) == ({"x": "paid"}, 1)
 
@@ -98,8 +98,8 @@ def test_a_null_object_has_an_entry_of_its_own():
 
 
 def test_names_with_dots_and_brackets_keep_paths_of_their_own():
-    given_schema = schema(**{"a.b": NUMBER, "a": schema(b=NUMBER)})
-    fields = llmconf.score(given_schema, "", ['{"a.b": 1, "a": {"b": 2}}']).fields
+    dotted = schema(**{"a.b": NUMBER, "a": schema(b=NUMBER)})
+    fields = llmconf.score(dotted, "", ['{"a.b": 1, "a": {"b": 2}}']).fields
     assert {path: field.value for path, field in fields.items()} == {'["a.b"]': 1, "a.b": 2}
 
 

@@ -4,82 +4,157 @@ import math
 from collections.abc import Iterator
 from datetime import date
 from operator import ne
+from typing import NamedTuple
 
-from llmconf._signals.context import NAN, Features, SignalContext
+from llmconf._schema import Kind
+from llmconf._signals.context import MAX_MENTIONS, NAN, POOR_MATCH, SignalContext
 from llmconf._signals.grounding.search import TextMatch
-from llmconf._text.dates import Day
+from llmconf._text.dates import DateMention, Day
 from llmconf._text.index import TextIndex
+from llmconf._voting.votes import Candidate
 
-NAMES = (
-    "grounding",
-    "present",
-    "absent",
-    "edits",
-    "misread",
-    "mentions",
-    "rival_present",
-    "document_absent",
-    "date_ambiguous",
-    "date_month_first",
-    "other_dates",
-    "dates_one_off",
-)
+_MAX_EDITS, _MAX_OTHER_DATES = 9, 8
+"""Counts above these say no more."""
 
-_UNMEASURED = (NAN,) * len(NAMES)
+_MAX_DATE_MENTIONS = 50
+"""How many of a date's places in the text are looked at."""
+
+_FEW_DATES = 50
+"""A text with fewer dates has each compared with the value. With more, looking up variants is faster."""
+
+_YEAR_REACH = 30
+"""How many years each way those variants go."""
+
+
+class Features(NamedTuple):
+    grounding: float = NAN
+    """The score of the best match in the text."""
+    present: float = NAN
+    """The text has the value in some spelling."""
+    absent: float = NAN
+    """The text has nothing much like it."""
+    edits: float = NAN
+    """It grows with the number of letters and digits that differ from the text."""
+    misread: float = NAN
+    """Those differences are all of the kinds that OCR makes."""
+    mentions: float = NAN
+    """The logarithm of the number of places that have it."""
+    rival_present: float = NAN
+    """The text has another of the path's candidates."""
+    document_absent: float = NAN
+    """About the share of the document's values that are not present."""
+    date_ambiguous: float = NAN
+    """Wherever the date is printed, day and month could be either way round."""
+    date_month_first: float = NAN
+    """Wherever the date is printed, it is not the usual reading."""
+    other_dates: float = NAN
+    """It grows with the number of other dates in the text."""
+    dates_one_off: float = NAN
+    """One of those differs only in its day, its month or its year."""
+
+
+class _Dates(NamedTuple):
+    ambiguous: bool = False
+    month_first: bool = False
+    others: float = 0.0
+    one_off: bool = False
+
+
+_UNMEASURED, _NOT_A_DATE = Features(), _Dates()
 
 
 def measure(context: SignalContext) -> list[Features]:
-    page, findings = context.page, context.findings
-    if page is None:
-        return [_UNMEASURED] * len(findings)
-    leading = [found for slot in context.vote.slots if (found := findings[slot.candidates[0].index])]
-    absent = sum(found.score < 1 for found in leading) / (len(leading) + 1)
-    rows: list[Features] = []
-    for candidate, found in zip(context.candidates, findings, strict=True):
-        rivals = (findings[other.index] for other in candidate.slot.candidates if other is not candidate)
-        rival = any(other and other.score == 1 for other in rivals)
-        if found is None:
-            dates = _dates(page, None, None) if candidate.slot.node.kind == "date" else (0.0,) * 4
-            rows.append((NAN, NAN, NAN, NAN, NAN, NAN, rival, absent, *dates))
-            continue
-        present, key = found.score == 1, candidate.key
-        rows.append(
-            (
-                found.score,
-                present,
-                found.score < 0.5,
-                math.log1p(min(found.edits, 9)),
-                found.misread,
-                math.log(min(len(found.spans), 6)) if present else 0.0,
-                rival,
-                absent,
-                *(_dates(page, key, found) if type(key) is date else (0.0,) * 4),
-            )
-        )
-    return rows
+    index, matches = context.text_index, context.matches
+    if index is None:
+        return [_UNMEASURED] * len(matches)
+    document_absent = _share_not_present(context)
+    # Most values are simply present, and their features depend on their number of places alone.
+    by_mentions: dict[int, Features] = {}
+    features = []
+    for candidate, match in zip(context.candidates, matches, strict=True):
+        dates = _dates(index, candidate, match)
+        other_present = len(candidate.field.candidates) > 1 and _other_is_present(candidate, matches)
+        if match and match.score == 1 and not other_present and dates is _NOT_A_DATE:
+            mentions = len(match.spans)
+            if mentions not in by_mentions:
+                by_mentions[mentions] = _features(match, other_present, document_absent, dates)
+            features.append(by_mentions[mentions])
+        else:
+            features.append(_features(match, other_present, document_absent, dates))
+    return features
 
 
-def _dates(page: TextIndex, day: date | None, found: TextMatch | None) -> Features:
-    usual = page.usual_days
-    if day is None or found is None:
-        return 0.0, 0.0, math.log1p(min(len(usual), 8)), 0.0
-    own = (day.year, day.month, day.day)
-    mentions = page.dates.get(own, [])[:50]
-    same = usual & {mention.readings[0] for mention in mentions}
-    return (
-        bool(mentions) and all(len({reading[1:] for reading in m.readings}) > 1 for m in mentions),
-        bool(mentions) and all(mention.readings[0] != own for mention in mentions),
-        math.log1p(min(len(usual) - len(same), 8)),
-        any(other in usual and other not in same for other in _one_off(own, page)),
+def _share_not_present(context: SignalContext) -> float:
+    of_vote = [context.matches[field.candidates[0].index] for field in context.tally.fields]
+    not_present = [match.score < 1 for match in of_vote if match]
+    return sum(not_present) / (len(not_present) + 1)
+
+
+def _other_is_present(candidate: Candidate, matches: list[TextMatch | None]) -> bool:
+    others = [matches[other.index] for other in candidate.field.candidates if other is not candidate]
+    return any(match and match.score == 1 for match in others)
+
+
+def _features(
+    match: TextMatch | None, other_present: bool, document_absent: float, dates: _Dates
+) -> Features:
+    grounding = present = absent = edits = misread = mentions = NAN
+    if match:
+        grounding, misread = match.score, match.misread
+        present, absent = match.score == 1, match.score < POOR_MATCH
+        edits = math.log1p(min(match.edits, _MAX_EDITS))
+        mentions = math.log(min(len(match.spans), MAX_MENTIONS)) if present else 0.0
+    return Features(
+        grounding=grounding,
+        present=present,
+        absent=absent,
+        edits=edits,
+        misread=misread,
+        mentions=mentions,
+        rival_present=other_present,
+        document_absent=document_absent,
+        date_ambiguous=dates.ambiguous,
+        date_month_first=dates.month_first,
+        other_dates=dates.others,
+        dates_one_off=dates.one_off,
     )
 
 
-def _one_off(own: Day, page: TextIndex) -> Iterator[Day]:
-    """The dates that differ in one part. Of the page's own, where those are fewer."""
-    year, month, day = own
-    if len(page.usual_days) < 50:
-        yield from (other for other in page.usual_days if sum(map(ne, own, other)) == 1)
-        return
-    yield from ((year, month, other) for other in range(1, 32) if other != day)
-    yield from ((year, other, day) for other in range(1, 13) if other != month)
-    yield from ((other, month, day) for other in range(year - 30, year + 31) if other != year)
+def _dates(index: TextIndex, candidate: Candidate, match: TextMatch | None) -> _Dates:
+    if match is None and candidate.field.node.kind is Kind.DATE:
+        return _Dates(others=_log_date_count(len(index.usual_days)))
+    if match is None or type(candidate.key) is not date:
+        return _NOT_A_DATE
+    day = (candidate.key.year, candidate.key.month, candidate.key.day)
+    mentions = index.dates.get(day, [])[:_MAX_DATE_MENTIONS]
+    own_days = index.usual_days & {mention.readings[0] for mention in mentions}
+    return _Dates(
+        ambiguous=bool(mentions) and all(map(_is_ambiguous, mentions)),
+        month_first=bool(mentions) and all(mention.readings[0] != day for mention in mentions),
+        others=_log_date_count(len(index.usual_days) - len(own_days)),
+        one_off=not own_days.issuperset(_printed_one_off(day, index.usual_days)),
+    )
+
+
+def _log_date_count(count: int) -> float:
+    return math.log1p(min(count, _MAX_OTHER_DATES))
+
+
+def _is_ambiguous(mention: DateMention) -> bool:
+    return len({(month, day) for _, month, day in mention.readings}) > 1
+
+
+def _printed_one_off(day: Day, printed: set[Day]) -> set[Day]:
+    """Return the printed dates that differ from this one in exactly one part."""
+    if len(printed) < _FEW_DATES:
+        return {other for other in printed if sum(map(ne, day, other)) == 1}
+    return printed.intersection(_variants(*day)) - {day}
+
+
+def _variants(year: int, month: int, day: int) -> Iterator[Day]:
+    for other_day in range(1, 32):
+        yield year, month, other_day
+    for other_month in range(1, 13):
+        yield year, other_month, day
+    for other_year in range(year - _YEAR_REACH, year + _YEAR_REACH + 1):
+        yield other_year, month, day

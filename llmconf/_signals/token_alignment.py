@@ -1,0 +1,123 @@
+"""Line a sample's tokens up with the values in its JSON, by their offsets in bytes."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from llmconf._schema.paths import child_path
+from llmconf._voting.parsing import ParsedSample
+
+_STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+# Skips keys and punctuation, and captures the next value or bracket.
+_VALUE = re.compile(rb"(?:[\s,{}]|%s\s*:)*+(%s|[^\s,\[\]{}]+|[\[\]]|\Z)" % (_STRING, _STRING))
+
+_LOWEST_LOGPROB = -30.0
+"""Providers write -9999 for "next to impossible"."""
+
+_ROUNDING = 1e-3
+"""How far above 0 a provider's rounding can bring the sum of a sample's logprobs."""
+
+ByteSpans = dict[str, tuple[int, int]]
+"""The start and end of each value, by path."""
+
+
+@dataclass(slots=True)
+class AlignedTokens:
+    """One sample's tokens. Offsets are into `text`."""
+
+    text: bytes
+    """The sample's JSON."""
+    spans: ByteSpans
+    ends: list[int]
+    """Where each token ends."""
+    logprobs: Sequence[float]
+    """One for each token, and then a 0, so that the first and last tokens have a neighbour."""
+
+
+def align_tokens(samples: Sequence[ParsedSample]) -> list[AlignedTokens | None]:
+    """Align each sample. The result is None for one whose tokens are missing or do not rebuild its text."""
+    spans_by_text: dict[str, ByteSpans | None] = {}
+    return [_align(parsed, spans_by_text) if parsed.sample.logprobs else None for parsed in samples]
+
+
+def _align(parsed: ParsedSample, spans_by_text: dict[str, ByteSpans | None]) -> AlignedTokens | None:
+    try:
+        tokens, raw_logprobs = zip(*parsed.sample.logprobs or (), strict=True)
+        joined, sizes = _join(tokens)
+        logprobs = _clipped(raw_logprobs)
+    except (TypeError, ValueError):
+        return None
+    text = _encode(parsed.text)
+    offset = joined.find(text)
+    if offset < 0:
+        return None
+    if parsed.text not in spans_by_text:
+        spans_by_text[parsed.text] = value_spans(text, parsed.raw)
+    spans = spans_by_text[parsed.text]
+    if spans is None:
+        return None
+    ends = list(accumulate(sizes, initial=-offset))[1:]
+    return AlignedTokens(text, spans, ends, (*logprobs, 0.0))
+
+
+def _join(tokens: Sequence[Any]) -> tuple[bytes, Iterable[int]]:
+    """Return the tokens' bytes, and the size of each token."""
+    try:
+        joined = _encode("".join(tokens))
+    except TypeError:
+        # A token that splits a character is a list of byte values.
+        parts = [_encode(token) if isinstance(token, str) else bytes(list(token)) for token in tokens]
+        return b"".join(parts), map(len, parts)
+    return joined, map(len, tokens if joined.isascii() else map(_encode, tokens))
+
+
+def _clipped(logprobs: Sequence[float]) -> Sequence[float]:
+    """Bring logprobs into their range. Raise `ValueError` if they cannot be logprobs."""
+    total = sum(logprobs)
+    if not total <= _ROUNDING:
+        raise ValueError("logprobs must be numbers that are at most 0")
+    if max(logprobs) <= 0 and (total >= _LOWEST_LOGPROB or min(logprobs) >= _LOWEST_LOGPROB):
+        return logprobs
+    return [min(0.0, max(_LOWEST_LOGPROB, logprob)) for logprob in logprobs]
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def value_spans(text: bytes, raw: Any) -> ByteSpans | None:
+    """Find each value of `raw` in the JSON that it was parsed from. A list's span is its closing bracket.
+
+    Return None if the JSON repeats a key, since its values then do not line up with those of `raw`.
+    """
+    matches = _VALUE.finditer(text)
+    spans: ByteSpans = {}
+
+    def walk(value: Any, path: str) -> None:
+        if type(value) is dict:
+            for name, inner in value.items():
+                walk(inner, child_path(path, name))
+            return
+        if type(value) is list:
+            next(matches)  # The opening bracket.
+            for position, inner in enumerate(value):
+                walk(inner, f"{path}[{position}]")
+        spans[path] = next(matches).span(1)
+
+    walk(raw, "")
+    left_over = next(matches)[1]
+    return None if left_over else spans
+
+
+def paths_within(value: Any, path: str) -> Iterator[str]:
+    """Yield the paths that `value_spans` gives a value and all that is in it, in the order of the text."""
+    if type(value) is dict:
+        for name, inner in value.items():
+            yield from paths_within(inner, child_path(path, name))
+        return
+    if type(value) is list:
+        for position, inner in enumerate(value):
+            yield from paths_within(inner, f"{path}[{position}]")
+    yield path

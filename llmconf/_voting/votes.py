@@ -1,0 +1,92 @@
+"""The values that a tally is made of: votes, candidates, fields and rows."""
+
+import dataclasses
+from collections.abc import Hashable
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Any
+
+from llmconf._schema import Node
+
+ABSENT: Any = object()
+"""Stands for the value of a key that a sample left out."""
+
+
+@dataclass(slots=True)
+class Vote:
+    """One sample giving one value."""
+
+    sample: int
+    """The sample's position among those that vote."""
+    path: str
+    """The value's path in that sample, whose rows may be in another order than those returned."""
+    value: Any
+
+
+class Origin(StrEnum):
+    """Where a candidate came from."""
+
+    SAMPLES = auto()
+    DOCUMENT = auto()
+    """It was read from the document, and no sample gave it."""
+
+
+@dataclass(slots=True, eq=False)
+class Candidate:
+    """A value that is considered for a path. For a list, the value is its number of rows."""
+
+    field: "FieldVotes"
+    value: Any
+    key: Hashable
+    """Equal values have equal keys. It is None for null."""
+    votes: list[Vote]
+    """It is empty if no sample gave this value or, for a list, exactly these rows."""
+    absent: bool = False
+    """The samples left the key out, so the data leaves it out too."""
+    origin: Origin = Origin.SAMPLES
+    index: int = 0
+    """Its row in the feature table. It is set when the features are measured."""
+
+
+@dataclass(slots=True, eq=False)
+class RowVotes:
+    """One returned row of a list."""
+
+    support: int
+    """How many samples gave the row."""
+    cells: list["FieldVotes"] = dataclasses.field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class FieldVotes:
+    """The candidates for one path, which names a leaf, a list or a null object."""
+
+    node: Node
+    path: str
+    row: RowVotes | None
+    """The row that the path is in, if any."""
+    candidates: list[Candidate]
+    """The fallback sample's value comes first, then those with most votes. A list or null object has one."""
+    rows: tuple[RowVotes, ...] = ()
+    """For a list, the rows that are returned."""
+    left_out: tuple[list[Vote], ...] = ()
+    """For a list, the votes for each row that is not returned. For a null object, the votes for an object."""
+    list_votes: tuple[Vote, ...] = ()
+    """For a list, every sample's version of it."""
+
+    def add_candidate(self, value: Any, origin: Origin) -> Candidate:
+        """Consider a value that no sample gave. Call it on a leaf, before the features are measured."""
+        candidate = Candidate(self, value, self.node.key(value), [], origin=origin)
+        self.candidates.append(candidate)
+        return candidate
+
+    def alternatives_to(self, candidate: Candidate) -> list[Candidate]:
+        """Return the other values that samples gave."""
+        if len(self.candidates) == 1:
+            return []
+        return [other for other in self.candidates if other is not candidate and other.votes]
+
+
+def first_candidate(field: FieldVotes) -> Candidate:
+    """Return the value that the vote alone would choose."""
+    return field.candidates[0]
