@@ -1,103 +1,108 @@
 """The one definition of "equal": two values of a field are equal when their keys are."""
 
 import json
-import re
-import unicodedata
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal, InvalidOperation
 from functools import partial
 from typing import Any
 
 from llmconf._text.dates import find_dates
+from llmconf._text.normalize import fold, letters_and_digits
+
+__all__ = ["MATCHES", "Key", "any_key", "as_text", "cents", "date_key", "fold", "key_for", "number_key"]
 
 Key = Callable[[Any], Hashable]
-"""Gives None for null, absent and blank."""
+"""A function from a value to its key. The key of a null, absent or blank value is None."""
 
-_NOT_ALNUM = re.compile(r"[\W_]+")
-# Soft hyphens, zero-width spaces and direction marks print as nothing.
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
-
-
-def fold(text: str) -> str:
-    """The same text whatever its Unicode form or case."""
-    if text.isascii():
-        return text.lower()
-    # Turkish İ folds to an i with a second dot.
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i")
-    return unicodedata.normalize("NFKC", folded).translate(_INVISIBLE)
-
-
-def letters_and_digits(folded: str) -> str:
-    if folded.isascii():
-        return _NOT_ALNUM.sub("", folded)
-    # Vowel signs in Hindi or Thai are marks, and words differ by them.
-    return "".join(c for c in folded if unicodedata.category(c)[0] in "LNM")
+_MAX_EXPONENT = 300
+"""A float holds nothing much larger or smaller than ten to this power."""
+_MAX_AMOUNT = 1e15
+"""Past this, a float no longer holds an amount's cents."""
 
 
 def any_key(value: Any) -> Hashable:
-    """For a value of no declared type, and for whatever does not fit its type."""
+    """Return the key of a value that has no declared type, or that does not fit its type."""
     if isinstance(value, str):
         return " ".join(fold(value).split()) or None
     if isinstance(value, bool):
-        return ("boolean", value)
+        return ("boolean", value)  # In Python, True equals 1.
     if isinstance(value, list):
         return ("list", *map(any_key, value)) if value else None
     if isinstance(value, dict):
-        return (
-            frozenset((k, key) for k, child in value.items() if (key := any_key(child)) is not None) or None
-        )
+        return _object_key(value)
     return value  # type: ignore[no-any-return]
 
 
+def _object_key(value: dict[str, Any]) -> Hashable:
+    keys = {name: any_key(child) for name, child in value.items()}
+    return frozenset((name, key) for name, key in keys.items() if key is not None) or None
+
+
 def exact_key(value: Any) -> Hashable:
-    return (value if value.strip() else None) if isinstance(value, str) else any_key(value)
+    """Return a key that keeps a text's case and spacing."""
+    if not isinstance(value, str):
+        return any_key(value)
+    return value if value.strip() else None
 
 
 def alnum_key(value: Any) -> Hashable:
-    return (letters_and_digits(fold(value)) or None) if isinstance(value, str) else any_key(value)
+    """Return a key that keeps only a text's letters and digits."""
+    if not isinstance(value, str):
+        return any_key(value)
+    return letters_and_digits(fold(value)) or None
 
 
 def number_key(value: Any) -> Hashable:
+    """Return the number itself, whether it was given as a JSON number or as a string."""
     if type(value) in (int, float):
         return value  # type: ignore[no-any-return]
     try:
         number = Decimal(value) if isinstance(value, str) else None
     except InvalidOperation:
         number = None
-    if number is None or not number.is_finite() or abs(number.adjusted()) > 300:
+    if number is None or not number.is_finite() or abs(number.adjusted()) > _MAX_EXPONENT:
         return any_key(value)
-    # A float where that loses nothing, so that "41.20" meets 41.2.
+    # It becomes a float where that loses nothing, so that "41.20" equals 41.2.
     return float(number) if Decimal(repr(float(number))) == number else number
 
 
 def boolean_key(value: Any) -> Hashable:
-    """Pydantic also takes 1 and "true"."""
+    """Return the same key for True, 1 and "true", as pydantic takes all three."""
     key = any_key(value)
-    return ("boolean", key in (1, "true")) if key in (0, 1, "true", "false") else key
+    if key in (1, "true"):
+        return any_key(True)
+    if key in (0, "false"):
+        return any_key(False)
+    return key
 
 
 def cents(key: Hashable) -> int | None:
-    """The size of an amount in hundredths. None for any other key."""
-    if isinstance(key, int | float | Decimal) and -1e15 < key < 1e15:
+    """Return the size of an amount in hundredths, or None for any other key."""
+    if isinstance(key, int | float | Decimal) and -_MAX_AMOUNT < key < _MAX_AMOUNT:
         return abs(round(float(key) * 100))
     return None
 
 
 def date_key(value: Any) -> Hashable:
+    """Return the date, in any spelling that can be only one day. "03/04/2026" stays text."""
     if not isinstance(value, str):
         return any_key(value)
     text = value.strip()
     try:
         return date.fromisoformat(text.removesuffix("Z").removesuffix("T00:00:00"))
     except ValueError:
-        for start, end, readings in find_dates(text):
-            if len(readings) == 1 and end - start >= len(text.rstrip(".")):
-                try:
-                    return date(*readings[0])
-                except ValueError:
-                    break
-    return any_key(value)
+        return _only_date(text) or any_key(value)
+
+
+def _only_date(text: str) -> date | None:
+    for mention in find_dates(text):
+        is_whole_text = mention.end - mention.start >= len(text.rstrip("."))
+        if is_whole_text and len(mention.readings) == 1:
+            with suppress(ValueError):
+                return date(*mention.readings[0])
+    return None
 
 
 def _iso_key(parse: Callable[[str], Hashable], value: Any) -> Hashable:
@@ -107,7 +112,7 @@ def _iso_key(parse: Callable[[str], Hashable], value: Any) -> Hashable:
         return any_key(value)
 
 
-_BY_KIND: dict[str, Key] = {
+_KEY_BY_KIND: dict[str, Key] = {
     "number": number_key,
     "integer": number_key,
     "boolean": boolean_key,
@@ -117,15 +122,17 @@ _BY_KIND: dict[str, Key] = {
     "enum": exact_key,
 }
 MATCHES: dict[str, Key] = {"exact": exact_key, "alnum": alnum_key}
+"""The keys that a schema can ask for by name."""
 
 
 def key_for(kind: str, match: str | None) -> Key:
+    """Choose the key function for a kind of field, and for the match that its schema asks for."""
     # Dropping the punctuation of an amount would make 12.00 equal to 1200.
     if match == "exact" or (match == "alnum" and kind not in ("number", "integer")):
         return MATCHES[match]
-    return _BY_KIND.get(kind, any_key)
+    return _KEY_BY_KIND.get(kind, any_key)
 
 
 def as_text(value: Any) -> str:
-    """A value as it is shown to a person."""
+    """Return a value as it is shown to a person."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,95 +1,61 @@
 """A document's text, indexed for searching. Every offset that leaves here is into the original text."""
 
 import re
-import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import time
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz import fuzz
 
+from llmconf._text.amounts import Amounts
 from llmconf._text.dates import DateMention, Day, find_dates
-from llmconf._text.numbers import Amounts
-from llmconf._text.occurrences import Occurrences
+from llmconf._text.normalize import alnum_lower, ascii_digits, words_of
+from llmconf._text.occurrences import Occurrences, code_points
+from llmconf._text.times import find_times
+
+__all__ = ["Span", "TextIndex", "alnum_lower", "ascii_digits", "words_of"]
 
 Span = tuple[int, int]
 
-_ASCII_OTHERS = bytes(c for c in range(128) if not chr(c).isalnum())
-_ASCII_KEPT = bytes(c < 128 and chr(c).isalnum() for c in range(256))
-_MARKS = {"−": "-", "–": "-", "‐": "-", "‑": "-", "‒": "-", "﹣": "-", "٫": ".", "٬": ",", "’": "'", "ʼ": "'"}
-_WORD = re.compile(r"[^\W\d_]{2,}")
-_PAUSE = re.compile(r"，(?!\d{3}(?!\d))")
-"""A Chinese comma ends a number, unless it groups thousands."""
-_CLOCK = re.compile(
-    r"(\d(?<![\d:]\d)\d?)(?=[:.h ap])(?:[:.h] ?(\d\d)(?::(\d\d))?)?(?: ?([ap])\.?m\b|(?![\d:]))",
-    re.IGNORECASE,
-)
-_WHOLE_SEARCH = 3000
+_IS_ASCII_ALNUM = bytes(code < 128 and chr(code).isalnum() for code in range(256))
+
+_SHORT_TEXT = 3000
 """Up to this length, a near match is sought everywhere. Past it, only around pieces that match exactly."""
+_NEEDLE_HEAD = 64
+"""Only this much of a needle is aligned, because rapidfuzz is much slower on a longer one."""
+_SHORTEST_PIECE, _LONGEST_PIECE = 3, 8
+_OCCURRENCES_PER_PIECE = 12
+_WINDOW_MARGIN = 8
+"""Room for the characters that OCR added to a passage."""
+_MAX_EDGE_SHIFT = 12
+"""About one long word."""
+_COST_OF_SHIFT = 1e-3
+"""It is small enough to only break ties, in favour of the aligner's own edge."""
 
 
-class _Squeezing(dict[int, str]):
-    """Per character, so that offsets can be mapped back; decomposed, so that accents compare alike."""
-
-    def __missing__(self, code: int) -> str:
-        parts = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", chr(code)).casefold())
-        kept = (c for c in parts if unicodedata.category(c)[0] in "LNM")
-        self[code] = "".join(str(unicodedata.decimal(c, c)) for c in kept)
-        return self[code]
-
-
-class _Plaining(dict[int, str]):
-    """One character for one: the digits and marks of other scripts become ASCII."""
-
-    def __missing__(self, code: int) -> str:
-        char = chr(code)
-        if 0xFF01 <= code <= 0xFF5E:
-            char = chr(code - 0xFEE0)
-        elif char in "\u2007\u2009\u202f":
-            char = "\xa0"
-        self[code] = _MARKS.get(char) or str(unicodedata.decimal(char, char))
-        return self[code]
-
-
-_SQUEEZING, _PLAINING = _Squeezing({ord("İ"): "i", ord("ı"): "i"}), _Plaining()
-
-
-def alnum_lower(text: str) -> str:
-    """Only the letters and digits, in lower case."""
-    if text.isascii():
-        return text.encode().translate(None, _ASCII_OTHERS).lower().decode()
-    return text.translate(_SQUEEZING)
-
-
-def ascii_digits(text: str) -> str:
-    return text if text.isascii() else _PAUSE.sub(";", text).translate(_PLAINING)
-
-
-def words_of(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+class NearMatch(NamedTuple):
+    likeness: float
+    """In 0..1."""
+    span: Span
+    passage: str
+    """As `alnum_lower` gives it."""
 
 
 class TextIndex:
+    """A text in the forms that searches need. A "needle" is a text that has been through `alnum_lower`."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.plain = ascii_digits(text)
+        """The text with ASCII digits and marks. Its offsets are those of the text."""
         self.squeezed = alnum_lower(text)
+        """Only the letters and digits, in lower case."""
+        self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self._occurrences = Occurrences(self.squeezed)
-        self.line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
-
-    @cached_property
-    def origin(self) -> memoryview:
-        """For each character of `squeezed`, its offset in the text."""
-        if self.text.isascii():
-            return np.frombuffer(self.text.encode().translate(_ASCII_KEPT), np.uint8).nonzero()[0].data
-        codes = np.frombuffer(self.text.encode("utf-32-le", "surrogatepass"), np.uint32)
-        present = list(map(ord, set(self.text)))
-        sizes = np.zeros(max(present) + 1, np.intp)
-        sizes[present] = [len(_SQUEEZING[code]) for code in present]
-        return np.repeat(np.arange(len(codes)), sizes[codes]).data
 
     @cached_property
     def amounts(self) -> Amounts:
@@ -97,71 +63,99 @@ class TextIndex:
 
     @cached_property
     def dates(self) -> dict[Day, list[DateMention]]:
-        days: dict[Day, list[DateMention]] = {}
+        """The mentions of each day. An ambiguous mention is under each day that it may be."""
+        mentions: dict[Day, list[DateMention]] = {}
         for mention in find_dates(self.plain):
             for day in mention.readings:
-                days.setdefault(day, []).append(mention)
-        return days
+                mentions.setdefault(day, []).append(mention)
+        return mentions
 
     @cached_property
     def usual_days(self) -> set[Day]:
-        """The page's dates, each in its first reading."""
+        """The text's dates, each taken with the day before the month where that is possible."""
         return {mentions[0].readings[0] for mentions in self.dates.values()}
 
     @cached_property
     def times(self) -> dict[time, list[Span]]:
-        """A time that is printed with seconds is also listed without them."""
-        times: dict[time, list[Span]] = {}
-        for found in _CLOCK.finditer(self.plain):
-            hour, minute, second = (int(part or 0) for part in found.group(1, 2, 3))
-            if found[4] and hour <= 12:
-                hour = hour % 12 + 12 * (found[4] in "pP")
-            if (found[2] or found[4]) and hour < 24 and minute < 60 and second < 60:
-                for moment in {time(hour, minute, second), time(hour, minute)}:
-                    times.setdefault(moment, []).append(found.span())
-        return times
+        """The spans of each time. One that is printed with seconds is also listed without them."""
+        spans: dict[time, list[Span]] = {}
+        for moment, span in find_times(self.plain):
+            for key in {moment, moment.replace(second=0)}:
+                spans.setdefault(key, []).append(span)
+        return spans
 
     def line_of(self, offset: int) -> int:
         return bisect_right(self.line_starts, offset) - 1
 
-    def span(self, start: int, end: int) -> Span:
-        """From offsets into `squeezed`."""
-        return self.origin[start], self.origin[end - 1] + 1
-
     def exact(self, needle: str) -> Iterator[Span]:
-        """Where a squeezed text occurs."""
-        for at in self._occurrences.of(needle):
-            yield self.span(at, at + len(needle))
+        """Yield each span at which the needle occurs."""
+        for start in self._occurrences.of(needle):
+            yield self._original_span(start, start + len(needle))
 
-    def nearest(self, needle: str, least: float) -> tuple[float, Span, str] | None:
-        """The passage most like a squeezed text: its likeness in 0..1, its span and its squeezed form."""
-        hay = self.squeezed
-        best, start, end = 0.0, 0, 0
-        for low, high in self._windows(needle):
-            found = fuzz.partial_ratio_alignment(
-                needle[:64], hay[low:high], score_cutoff=max(best, 100 * least)
-            )
-            if found and found.score > best:
-                best, start = found.score, low + found.dest_start
-                end = low + found.dest_end if len(needle) <= 64 else min(len(hay), start + len(needle))
+    def nearest(self, needle: str, least: float) -> NearMatch | None:
+        """Return the passage that is most like the needle, if its likeness is at least `least`."""
+        start, end = self._align(needle, least)
         if end <= start:
             return None
-        # The aligner's window has the needle's length, which clips a passage with a word more.
-        reach = min(12, len(needle) // 4 + 1)
-        ends = range(max(start + 1, end - reach), min(len(hay), end + reach) + 1)
-        end = max(ends, key=lambda e: fuzz.ratio(needle, hay[start:e]) - abs(e - end) * 1e-3)
-        starts = range(max(0, start - reach), min(end, start + reach + 1))
-        start = max(starts, key=lambda s: fuzz.ratio(needle, hay[s:end]) - abs(s - start) * 1e-3)
-        likeness = fuzz.ratio(needle, hay[start:end]) / 100
-        return (likeness, self.span(start, end), hay[start:end]) if likeness >= least else None
+        start, end = self._adjust_edges(needle, start, end)
+        passage = self.squeezed[start:end]
+        likeness = fuzz.ratio(needle, passage) / 100
+        return NearMatch(likeness, self._original_span(start, end), passage) if likeness >= least else None
 
-    def _windows(self, needle: str) -> list[Span]:
-        hay, head = self.squeezed, needle[:64]
-        if len(hay) <= _WHOLE_SEARCH:
-            return [(0, len(hay))]
-        size = max(3, min(8, len(head) // 3))
+    def _align(self, needle: str, least: float) -> Span:
+        """Return the best alignment as offsets into `squeezed`. It is empty if there is none."""
+        head = needle[:_NEEDLE_HEAD]
+        best_score, start, end = 0.0, 0, 0
+        for low, high in self._windows(head):
+            cutoff = max(best_score, 100 * least)
+            alignment = fuzz.partial_ratio_alignment(head, self.squeezed[low:high], score_cutoff=cutoff)
+            if alignment and alignment.score > best_score:
+                best_score, start, end = alignment.score, low + alignment.dest_start, low + alignment.dest_end
+        if best_score and len(needle) > _NEEDLE_HEAD:
+            end = min(len(self.squeezed), start + len(needle))
+        return start, end
+
+    def _windows(self, head: str) -> list[Span]:
+        """Return the parts of `squeezed` that are worth aligning."""
+        if len(self.squeezed) <= _SHORT_TEXT:
+            return [(0, len(self.squeezed))]
+        # With three pieces or more, one is left whole by two misread characters.
+        size = max(_SHORTEST_PIECE, min(_LONGEST_PIECE, len(head) // 3))
         windows = set()
         for offset in range(0, len(head) - size + 1, size):
-            for at in islice(self._occurrences.of(head[offset : offset + size]), 12):
-                windows.add((max(0, at - offset - 8), at - offset + len(head) + 8))
+            piece_starts = self._occurrences.of(head[offset : offset + size])
+            for piece_start in islice(piece_starts, _OCCURRENCES_PER_PIECE):
+                start = piece_start - offset
+                windows.add((max(0, start - _WINDOW_MARGIN), start + len(head) + _WINDOW_MARGIN))
         return sorted(windows)
+
+    def _adjust_edges(self, needle: str, start: int, end: int) -> Span:
+        """Move each edge to where it fits best. An alignment clips a passage that has a word more."""
+        text = self.squeezed
+        shift = min(_MAX_EDGE_SHIFT, len(needle) // 4 + 1)
+
+        def fit_of_end(edge: int) -> float:
+            return fuzz.ratio(needle, text[start:edge]) - abs(edge - end) * _COST_OF_SHIFT
+
+        best_end = max(range(max(start + 1, end - shift), min(len(text), end + shift) + 1), key=fit_of_end)
+
+        def fit_of_start(edge: int) -> float:
+            return fuzz.ratio(needle, text[edge:best_end]) - abs(edge - start) * _COST_OF_SHIFT
+
+        best_start = max(range(max(0, start - shift), min(best_end, start + shift + 1)), key=fit_of_start)
+        return best_start, best_end
+
+    def _original_span(self, start: int, end: int) -> Span:
+        return self._original_offsets[start], self._original_offsets[end - 1] + 1
+
+    @cached_property
+    def _original_offsets(self) -> memoryview:
+        """For each character of `squeezed`, its offset in the text."""
+        if self.text.isascii():
+            is_kept = np.frombuffer(self.text.encode().translate(_IS_ASCII_ALNUM), np.uint8)
+            return is_kept.nonzero()[0].data
+        # One character may become none, or several: "ß" becomes "ss".
+        alphabet = list(set(self.text))
+        sizes = np.zeros(ord(max(alphabet)) + 1, np.intp)
+        sizes[list(map(ord, alphabet))] = [len(alnum_lower(char)) for char in alphabet]
+        return np.repeat(np.arange(len(self.text)), sizes[code_points(self.text)]).data

@@ -1,159 +1,217 @@
-"""Amounts as documents spell them: any grouping, either decimal mark, and the ways to write a minus.
+"""The grammar of numbers: any grouping, either decimal mark, and the ways to write a minus.
 
-No library reads a number without being told its locale, and one page can mix several.
+Documents and typed cells share it. `amounts.py` applies it to every number of a document, and
+`read_number` to a text that must be one number and nothing else. No library does this job: they all
+need to be told the locale, and one page can mix several.
+
+Except where a function says otherwise, its text has been through `ascii_digits`.
 """
 
 import re
-from functools import cached_property, lru_cache
-from itertools import islice
+from decimal import Decimal
+from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
-_NUMBER = re.compile(r"[0-9]+(?:(?:[.,']|\xa0(?=[0-9]{3}(?![0-9])))[0-9]+)*")
-_SPACED = re.compile(r"[1-9](?<![0-9.,:/][0-9])[0-9]{0,2}(?: [0-9]{3})+(?:[.,][0-9]+)?(?![0-9])")
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,'\xa0])(?:[0-9]{2,3}\1)*[0-9]{3}")
-_SYMBOL = "[$¢-¥฿₠-⃀￥]"
-_CURRENCY = rf"(?:[A-Z]{{0,3}}{_SYMBOL}|(?:[A-Z][A-Za-z]{{1,2}}|zł|Kč|kr|lei|руб|грн|лв|[元円원])\.?)"
-_MINUS_BEFORE = re.compile(rf"(.?)(?:-( ?){_CURRENCY}? ?|[△▲] ?)[\u200e\u200f]?\Z", re.DOTALL)
-_MINUS_AFTER = re.compile(rf"(?: ?{_SYMBOL})?-(?![\w-])")
-_OPEN = re.compile(rf"\( ?{_CURRENCY}? ?\Z")
-_CLOSE = re.compile(rf" ?{_CURRENCY}? ?\)")
-_CREDIT = re.compile(r" ?[CD]R\b", re.IGNORECASE)
-_SIGN_HINT = re.compile(r"[-(△▲]|[CDcd][Rr]")
-_DASHED_DATE = re.compile(r"[0-9]+-[0-9]+-[0-9]+")
-_HEAD = re.compile(r"(?: [0-9]{3})+,[0-9]{2}(?![0-9.,])|(?: [0-9]{3}){2}(?![0-9.,])")
-_TAIL = re.compile(r"(?<![0-9.,:/])[1-9][0-9]{0,2}(?: [0-9]{3})* \Z")
+from llmconf._text.currencies import CURRENCY, SYMBOL, is_currency
+from llmconf._text.normalize import ascii_digits
 
-PARTIAL = 0.8
-"""The grounding of digits that may belong to a longer number, a date or a time."""
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+MAX_LENGTH = 100
+"""A longer text is not read as a number."""
+
+_EXPONENT = r"[eE][+-]?[0-9]{1,3}"
+# After the first digit of "1.2E+3". A search wants a mark or a sign, as "2E1" is more often a code.
+_SCIENTIFIC = rf"(?:[.,][0-9]+|(?=[eE][+-])){_EXPONENT}(?!\w)"
+_MORE_DIGITS = r"[0-9]*(?:(?:[.,']|\xa0(?=[0-9]{3}(?![0-9])))[0-9]+)*"
+NUMERAL = re.compile(rf"[0-9](?:{_SCIENTIFIC}|{_MORE_DIGITS})")
+"""The digits of one number with the marks between them, without its sign or currency."""
+SPACED_NUMERAL = re.compile(r"[1-9](?<![0-9.,:/][0-9])[0-9]{0,2}(?: [0-9]{3})+(?:[.,][0-9]+)?(?![0-9])")
+"""A numeral that is grouped by ordinary spaces. In a document, its groups may also be separate numbers."""
+
+# Groups of two digits are for Indian lakhs and crores.
+_INTEGER = r"(?P<integer>[0-9]*|[1-9][0-9]{{0,2}}(?P<group>[{groups}])(?:[0-9]{{2,3}}(?P=group))*[0-9]{{3}})"
+_GROUP_MARKS = ".,'\xa0 "
+_NUMERAL_BY_MARK = {
+    name: re.compile(
+        _INTEGER.format(groups=_GROUP_MARKS.replace(mark, ""))
+        + rf"(?:[{mark}](?P<fraction>[0-9]+))?(?P<exponent>{_EXPONENT})?"
+    )
+    for name, mark in DECIMAL_MARKS.items()
+}
+_BEFORE_LEADING_MARK = re.compile(rf"[ \n\t(+:△▲-]|{SYMBOL}")
+
+_SIGN_REACH = 9
+"""How far before its numeral a sign may start."""
+_MAY_HAVE_SIGN = re.compile(r"[-(△▲]|[CDcd][Rr]")
+_MINUS_BEFORE = re.compile(
+    rf"(?P<previous>.?)(?P<minus>(?:-(?P<space> ?)(?:{CURRENCY}|%)?|[△▲]) ?[\u200e\u200f]?)\Z", re.DOTALL
+)
+_MINUS_AFTER = re.compile(rf"(?: ?{SYMBOL})?-(?![\w-])")
+_OPENING_BRACKET = re.compile(rf"\( ?{CURRENCY}? ?\Z")
+_CLOSING_BRACKET = re.compile(rf" ?{CURRENCY}? ?\)")
+_CREDIT_OR_DEBIT = re.compile(r" ?[CD]R\b", re.IGNORECASE)
+_FIRST_CJK_CHARACTER = "\u2e80"
+
+_OTHER_SPACE = re.compile("[\u2000-\u200a\u3000]")
+_ONE_NUMERAL = re.compile(rf"([^0-9]*+)([0-9](?:[0-9{_GROUP_MARKS}]*[0-9])?(?:{_EXPONENT})?)([^0-9]*)")
+# "12,-" and "Rs 500/-" are whole amounts, and their dash is no minus.
+_NO_CENTS = re.compile(r"^(?:[.,/]--?|[.,]\s*$)")
+_UNIT = re.compile(rf"(?![CD]R)[A-Z]{{0,3}} ?{SYMBOL}|[^\W\d_]+\.?")
+_PADDING = re.compile(r"[\s%\u200e\u200f]")
+_NOT_A_SIGN = re.compile(r"[^-()△▲]")
 
 
-class Amount(NamedTuple):
+class Sign(Enum):
+    """What the marks around a numeral say."""
+
+    NONE = auto()
+    MINUS = auto()
+    MINUS_OR_PUNCTUATION = auto()
+    """In a sentence these marks may be no sign: "Postage - 7.25", or "three (3) years"."""
+    CREDIT_OR_DEBIT = auto()
+    """Whether "5.00 CR" is negative depends on whose account it is."""
+
+
+class SignMarks(NamedTuple):
+    """A sign, and the span of the numeral together with the marks that give that sign."""
+
+    sign: Sign
     start: int
     end: int
-    quality: float
-    """1 where the text says this number; less where it only comes close."""
+
+
+class WrittenNumber(NamedTuple):
+    """A text with one numeral in it, such as "($", "1,200.50" and ")"."""
+
+    before: str
+    numeral: str
+    after: str
+
+    def sign_marks(self) -> SignMarks:
+        return sign_at("".join(self), len(self.before), len(self.before) + len(self.numeral))
+
+
+def numeral_by_mark(numeral: str) -> dict[str, str]:
+    """Spell a numeral as Python does, under each decimal mark that fits it.
+
+    >>> numeral_by_mark("1.234"), numeral_by_mark("1 234,5"), numeral_by_mark("1.2.3")
+    ({'point': '1.234', 'comma': '1234'}, {'comma': '1234.5'}, {})
+    """
+    spellings = {}
+    for name, pattern in _NUMERAL_BY_MARK.items():
+        match = pattern.fullmatch(numeral)
+        if match is None:
+            continue
+        integer, group, fraction, exponent = match.groups("")
+        if group and exponent:
+            continue  # Scientific notation has no thousands.
+        spellings[name] = integer.replace(group, "") + (f".{fraction}" if fraction else "") + exponent
+    return spellings
 
 
 @lru_cache(maxsize=65536)
-def readings(spelled: str) -> tuple[float, ...]:
-    """What a run of digits and marks may mean, unsigned. "1.234" has two readings, and "1.2.3" none."""
-    if len(spelled) > 40:
+def numeral_values(numeral: str) -> tuple[float, ...]:
+    """Return the values that a numeral may have. Of the two for "1.234", the whole number is first."""
+    if len(numeral) > MAX_LENGTH:
         return ()
-    if spelled.isdigit():
-        return (int(spelled),)
-    found: list[float] = []
-    if _GROUPED.fullmatch(spelled):
-        found.append(int(_digits(spelled)))
-    mark = max(spelled.rfind("."), spelled.rfind(","))
-    whole = spelled[:mark]
-    decimal = mark > 0 and spelled[mark + 1 :].isdigit() and spelled[mark] not in whole
-    if decimal and (whole.isdigit() or _GROUPED.fullmatch(whole)):
-        found.append(float(f"{_digits(whole)}.{spelled[mark + 1 :]}"))
-    return tuple(found)
+    if numeral.isdecimal():
+        return (int(numeral),)
+    spellings = sorted(set(numeral_by_mark(numeral).values()), key=len)
+    return tuple(int(spelling) if spelling.isdecimal() else float(spelling) for spelling in spellings)
 
 
-def _digits(spelled: str) -> str:
-    return spelled.replace(".", "").replace(",", "").replace("'", "").replace("\xa0", "").replace(" ", "")
+def digits_of(numeral: str) -> str:
+    """Return a numeral's digits, without its marks and its exponent."""
+    digits = numeral.replace(".", "").replace(",", "").replace("'", "").replace("\xa0", "").replace(" ", "")
+    return digits if digits.isdecimal() else digits.lower().partition("e")[0]
 
 
 @lru_cache(maxsize=65536)
-def significant(spelled: str) -> str:
-    """The digits that stay the same when a decimal mark is lost or misread."""
-    return _digits(spelled).strip("0")
+def significant_digits(numeral: str) -> str:
+    """Return the digits that stay the same when a decimal mark is lost or misread."""
+    return digits_of(numeral).strip("0")
 
 
-class Amounts:
-    """Every number in a text."""
+def has_leading_mark(text: str, start: int, marks: str = ".") -> bool:
+    """Tell whether the digits at `start` are a fraction, as in "$.50" and unlike in "Rs.50"."""
+    if start == 0 or text[start - 1] not in marks:
+        return False
+    return start == 1 or _BEFORE_LEADING_MARK.match(text, start - 2) is not None
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.spans: dict[str, list[tuple[int, int]]] = {}
-        for pattern in (_NUMBER, _SPACED):
-            for found in pattern.finditer(text):
-                self.spans.setdefault(found[0], []).append(found.span())
-        self.by_digits: dict[str, list[str]] = {}
-        for spelled in list(self.spans):
-            if spelled.count(",") > 1 and not readings(spelled.replace(" ", "\xa0")):
-                self._split(spelled)
-        for spelled in self.spans:
-            self.by_digits.setdefault(significant(spelled), []).append(spelled)
 
-    def _split(self, spelled: str) -> None:
-        """Read "2,4.50,9.00" as the row of a CSV file that it is."""
-        for start, _ in self.spans[spelled]:
-            for part in spelled.split(","):
-                self.spans.setdefault(part, []).append((start, start + len(part)))
-                start += len(part) + 1
+def sign_at(text: str, start: int, end: int) -> SignMarks:
+    """Read the sign of the numeral at `text[start:end]`."""
+    reach = max(0, start - _SIGN_REACH)
+    if not _MAY_HAVE_SIGN.search(text, reach, end + len(" CR")):
+        return SignMarks(Sign.NONE, start, end)
+    if minus := _MINUS_BEFORE.search(text, reach, start):
+        return SignMarks(_sign_of_leading_minus(minus), minus.start("minus"), end)
+    if minus := _MINUS_AFTER.match(text, end):
+        return SignMarks(Sign.MINUS, start, minus.end())
+    opening = _OPENING_BRACKET.search(text, reach, start)
+    if opening and (closing := _CLOSING_BRACKET.match(text, end)):
+        may_be_a_count = end - start <= 2 and text[start:end].isdecimal()
+        sign = Sign.MINUS_OR_PUNCTUATION if may_be_a_count else Sign.MINUS
+        return SignMarks(sign, opening.start(), closing.end())
+    if credit := _CREDIT_OR_DEBIT.match(text, end):
+        return SignMarks(Sign.CREDIT_OR_DEBIT, start, credit.end())
+    return SignMarks(Sign.NONE, start, end)
 
-    def in_cents(self, most: int) -> set[int] | None:
-        """The numbers printed with a decimal or grouping mark: the page's amounts. None if there are more."""
-        marked = list(islice((spelled for spelled in self.spans if not spelled.isdigit()), most + 1))
-        amounts = {round(value * 100) for spelled in marked for value in readings(spelled)[:1]} - {0}
-        return amounts if len(marked) <= most else None
 
-    def of_length(self, length: int) -> dict[str, str]:
-        """The digits of each number printed with this many, by its spelling."""
-        return self._lengths.get(length, {})
+def _sign_of_leading_minus(minus: re.Match[str]) -> Sign:
+    previous = minus["previous"]
+    if previous.isdigit():
+        return Sign.NONE  # "10-20" is a range.
+    # A dash that touches a word may be a hyphen, except in scripts that have no spaces.
+    may_be_a_hyphen = previous == "-" or (previous.isalpha() and previous < _FIRST_CJK_CHARACTER)
+    return Sign.MINUS_OR_PUNCTUATION if minus["space"] or may_be_a_hyphen else Sign.MINUS
 
-    @cached_property
-    def _lengths(self) -> dict[int, dict[str, str]]:
-        lengths: dict[int, dict[str, str]] = {}
-        for spelled in self.spans:
-            digits = _digits(spelled)
-            lengths.setdefault(len(digits), {})[spelled] = digits
-        return lengths
 
-    def find(self, value: float, digits: str) -> list[Amount]:
-        """The places with these significant digits, in order."""
-        size, found = abs(value), []
-        for spelled in self.by_digits.get(digits, ()):
-            meant = size in readings(spelled.replace(" ", "\xa0"))
-            for start, end in self.spans[spelled]:
-                if spelled.isdigit() and self._after_point(start):
-                    start -= 1
-                    exact = size == float(f"0.{spelled}")
-                    quality = 1.0 if exact else PARTIAL if meant else 0.5
-                else:
-                    quality = self._standing(start, end, spelled) if meant else 0.5
-                if value and quality > 0.5 and (value < 0) not in self._negative(start, end, spelled):
-                    quality = 0.6
-                found.append(Amount(start, end, quality))
-        return sorted(found)
+def split_number(text: str) -> WrittenNumber | None:
+    """Split any text around its numeral. Return None unless it has exactly one."""
+    if len(text) > MAX_LENGTH:
+        return None
+    match = _ONE_NUMERAL.fullmatch(_OTHER_SPACE.sub(" ", ascii_digits(text)).strip())
+    if match is None:
+        return None
+    before, numeral, after = match.groups()
+    if has_leading_mark(before, len(before), ".,"):
+        before, numeral = before[:-1], before[-1] + numeral
+    return WrittenNumber(before, numeral, _NO_CENTS.sub("", after))
 
-    def _after_point(self, start: int) -> bool:
-        before = self.text[max(0, start - 2) : start]
-        return before.endswith(".") and (len(before) == 1 or before[0] in " \n\t$€£(-:")
 
-    def _standing(self, start: int, end: int, spelled: str) -> float:
-        before, after = self.text[max(0, start - 2) : start], self.text[end : end + 2]
-        if before[:1].isdigit() and before[1:] in ("/", ":"):
-            return PARTIAL
-        if after[1:].isdigit() and after[0] in "/:":
-            return PARTIAL
-        if "-" in (before[1:], after[:1]):
-            dates = _DASHED_DATE.finditer(self.text, max(0, start - 8), end + 8)
-            if any(found.start() <= start < found.end() for found in dates):
-                return PARTIAL
-        if len(spelled) < 4 and spelled.isdigit() and _HEAD.match(self.text, end, end + 20):
-            return PARTIAL
-        # "5 370,00" is one amount, but "2 100.00" is more often a quantity and a price.
-        grouped = before[:1].isdigit() and "." not in spelled and len(spelled.partition(",")[0]) == 3
-        return PARTIAL if grouped and _TAIL.search(self.text, max(0, start - 16), start) else 1.0
+def read_number(text: str) -> dict[str, list[Decimal]]:
+    """Read any text that is one number, with at most a sign, a currency and a percent sign.
 
-    def _negative(self, start: int, end: int, spelled: str) -> tuple[bool, ...]:
-        """The signs that the text allows."""
-        text, low = self.text, max(0, start - 9)
-        if not _SIGN_HINT.search(text, low, end + 3):
-            return (False,)
-        if minus := _MINUS_BEFORE.search(text, low, start):
-            if minus[1].isdigit():
-                return (False,)
-            # A dash that stands apart or clings to a word may be mere punctuation, but CJK has no spaces.
-            clings = minus[1] == "-" or (minus[1].isalpha() and minus[1] < "\u2e80")
-            return (False, True) if minus[2] or clings else (True,)
-        if _MINUS_AFTER.match(text, end):
-            return (True,)
-        if _OPEN.search(text, low, start) and _CLOSE.match(text, end):
-            # "three (3) years" is no loss.
-            return (False, True) if len(spelled) < 3 else (True,)
-        return (False, True) if _CREDIT.match(text, end) else (False,)
+    Returns the values that it may have, under each decimal mark that fits it.
+
+    >>> read_number("($1,500)")
+    {'point': [Decimal('-1500')], 'comma': [Decimal('-1.500')]}
+    >>> read_number("about 2")
+    {}
+    """
+    number = split_number(text)
+    if number is None:
+        return {}
+    before, after = _without_currency(number.before), _without_currency(number.after)
+    if before == "+" and not after:
+        before = ""
+    bare = WrittenNumber(before, number.numeral, after)
+    sign, start, end = bare.sign_marks()
+    if (start, end) != (0, len("".join(bare))):
+        return {}
+    # `sign_at` passes over any short word, but here one that is left is no known currency.
+    if sign is not Sign.CREDIT_OR_DEBIT and _NOT_A_SIGN.search(before + after):
+        return {}
+    # There is no sentence around this number, so a dash or a bracket cannot be punctuation.
+    prefixes = {Sign.NONE: [""], Sign.CREDIT_OR_DEBIT: ["", "-"]}.get(sign, ["-"])
+    spellings = numeral_by_mark(number.numeral)
+    return {mark: [Decimal(prefix + spellings[mark]) for prefix in prefixes] for mark in spellings}
+
+
+def _without_currency(affix: str) -> str:
+    if not affix:
+        return ""
+    rest = _UNIT.sub(lambda unit: "" if is_currency(unit[0].replace(" ", "")) else unit[0], affix)
+    return _PADDING.sub("", rest)

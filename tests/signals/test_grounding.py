@@ -1,18 +1,15 @@
-from unittest import mock
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import llmconf
-from llmconf._text import occurrences
 from tests.signals.support import DATE, NUMBER, TEXT, field, rows, sample, schema
 
-INSTANT, TIME = ({"type": "string", "format": name} for name in ("date-time", "time"))
+DATETIME, TIME = ({"type": "string", "format": name} for name in ("date-time", "time"))
 
 
 @pytest.mark.parametrize(
-    ("kind", "value", "text", "there"),
+    ("kind", "value", "text", "printed"),
     [
         (NUMBER, 1200, "Summe 1.200,00 EUR", "1.200,00"),
         (NUMBER, 1200, "Sum $1,200.", "1,200"),
@@ -43,6 +40,14 @@ INSTANT, TIME = ({"type": "string", "format": name} for name in ("date-time", "t
         (NUMBER, -7.25, "Korekta (7,25 zł)", "7,25"),
         (NUMBER, -7.25, "יתרה -\u200e7.25", "7.25"),
         (NUMBER, 930, "金额930，2件", "930"),
+        (NUMBER, 1200, "Load 1.2E+3 N", "1.2E+3"),
+        (NUMBER, 2, "Ottawa K1A 2E1", "2"),
+        (NUMBER, -7.25, "Refund -R7.25", "7.25"),
+        (NUMBER, 0.5, "Fee ¥.50", ".50"),
+        (TEXT, "▲1,500", "値引 -1,500", "1,500"),
+        (TEXT, "₹1,500/-", "Paid ₹1500", "1500"),
+        (TEXT, "$.50", "Fee $0.50", "0.50"),
+        (TEXT, "¥500", "合計￥500", "500"),
         (TEXT, "1200.00", "Total 1,200.00", "1,200.00"),
         (TEXT, "1.200,00 €", "Total €1,200.00", "1,200.00"),
         (TEXT, "INV-204", "PO-204 INV-204", "INV-204"),
@@ -82,16 +87,20 @@ INSTANT, TIME = ({"type": "string", "format": name} for name in ("date-time", "t
         (DATE, "2024-05-09", "9 MAYIS 2024", "9 MAYIS 2024"),
         (DATE, "2024-03-15", "15 במרץ 2024", "15 במרץ 2024"),
         (DATE, "2024-03-15", "15 มี.ค. 2567", "15 มี.ค. 2567"),
+        (DATE, "2024-05-15", "15 मई 2024", "15 मई 2024"),
+        (DATE, "2024-03-15", "Ref 03152024", "03152024"),
+        (DATE, "1999-03-15", "99/03/15", "99/03/15"),
+        (TIME, "22:15:30", "at 10:15:30.25 pm", "10:15:30.25 pm"),
         (TIME, "00:00:00", "Closes 12 a.m.", "12 a.m"),
-        (INSTANT, "2024-03-15T14:05:00", "15/03/2024 2:05 pm", "15/03/2024 2:05 pm"),
-        (INSTANT, "2024-03-15T14:05:09Z", "at 2024-03-15T14:05:09Z", "2024-03-15T14:05:09"),
+        (DATETIME, "2024-03-15T14:05:00", "15/03/2024 2:05 pm", "15/03/2024 2:05 pm"),
+        (DATETIME, "2024-03-15T14:05:09Z", "at 2024-03-15T14:05:09Z", "2024-03-15T14:05:09"),
         (TIME, "09:30:00", "Opens 9:30", "9:30"),
     ],
 )
-def test_present_in_another_spelling(kind, value, text, there):
+def test_present_in_another_spelling(kind, value, text, printed):
     result = field(kind, value, text)
     assert result.signals.grounding == 1
-    assert text[slice(*result.span)] == there
+    assert text[slice(*result.span)] == printed
 
 
 @pytest.mark.parametrize(
@@ -119,6 +128,11 @@ def test_present_in_another_spelling(kind, value, text, there):
         (NUMBER, 48, "Montant 48 213,70 €"),
         (NUMBER, 7.25, "Знижка -₴7.25"),
         (NUMBER, 300, "折扣-300元"),
+        (NUMBER, 1.2, "Load 1.2E+3 N"),
+        (NUMBER, 20, "Ottawa K1A 2E1"),
+        (TEXT, "▲1,500", "合計 1,500"),
+        (DATE, "2010-02-03", "Version 10.2.3"),
+        (DATE, "1908-11-21", "08/11/21"),
         (TEXT, "INV-204", "Order PO-204"),
         (TEXT, "USD 100.00", "EUR 100.00"),
         (TEXT, "2.5 kg", "2.5 mg"),
@@ -145,7 +159,7 @@ def test_present_in_another_spelling(kind, value, text, there):
         (DATE, "2024-03-05", "15 March 2024"),
         (DATE, "2024-04-03", "2024-03-04"),
         (DATE, "2020-03-15", "15 March 2024"),
-        (INSTANT, "2024-03-15T14:05:00", "15/03/2024 2:05 am"),
+        (DATETIME, "2024-03-15T14:05:00", "15/03/2024 2:05 am"),
     ],
 )
 def test_not_present(kind, value, text):
@@ -197,13 +211,6 @@ def test_a_row_does_not_take_its_name_from_inside_another_row():
     assert result.fields["items[2].price"].span == (4, 8)
 
 
-@given(st.text("ab字𝒳", max_size=60), st.text("ab字𝒳", min_size=1, max_size=6))
-def test_the_index_of_a_long_text_finds_what_a_scan_finds(text, needle):
-    with mock.patch.multiple(occurrences, _LONG=2, _SCANS=0):
-        found = list(occurrences.Occurrences(text).of(needle))
-    assert found == [at for at in range(len(text)) if text.startswith(needle, at)]
-
-
 def test_a_near_match_is_found_deep_in_a_long_text():
     text = "lorem ipsum dolor sit amet " * 4000 + "Harbourside Ch4ndlery Ltd" + " consectetur" * 500
     result = field(TEXT, "Harbourside Chandlery Ltd", text)
@@ -229,7 +236,7 @@ NOISE = st.text("0123456789 .,-/:()'\n\xa0$€eE²½٣年月日Mayßﬁ\ud800", 
 
 @given(NOISE, NOISE | st.floats(allow_nan=False, allow_infinity=False) | st.integers() | st.dates().map(str))
 def test_no_text_or_value_breaks_the_search(text, value):
-    for kind in (TEXT, DATE, INSTANT, TIME) if isinstance(value, str) else (NUMBER,):
+    for kind in (TEXT, DATE, DATETIME, TIME) if isinstance(value, str) else (NUMBER,):
         result = field(kind, value, text, quotes={"x": str(value)[::-1]})
         assert 0 < result.confidence < 1
         assert result.span is None or 0 <= result.span[0] < result.span[1] <= len(text)

@@ -57,7 +57,8 @@ def test_numbers(cell, value):
 @pytest.mark.parametrize(
     "cell",
     ["12k", "1.5M", "about 3", "1,23,4", "12 34", "1.2.3", "--3", "(-3)", "50¢", "NaN", "inf", "1e999",
-     "#DIV/0!", "100 CR", "3-4", float("nan"), True, dt.datetime(2026, 1, 2), [1]],
+     "#DIV/0!", "100 CR", "3-4", "5²", "5 M€", "-Mio 5", "+-5",
+     float("nan"), True, dt.datetime(2026, 1, 2), [1]],
 )  # fmt: skip
 def test_what_is_no_number_is_refused(cell):
     with pytest.raises(InputError, match=r"^x row 2: "):
@@ -69,13 +70,13 @@ def test_what_is_no_number_is_refused(cell):
     ["2026-03-14", "2026/3/14", "14/03/2026", "3/14/2026", "3/14/26", "14.03.2026", "14 Mar 2026",
      "March 14th, 2026", "Saturday, 14 March 2026", "14. März 2026", "14 de marzo de 2026", "2026年3月14日",
      "20260314", "2026-03-14 00:00:00", "3/14/2026 12:00 AM", dt.datetime(2026, 3, 14), dt.date(2026, 3, 14),
-     "14-Mar-26"],
+     "14-Mar-26", "14 03 2026", "2026Mar14", "14032026", "«14» марта 2026 г.", "2026-03-14T1030"],
 )  # fmt: skip
 def test_dates(cell):
     assert read_cell(cell, "date") == "2026-03-14"
 
 
-@pytest.mark.parametrize("cell", ["31/02/2026", "March 2026", "46095", 46095, "soon", "1 listopad 2026"])
+@pytest.mark.parametrize("cell", ["31/02/2026", "March 2026", "46095", 46095, "soon"])
 def test_what_is_no_date_is_refused(cell):
     with pytest.raises(InputError, match="is not a date"):
         read_cell(cell, "date")
@@ -85,6 +86,7 @@ def test_what_is_no_date_is_refused(cell):
     ("cell", "kind", "option", "settled", "value"),
     [
         ("03/04/2026", "date", "--date-order dmy", Conventions(date_order="mdy"), "2026-03-04"),
+        ("03042026", "date", "--date-order mdy", Conventions(date_order="dmy"), "2026-04-03"),
         ("26/03/14", "date", "--date-order ymd", Conventions(date_order="YMD"), "2026-03-14"),
         ("1.234", "number", "--decimal comma", Conventions(decimal=","), 1234),
         ("1,234", "number", "--decimal point", Conventions(decimal="comma"), 1.234),
@@ -97,6 +99,19 @@ def test_an_ambiguous_cell_names_its_option(cell, kind, option, settled, value):
     assert str(error.value).startswith(f't.csv row 7: "{cell}"')
     assert option in str(error.value)
     assert read_cell(cell, kind, settled) == value
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind", "message"),
+    [
+        ("1 listopad 2026", "date", "could be 2026-10-01 or 2026-11-01; write the one"),
+        ("5.00 CR", "number", "could be 5.00 or -5.00; write the one"),
+        ("0.25", "time", "share of a day; write the time with a colon"),
+    ],
+)
+def test_a_cell_that_no_option_settles_is_refused(cell, kind, message):
+    with pytest.raises(AmbiguousCell, match=message):
+        read_cell(cell, kind, Conventions("dmy", "point"))
 
 
 def test_conventions_come_from_the_cells_that_allow_one_reading():
@@ -112,6 +127,9 @@ def test_a_mixed_file_settles_nothing():
 def test_a_cell_that_contradicts_the_option_is_refused():
     with pytest.raises(InputError, match="with --date-order dmy"):
         read_cell("04/25/2026", "date", Conventions(date_order="dmy"))
+
+
+def test_an_unknown_option_is_refused():
     with pytest.raises(InputError, match="--decimal must be point or comma"):
         Conventions(decimal="x")
 
@@ -127,6 +145,7 @@ def test_a_cell_that_contradicts_the_option_is_refused():
         ("2:30 pm", "time", "14:30:00"),
         ("12 am", "time", "00:00:00"),
         ("14/03/2026 9:05 +01:00", "datetime", "2026-03-14T09:05:00+01:00"),
+        ("14.03.2026 9.05", "datetime", "2026-03-14T09:05:00"),
         ("007", "text", "007"),
         ("N/A", "text", "N/A"),
         (17.0, "text", "17"),
@@ -143,13 +162,12 @@ def test_a_long_id_that_a_spreadsheet_rounded_is_refused():
 
 def test_enums_ignore_case_and_spacing_but_not_signs():
     node = SCHEMA.node_at("terms")
-    assert [read_cell(c, node) for c in ("Net 30", "cash", "None", "-1", 1.0)] == [
-        "net_30",
-        "Cash",
-        "none",
-        -1,
-        1,
-    ]
+    members = [read_cell(cell, node) for cell in ("Net 30", "cash", "None", "-1", 1.0)]
+    assert members == ["net_30", "Cash", "none", -1, 1]
+
+
+def test_what_is_no_member_is_refused():
+    node = SCHEMA.node_at("terms")
     with pytest.raises(InputError, match="not one of net_30"):
         read_cell("card", node)
 

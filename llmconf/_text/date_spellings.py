@@ -1,0 +1,210 @@
+"""The spellings of a date. Each is a pattern, and a function that turns its match into possible dates."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import date
+from typing import NamedTuple
+
+from llmconf._text.months import month_numbers
+
+_SPREADSHEET_CENTURY = range(1950, 2050)
+"""What a year of two digits means. At the end of a date in a document, it may be of either century."""
+_BUDDHIST_YEARS = range(2451, 2700)
+_BUDDHIST_ERA = 543
+"""Thai documents count their years from 543 BCE."""
+_YEARS_BESIDE_A_NAME = range(1001, 2700)
+_NO_END_YEAR = 9999
+_YEARS_IN_EIGHT_DIGITS = range(1901, 2100)
+_YEAR_BEFORE_ERA = {"昭和": 1925, "平成": 1988, "令和": 2018, "民國": 1911, "民国": 1911}
+
+
+class PossibleDate(NamedTuple):
+    years: tuple[int, ...]
+    """A year of two digits is one of two."""
+    month: int
+    day: int
+    order: str | None = None
+    """The order that this date assumes. None where the spelling itself shows which part is which."""
+
+    def calendar_day(self) -> date | None:
+        """Return the date as a spreadsheet would take it, or None if no calendar has it."""
+        years = self.years if len(self.years) == 1 else _in_spreadsheet_century(self.years)
+        try:
+            return date(years[0], self.month, self.day) if years else None
+        except ValueError:
+            return None
+
+
+def _years(digits: str) -> tuple[int, ...]:
+    digits = digits.lstrip("'’")
+    year = int(digits)
+    if len(digits) == 4:
+        return (year - _BUDDHIST_ERA if year in _BUDDHIST_YEARS else year,)
+    return (2000 + year, 1900 + year) if len(digits) == 2 else ()
+
+
+def _in_spreadsheet_century(years: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(year for year in years if year in _SPREADSHEET_CENTURY)
+
+
+def _in_any_order(first: str, second: str, third: str) -> list[PossibleDate]:
+    if len(first) > 2:
+        return [PossibleDate(_years(first), int(second), int(third))]
+    return [
+        PossibleDate(_years(third), int(second), int(first), "dmy"),
+        PossibleDate(_years(third), int(first), int(second), "mdy"),
+        PossibleDate(_in_spreadsheet_century(_years(first)), int(second), int(third), "ymd"),
+    ]
+
+
+def _from_numbers(match: re.Match[str]) -> list[PossibleDate]:
+    return _in_any_order(*match.group("first", "second", "third"))
+
+
+def _from_numbers_in_text(match: re.Match[str]) -> list[PossibleDate]:
+    # In a document, "10.2.3" is a version or a section.
+    if len(match["first"]) <= 2 and len(match["third"]) == 1:
+        return []
+    return _from_numbers(match)
+
+
+def _from_eight_digits(match: re.Match[str]) -> list[PossibleDate]:
+    digits = match[0]
+    year_first = PossibleDate(_years(digits[:4]), int(digits[4:6]), int(digits[6:]))
+    day_first = PossibleDate(_years(digits[4:]), int(digits[2:4]), int(digits[:2]), "dmy")
+    month_first = PossibleDate(day_first.years, day_first.day, day_first.month, "mdy")
+    dates = (year_first, day_first, month_first)
+    return [possible for possible in dates if possible.years[0] in _YEARS_IN_EIGHT_DIGITS]
+
+
+def _from_labelled_parts(match: re.Match[str]) -> list[PossibleDate]:
+    return [PossibleDate(_years(match["year"]), int(match["month"]), int(match["day"]))]
+
+
+def _from_era(match: re.Match[str]) -> list[PossibleDate]:
+    year = _YEAR_BEFORE_ERA[match["era"]] + (1 if match["year"] == "元" else int(match["year"]))
+    return [PossibleDate((year,), int(match["month"]), int(match["day"]))]
+
+
+def _from_month_name(match: re.Match[str]) -> list[PossibleDate]:
+    return _with_month_name(*match.group("year", "month", "day"))
+
+
+def _with_month_name(year: str, name: str, day: str) -> list[PossibleDate]:
+    # The numbers are checked first, because looking up a name may load the names of every language.
+    if not 1 <= int(day) <= 31:
+        return []
+    if len(year) == 4 and int(year) not in _YEARS_BESIDE_A_NAME and int(year) != _NO_END_YEAR:
+        return []
+    return [PossibleDate(_years(year), month, int(day)) for month in month_numbers(name)]
+
+
+class _Spelling(NamedTuple):
+    pattern: re.Pattern[str]
+    read: Callable[[re.Match[str]], list[PossibleDate]]
+
+
+# Letters, the marks of scripts that have them, and the full stops inside a Thai abbreviation.
+_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u05f3\u0900-\u0dff\u0e31-\u0e4e]|(?<=[ก-๎])\.)"
+# Only Arabic and Indian scripts, and Catalan, have names of two letters.
+_MONTH = rf"(?P<month>{_LETTER}{{3,14}}|[\u0621-\u0dff]{{2}}|ag)"
+_ORDINAL = r"(?:st|nd|rd|th|er|\.?[º°]|\s?th)?"
+# A line break counts as one, however far the next line is indented.
+_BREAK = r"(?:\r?\n\s*+|[\s,./»”\"-])"
+_GAP = _BREAK + "{0,4}"
+# Patterns open on a digit where they can, which lets the regex engine skip prose quickly.
+_FIRST_DIGIT = r"\d(?<!\d\d)"
+_DAY = rf"(?P<day>{_FIRST_DIGIT}\d?+)(?!\d)"
+_SHORT_YEAR = r"\d\d(?![:.,]\d)"
+
+_NUMERIC = re.compile(
+    rf"(?P<first>{_FIRST_DIGIT}\d{{0,3}}) ?(?P<mark>[-/.]) ?(?P<second>\d\d?) ?(?P=mark)\s?"
+    r"(?P<third>\d{4}|\d\d?)(?!\d)"
+)
+_EIGHT_DIGITS = re.compile(rf"{_FIRST_DIGIT}\d{{7}}(?!\d)")
+_DAY_MONTH_YEAR = re.compile(
+    rf"{_DAY}(?![.,:/]\d){_ORDINAL}{_GAP}(?:(?:day\s+)?(?:of|de)\s+|d['’]|ב)?{_MONTH}{_GAP}"
+    rf"(?:(?:del?|of)\s+|['’])?(?P<year>\d{{4}}|{_SHORT_YEAR})(?!\d)",
+    re.IGNORECASE,
+)
+_YEAR_MONTH_DAY = re.compile(
+    rf"(?P<year>{_FIRST_DIGIT}\d{{3}})(?: m\.)?{_BREAK}{{1,3}}{_MONTH}{_BREAK}{{1,3}}(?P<day>\d\d?)(?![\d:])"
+)
+_COMMON_SPELLINGS = (
+    _Spelling(_NUMERIC, _from_numbers_in_text),
+    _Spelling(_EIGHT_DIGITS, _from_eight_digits),
+    _Spelling(_DAY_MONTH_YEAR, _from_month_name),
+    _Spelling(_YEAR_MONTH_DAY, _from_month_name),
+)
+
+# "March 15, 2024" is found by its day and year, and the month is then sought before them.
+_DAY_YEAR = re.compile(
+    rf"{_DAY}{_ORDINAL}(?![.,]\d\d(?!\d)){_BREAK}{{1,4}}(?P<year>\d{{4}}|['’]?{_SHORT_YEAR})(?!\d)",
+    re.IGNORECASE,
+)
+_MONTH_AT_END = re.compile(rf"{_MONTH}{_GAP}(?:the)?\Z")
+_MONTH_REACH = 19
+"""The longest name of a month, with what may follow it."""
+_INDENT_REACH = 80
+_MAX_SPACES = 4
+"""A word that is further from the day, on the same line, is in another column."""
+
+_CJK_OR_HUNGARIAN = re.compile(
+    r"(?P<year>\d{4})\s?(?:[年년]|\. )\s?(?P<month>\d\d?)\s?[月월.]\s?(?P<day>\d\d?)(?!\d)[日일]?"
+)
+_VIETNAMESE = re.compile(r"(?P<day>\d\d?)\s(?i:tháng)\s(?P<month>\d\d?),?\s(?i:năm\s)?(?P<year>\d{4})")
+_IN_ERA = re.compile(
+    rf"(?P<era>{'|'.join(_YEAR_BEFORE_ERA)}) ?(?P<year>\d{{1,3}}|元) ?年 ?(?P<month>\d\d?) ?月 ?"
+    r"(?P<day>\d\d?) ?日?"
+)
+_LABELLED_SPELLINGS = (
+    _Spelling(_CJK_OR_HUNGARIAN, _from_labelled_parts),
+    _Spelling(_VIETNAMESE, _from_labelled_parts),
+    _Spelling(_IN_ERA, _from_era),
+)
+_MAY_HAVE_LABELS = re.compile(r"[年년áÁ]|\.(?<=\d{4}\.) ")
+"""One quick search for this saves most documents three slower ones."""
+
+_SEPARATOR = r"[\s.,/年月년월-]+"
+_SPELLINGS_OF_A_KNOWN_DATE = (
+    _Spelling(
+        re.compile(rf"(?P<first>\d{{1,4}}){_SEPARATOR}(?P<second>\d\d?){_SEPARATOR}(?P<third>\d{{4}}|\d\d?)"),
+        _from_numbers,
+    ),
+    _Spelling(re.compile(r"(?P<first>1900)(?P<second>\d\d)(?P<third>\d\d)"), _from_numbers),
+    _Spelling(re.compile(rf"(?P<year>\d{{4}}){_MONTH}(?P<day>\d\d?)"), _from_month_name),
+)
+"""In a document these are mostly something else, as "14 03 26" is. A date's own cell can only be a date."""
+
+
+def match_all(text: str) -> Iterator[tuple[int, int, list[PossibleDate]]]:
+    """Yield the start, end and possible dates of every match of every spelling."""
+    spellings: tuple[_Spelling, ...] = _COMMON_SPELLINGS
+    if _MAY_HAVE_LABELS.search(text):
+        spellings += _LABELLED_SPELLINGS
+    for pattern, read in spellings:
+        for match in pattern.finditer(text):
+            yield match.start(), match.end(), read(match)
+    for match in _DAY_YEAR.finditer(text):
+        if month := _month_before(text, match.start()):
+            yield month.start(), match.end(), _with_month_name(match["year"], month["month"], match["day"])
+
+
+def _month_before(text: str, day_start: int) -> re.Match[str] | None:
+    reach = max(0, day_start - _INDENT_REACH)
+    word_end = reach + len(text[reach:day_start].rstrip())
+    spacing = text[word_end:day_start]
+    if len(spacing) > _MAX_SPACES and "\n" not in spacing:
+        return None
+    return _MONTH_AT_END.search(text, max(0, word_end - _MONTH_REACH), word_end)
+
+
+def match_whole(text: str) -> list[PossibleDate]:
+    """Return the possible dates of a text that is one date and nothing else."""
+    for start, end, dates in match_all(text):
+        if (start, end) == (0, len(text)) and any(map(PossibleDate.calendar_day, dates)):
+            return dates
+    for pattern, read in _SPELLINGS_OF_A_KNOWN_DATE:
+        if match := pattern.fullmatch(text):
+            return read(match)
+    return []
