@@ -1,122 +1,151 @@
-"""A document's text, with what the OCR engine said of each word."""
+"""A document: its text, what the OCR engine said of each word, and other readings of its pages."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from operator import itemgetter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os import PathLike
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any
 
+from llmconf._documents.files import parse_file
+from llmconf._documents.spans import (
+    Page,
+    Region,
+    Word,
+    check_is_list,
+    checked_regions,
+    checked_words,
+    pages_of,
+)
 from llmconf.errors import InputError
-
-Box = tuple[float, float, float, float]
-
-
-class Word(NamedTuple):
-    start: int
-    end: int
-    """Code-point offsets into the text."""
-    confidence: float | None
-    """0..1, or None where the engine gave none."""
-    page: int | None = None
-    """Counted from 1."""
-    box: Box | None = None
-    """Left, top, right and bottom, in the engine's own unit."""
-
-
-class Region(NamedTuple):
-    """A line, cell or block that the engine scored as a whole."""
-
-    start: int
-    end: int
-    confidence: float
 
 
 @dataclass(frozen=True)
 class Document:
-    """Words and regions may be given as plain lists. Those that do not fit the text raise `InputError`."""
+    """The text to extract from. Pass one wherever a document's text is taken.
+
+    Args:
+        text: The whole text.
+        words: For each word, `(start, end, confidence)` and optionally its page and box. The `ocr` signal
+            uses their confidences. They are kept in order of `start`.
+        regions: `(start, end, confidence)` for each line, cell or block that the engine scored as a whole.
+        readings: Other readings of the same pages, such as a second OCR engine's. Each is a `Document`.
+            If one has readings of its own, they join this list.
+
+    Raises:
+        InputError: A word or region does not fit the text, or a reading is not a `Document`.
+
+    Example:
+        >>> second = Document("Total 27.80")
+        >>> document = Document("Total 27.8O", [(0, 5, 0.98, 1), (6, 11, 0.61, 1)], readings=[second])
+        >>> document.words[1].confidence, document.readings[0].text
+        (0.61, 'Total 27.80')
+        >>> document.pages
+        (Page(number=1, start=0, end=11),)
+    """
 
     text: str = field(repr=False)
     words: Sequence[Word] = field(default=(), repr=False)
-    """In order of `start`."""
     regions: Sequence[Region] = field(default=(), repr=False)
+    readings: Sequence["Document"] = field(default=(), repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise InputError('a document\'s "text" must be a string')
-        object.__setattr__(self, "words", _spans(self.words, _word, "words", len(self.text)))
-        object.__setattr__(self, "regions", _spans(self.regions, _region, "regions", len(self.text)))
+        object.__setattr__(self, "words", checked_words(self.words, len(self.text)))
+        object.__setattr__(self, "regions", checked_regions(self.regions, len(self.text)))
+        object.__setattr__(self, "readings", _checked_readings(self.readings))
+
+    @cached_property
+    def pages(self) -> tuple[Page, ...]:
+        """The `number`, `start` and `end` of each page that has a word. Plain text has no pages."""
+        return pages_of(self.words)
 
     @staticmethod
     def from_file(path: str | PathLike[str]) -> "Document":
-        """Read plain text, or the output of an OCR engine. The format is told from the content."""
-        from llmconf._documents.files import read_file
+        """Read plain text, or the output of an OCR engine. The format is told from the content.
 
-        return read_file(path)
+        Args:
+            path: A text file, or Tesseract TSV, hOCR, ALTO, or the JSON of Textract, Azure or Document AI.
+
+        Raises:
+            InputError: The file is damaged or in no known format. The message names the file.
+            LimitError: The file or its text is too large.
+
+        Example:
+            >>> import tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     path = Path(folder, "receipt.xml")
+            ...     _ = path.write_text('<alto><String CONTENT="27.80" WC="0.61"/></alto>')
+            ...     document = Document.from_file(path)
+            >>> document.text, document.words[0].confidence
+            ('27.80', 0.61)
+        """
+        try:
+            return Document(*parse_file(Path(path)))
+        except InputError as error:
+            raise type(error)(f"{path}: {error}") from None
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> "Document":
+        """Read what `to_json` wrote, or a line of a run's documents. Other keys are ignored.
+
+        Args:
+            given: An object with `text`, and optionally `words`, `regions` and `readings`. Each reading is
+                an object with `text`, and optionally `words` and `regions`.
+
+        Raises:
+            InputError: A part is missing, has the wrong type or does not fit the text.
+
+        Example:
+            >>> document = Document.from_json({"text": "4l.20", "readings": [{"text": "41.20"}]})
+            >>> document.readings[0].text
+            '41.20'
+        """
         if not isinstance(given, Mapping) or "text" not in given:
             raise InputError('a document must be an object with a "text"')
-        return cls(given["text"], given.get("words") or (), given.get("regions") or ())
+        readings = _readings_from_json(given.get("readings") or ())
+        return cls(given["text"], given.get("words") or (), given.get("regions") or (), readings=readings)
 
     def to_json(self) -> dict[str, Any]:
-        """Words are [start, end, confidence], then the page and the box where they are known."""
-        words = [
-            [*word[:4], list(word.box)] if word.box else list(word[: 3 if word.page is None else 4])
-            for word in self.words
-        ]
-        parts = {"words": words, "regions": [list(region) for region in self.regions]}
-        return {"text": self.text} | {key: part for key, part in parts.items() if part}
+        """Return the document as plain JSON, without the parts that are empty.
+
+        Example:
+            >>> Document("Total 5", [(6, 7, 0.9)]).to_json()
+            {'text': 'Total 5', 'words': [[6, 7, 0.9]]}
+        """
+        parts: dict[str, Any] = {"text": self.text}
+        if self.words:
+            parts["words"] = [word.to_json() for word in self.words]
+        if self.regions:
+            parts["regions"] = [list(region) for region in self.regions]
+        if self.readings:
+            parts["readings"] = [reading.to_json() for reading in self.readings]
+        return parts
 
 
-S = TypeVar("S", Word, Region)
+def _checked_readings(readings: Any) -> tuple[Document, ...]:
+    """Return the readings as a flat list, so that no reading has readings of its own."""
+    check_is_list(readings, "readings")
+    flat = []
+    for number, reading in enumerate(readings):
+        if not isinstance(reading, Document):
+            raise InputError(f"readings[{number}] must be a Document, not {type(reading).__name__}")
+        if reading.readings:
+            flat += [replace(reading, readings=()), *reading.readings]
+        else:
+            flat.append(reading)
+    return tuple(flat)
 
 
-def _spans(given: Any, make: Callable[..., S], name: str, length: int) -> tuple[S, ...]:
-    if isinstance(given, str | Mapping) or not hasattr(given, "__iter__"):
-        raise InputError(f'a document\'s "{name}" must be a list')
-    spans = []
-    for number, parts in enumerate(given):
+def _readings_from_json(objects: Any) -> list[Document]:
+    check_is_list(objects, "readings")
+    readings = []
+    for number, reading in enumerate(objects):
+        if isinstance(reading, Mapping) and reading.get("readings"):
+            raise InputError(f"readings[{number}] has readings of its own; put them all in one list")
         try:
-            span = make(**parts) if isinstance(parts, dict) else make(*parts)
-            if not 0 <= span.start <= span.end <= length:
-                raise InputError(f"spans {span.start} to {span.end} in a text of {length} characters")
+            readings.append(Document.from_json(reading))
         except InputError as error:
-            raise InputError(f"{name}[{number}] {error}") from None
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(
-                f"{name}[{number}] must be [start, end, confidence], with whole offsets"
-            ) from None
-        spans.append(span)
-    return tuple(sorted(spans, key=itemgetter(0)))
-
-
-def _word(start: Any, end: Any, confidence: Any = None, page: Any = None, box: Any = None) -> Word:
-    if page is not None and (page := _whole(page)) < 1:
-        raise InputError(f"is on page {page}; pages count from 1")
-    if box is not None and (len(box := tuple(map(float, box))) != 4 or not all(map(math.isfinite, box))):
-        raise InputError("must have a box of four numbers: left, top, right and bottom")
-    if not (type(start) is type(end) is int and type(confidence) is float and 0 <= confidence <= 1):
-        start, end, confidence = (
-            _whole(start),
-            _whole(end),
-            None if confidence is None else _score(confidence),
-        )
-    return Word(start, end, confidence, page, box)
-
-
-def _region(start: Any, end: Any, confidence: Any) -> Region:
-    return Region(_whole(start), _whole(end), _score(confidence))
-
-
-def _whole(number: Any) -> int:
-    if (whole := int(number)) != number:
-        raise ValueError
-    return whole
-
-
-def _score(confidence: Any) -> float:
-    if not 0 <= confidence <= 1:
-        raise InputError(f"has the confidence {confidence}, which is not in 0..1")
-    return float(confidence)
+            raise InputError(f"readings[{number}]: {error}") from None
+    return readings

@@ -1,113 +1,61 @@
 """Tell a file's format from its content, and read it."""
 
-import io
-import json
-import pkgutil
-import re
-from dataclasses import dataclass, field
-from functools import cache, cached_property
-from importlib import import_module
-from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol, cast
 
-from llmconf._documents import formats
-from llmconf._documents.builder import check_length
-from llmconf._documents.document import Document
+from llmconf._documents.content import FileContent, ParsedFile, check_length
+from llmconf._documents.formats import FORMATS, Format
 from llmconf.errors import InputError, LimitError
 from llmconf.limits import MAX_CHARACTERS
 
 MAX_FILE_BYTES = 1_000_000_000
 TEXT_SUFFIXES = (".txt", ".text")
+OCR_SUFFIXES = tuple(suffix for ocr_format in FORMATS for suffix in ocr_format.SUFFIXES)
 
-_SCANS = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
-
-
-@dataclass
-class FileContent:
-    """A file's content, in whichever form a reader wants it."""
-
-    data: bytes = field(repr=False)
-
-    @cached_property
-    def head(self) -> bytes:
-        return self.data[:65_536].removeprefix(b"\xef\xbb\xbf").lstrip()
-
-    @cached_property
-    def text(self) -> str:
-        try:
-            return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8-sig").read()
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise InputError(f"line {line} is not UTF-8; save the file as UTF-8") from None
-
-    @cached_property
-    def json(self) -> Any:
-        """None unless the file opens as a JSON object, or a list of them, does."""
-        if not re.match(rb'(\[\s*)?\{\s*"', self.head):
-            return None
-        try:
-            return json.loads(self.text)
-        except json.JSONDecodeError as error:
-            raise InputError(f"line {error.lineno} is not valid JSON ({error.msg})") from None
-        except RecursionError:
-            raise LimitError("the JSON is nested too deeply") from None
+_MAX_BYTES_PER_CHARACTER = 4
+# PDF, PNG, JPEG, and TIFF in either byte order.
+_SCAN_SIGNATURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 
 
-class Format(Protocol):
-    """What each module in `formats` defines."""
-
-    NAME: str
-    SUFFIXES: tuple[str, ...]
-    """The files of a folder that are worth opening."""
-
-    def matches(self, source: FileContent) -> bool: ...
-
-    def read(self, source: FileContent) -> Document: ...
-
-
-@cache
-def known_formats() -> list[Format]:
-    names = (module.name for module in pkgutil.iter_modules(formats.__path__))
-    return [cast(Format, import_module(f"{formats.__name__}.{name}")) for name in names]
-
-
-def ocr_suffixes() -> tuple[str, ...]:
-    return tuple(suffix for known in known_formats() for suffix in known.SUFFIXES)
-
-
-def read_file(path: str | PathLike[str]) -> Document:
-    try:
-        return read_content(Path(path))
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from None
-
-
-def read_content(path: Path) -> Document:
-    """As `read_file`, but errors leave it to the caller to name the file."""
-    plain = path.name.lower().endswith(TEXT_SUFFIXES)
-    limit = 4 * MAX_CHARACTERS if plain else MAX_FILE_BYTES
-    if path.stat().st_size > limit:
-        raise LimitError(f"the file is over {limit:,} bytes; split it")
-    source = FileContent(path.read_bytes())
-    if not source.data and not plain:
+def parse_file(path: Path) -> ParsedFile:
+    """Read plain text or an OCR engine's output. Errors leave it to the caller to name the file."""
+    name = path.name.lower()
+    if name.endswith(TEXT_SUFFIXES):
+        return _parse_plain_text(_load(path, _MAX_BYTES_PER_CHARACTER * MAX_CHARACTERS))
+    content = _load(path, MAX_FILE_BYTES)
+    if not content.data:
         raise InputError("the file is empty")
-    if source.data.startswith(_SCANS):
+    for ocr_format in FORMATS:
+        if parsed := _parse_as(ocr_format, content):
+            return parsed
+    if name.endswith(OCR_SUFFIXES):
+        _ = content.text  # A wrong encoding is the likelier cause, so let that error come first.
+        raise InputError("not in a known format: " + ", ".join(ocr_format.NAME for ocr_format in FORMATS))
+    return _parse_plain_text(content)
+
+
+def _load(path: Path, max_bytes: int) -> FileContent:
+    if path.stat().st_size > max_bytes:
+        raise LimitError(f"the file is over {max_bytes:,} bytes; split it")
+    data = path.read_bytes()
+    if data.startswith(_SCAN_SIGNATURES):
         raise InputError("this is a scan or a PDF; read it with an OCR engine first")
-    for known in () if plain else known_formats():
-        try:
-            if known.matches(source):
-                return known.read(source)
-        except InputError:
-            raise
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-            # The error's own message may quote the document.
-            cause = f"{error} is missing" if type(error) is KeyError else "a value has the wrong type"
-            raise InputError(f"not valid {known.NAME}: {cause}") from None
-    if path.name.lower().endswith(ocr_suffixes()):
-        source.text  # noqa: B018 (a wrong encoding is the likelier cause, so say that first)
-        raise InputError("not in a known format: " + ", ".join(known.NAME for known in known_formats()))
-    if "\0" in source.text:
+    return FileContent(data)
+
+
+def _parse_as(ocr_format: Format, content: FileContent) -> ParsedFile | None:
+    """Return None if the file is not in this format."""
+    try:
+        return ocr_format.read(content) if ocr_format.matches(content) else None
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        # The error's own message may quote the document.
+        cause = f"{error} is missing" if type(error) is KeyError else "a value has the wrong type"
+        raise InputError(f"not valid {ocr_format.NAME}: {cause}") from None
+
+
+def _parse_plain_text(content: FileContent) -> ParsedFile:
+    if "\0" in content.text:
         raise InputError("this is not UTF-8 text")
-    check_length(len(source.text))
-    return Document(source.text)
+    check_length(len(content.text))
+    return ParsedFile(content.text)

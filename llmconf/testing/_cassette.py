@@ -6,14 +6,16 @@ import re
 import tempfile
 import threading
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx2
 from pydantic import BaseModel, ValidationError
 
 from llmconf._client.transport import SAMPLE
 from llmconf._pipeline import digest
+from llmconf._text.json_lines import BadLine, JsonLine, read_json_lines
 from llmconf.errors import InputError
 from llmconf.providers.reply import CACHE_STATUS, LITELLM_HIT
 from llmconf.testing._clients import Transport
@@ -21,34 +23,82 @@ from llmconf.testing._script import Fault
 from llmconf.testing._wire import fault_body
 
 _KEPT_HEADERS = ("content-type", "x-should-retry", LITELLM_HIT, *CACHE_STATUS)
-_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|sig|password", re.I)
+_ENCODING_HEADERS = ("content-encoding", "content-length")
+_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|sig|password", re.IGNORECASE)
+_MIN_SECRET_LENGTH = 8
+"""A shorter key is a placeholder for a local server, such as "x", and would match anything."""
 # Providers quote a wrong key with its middle starred out.
 _MASKED_KEY = re.compile(r"[\w-]{3,}\*{4,}[\w-]*")
+_NO_RECORDING = 410
+"""The status "Gone", which no SDK retries."""
 
 
-class _Exchange(BaseModel):
+class _RequestKey(NamedTuple):
+    """What a request must share with a recorded one to get its reply."""
+
     method: str
     path: str
     sample: int
-    """The samples of one extraction share a body."""
+    """The samples of one extraction share a body, so their numbers tell them apart."""
     digest: str
-    """Of the request's body, without keys."""
+    """The digest of the request's body."""
+
+
+class _Exchange(BaseModel):
+    """One line of the file: the parts of a `_RequestKey`, and the reply."""
+
+    method: str
+    path: str
+    sample: int
+    digest: str
     status: int
     headers: dict[str, str]
     response: str
 
+    @property
+    def key(self) -> _RequestKey:
+        return _RequestKey(self.method, self.path, self.sample, self.digest)
+
 
 class Cassette(Transport):
-    """With `record=True`, requests go out, through `transport` if given, and the file is replaced."""
+    """Records a provider's replies to a file, or replays them with no network and no key.
+
+    The file holds the replies and a digest of each request, and never a key. A request that has no
+    recording gets an error that says so.
+
+    Args:
+        path: The file of recorded replies, in JSON Lines.
+        record: Whether to send the requests and replace the file, instead of replaying it.
+        transport: The httpx transport to record through. By default it is the network.
+
+    Attributes:
+        misses: A message for each request that had no recording.
+
+    Raises:
+        InputError: The file to replay is missing or damaged.
+
+    Example:
+        >>> import llmconf
+        >>> from llmconf.testing import FakeProvider
+        >>> schema = {"properties": {"total": {"type": "number"}}}
+        >>> def extract(cassette):
+        ...     client = llmconf.wrap(cassette.openai(api_key="none"))
+        ...     return client.extract(schema, "Total 3", model="any").data
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = Path(folder, "replies.jsonl")
+        ...     extract(Cassette(path, record=True, transport=FakeProvider({"total": 3})))
+        ...     extract(Cassette(path))
+        {'total': 3}
+        {'total': 3}
+    """
 
     def __init__(self, path: str | os.PathLike[str], *, record: bool = False, transport: Any = None) -> None:
         self.path, self.record = Path(path), record
         self.misses: list[str] = []
-        """The requests that had no recording."""
         self._transport = transport
         self._lock = threading.Lock()
         self._exchanges = [] if record else _load(self.path)
-        self._played: Counter[tuple[str, str, int, str]] = Counter()
+        self._times_played: Counter[_RequestKey] = Counter()
 
     def credentials(self) -> dict[str, Any]:
         # To record, the SDK reads the key from its usual variable.
@@ -60,7 +110,7 @@ class Cassette(Transport):
             return self._replay(request)
         client = httpx2.Client(transport=self._transport)
         try:
-            return self._keep(request, client.send(request))
+            return self._record(request, client.send(request))
         finally:
             if self._transport is None:
                 client.close()
@@ -71,89 +121,82 @@ class Cassette(Transport):
             return self._replay(request)
         client = httpx2.AsyncClient(transport=self._transport)
         try:
-            return self._keep(request, await client.send(request))
+            return self._record(request, await client.send(request))
         finally:
             if self._transport is None:
                 await client.aclose()
 
-    def _keep(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:
-        method, path, sample, body = _key(request)
-        headers = {name: response.headers[name] for name in _KEPT_HEADERS if name in response.headers}
-        text = _scrubbed(
-            response.text if response.is_success else _MASKED_KEY.sub("[key]", response.text), request
-        )
+    def _record(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:
+        text = response.text if response.is_success else _MASKED_KEY.sub("[key]", response.text)
         exchange = _Exchange(
-            method=method,
-            path=path,
-            sample=sample,
-            digest=body,
+            **_key_of(request)._asdict(),
             status=response.status_code,
-            headers=headers,
-            response=text,
+            headers={name: response.headers[name] for name in _KEPT_HEADERS if name in response.headers},
+            response=_without_secrets(text, request),
         )
         with self._lock:
             self._exchanges.append(exchange)
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            # A temporary file is its owner's alone, and a crash leaves the last whole one in place.
-            with tempfile.NamedTemporaryFile(
-                "w", encoding="utf-8", dir=self.path.parent, delete=False
-            ) as file:
-                file.writelines(each.model_dump_json() + "\n" for each in self._exchanges)
-            Path(file.name).replace(self.path)
+            _save(self.path, self._exchanges)
         # The content is already decoded.
-        live = [
-            (k, v) for k, v in response.headers.items() if k not in ("content-encoding", "content-length")
-        ]
-        return httpx2.Response(response.status_code, headers=live, content=response.content)
+        headers = [(name, value) for name, value in response.headers.items() if name not in _ENCODING_HEADERS]
+        return httpx2.Response(response.status_code, headers=headers, content=response.content)
 
     def _replay(self, request: httpx2.Request) -> httpx2.Response:
-        key = _key(request)
+        """Give equal requests, such as retries, their replies in the order in which they were recorded."""
+        key = _key_of(request)
         with self._lock:
-            recorded = [
-                each for each in self._exchanges if (each.method, each.path, each.sample, each.digest) == key
-            ]
-            turn = self._played[key]
-            self._played[key] += 1
+            recorded = [exchange for exchange in self._exchanges if exchange.key == key]
+            turn = self._times_played[key]
+            self._times_played[key] += 1
         if turn >= len(recorded):
-            message = f"{self.path} has no recording of this request to {key[1]}; record again"
+            message = f"{self.path} has no recording of this request to {key.path}; record again"
             self.misses.append(message)
-            return httpx2.Response(410, json=fault_body(Fault(410, message)))
-        found = recorded[turn]
-        return httpx2.Response(
-            found.status, headers=found.headers | {"retry-after-ms": "0"}, content=found.response
-        )
+            return httpx2.Response(_NO_RECORDING, json=fault_body(Fault(_NO_RECORDING, message)))
+        exchange = recorded[turn]
+        headers = exchange.headers | {"retry-after-ms": "0"}
+        return httpx2.Response(exchange.status, headers=headers, content=exchange.response)
 
 
-def _key(request: httpx2.Request) -> tuple[str, str, int, str]:
+def _key_of(request: httpx2.Request) -> _RequestKey:
     try:
         body = json.loads(request.content)
     except ValueError:
-        # An upload's boundary is random.
-        body = None
-    return request.method, _scrubbed(request.url.path, request), SAMPLE.get(), digest(body)
+        body = None  # An upload's boundary is random, so its body would never match.
+    return _RequestKey(
+        request.method, _without_secrets(request.url.path, request), SAMPLE.get(), digest(body)
+    )
 
 
-def _scrubbed(text: str, request: httpx2.Request) -> str:
-    named = [*request.headers.items(), *request.url.params.items()]
-    for secret in (value.rpartition(" ")[2] for name, value in named if _SECRET_NAME.search(name)):
-        # A placeholder for a local server, such as "x", is no secret and would match anything.
-        text = text.replace(secret, "[key]") if len(secret) >= 8 else text
+def _without_secrets(text: str, request: httpx2.Request) -> str:
+    for name, value in [*request.headers.items(), *request.url.params.items()]:
+        secret = value.rpartition(" ")[2]  # It may follow a scheme, such as "Bearer".
+        if _SECRET_NAME.search(name) and len(secret) >= _MIN_SECRET_LENGTH:
+            text = text.replace(secret, "[key]")
     return text
+
+
+def _save(path: Path, exchanges: list[_Exchange]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Only its owner can read a temporary file, and a crash leaves the last whole recording in place.
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+        file.writelines(exchange.model_dump_json() + "\n" for exchange in exchanges)
+    Path(file.name).replace(path)
 
 
 def _load(path: Path) -> list[_Exchange]:
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        with path.open("rb") as file:
+            return [_exchange_of(line, path) for line in read_json_lines(file)]
     except FileNotFoundError:
         raise InputError(
             f"there is no recording at {path}; make one with record=True, or pytest --llmconf-record"
         ) from None
-    except (OSError, UnicodeDecodeError) as error:
+    except OSError as error:
         raise InputError(f"{path} cannot be read as a recording ({type(error).__name__})") from None
-    exchanges = []
-    for number, line in enumerate(lines, 1):
-        try:
-            exchanges += [_Exchange.model_validate_json(line)] if line.strip() else []
-        except ValidationError:
-            raise InputError(f"{path}, line {number}: not a recorded reply; record again") from None
-    return exchanges
+
+
+def _exchange_of(line: JsonLine | BadLine, path: Path) -> _Exchange:
+    if isinstance(line, JsonLine):
+        with suppress(ValidationError):
+            return _Exchange.model_validate(line.record)
+    raise InputError(f"{path}, line {line.number}: not a recorded reply; record again")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from llmconf._documents import Document, builder, files
+from llmconf._documents import Document, files
 from llmconf.errors import InputError, LimitError
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "ocr"
@@ -19,20 +19,31 @@ def read(tmp_path, name, content):
     return Document.from_file(tmp_path / name)
 
 
-def spelled(document, spans=None):
+def texts_of(document, spans=None):
     return [document.text[span.start : span.end] for span in spans or document.words]
 
 
 @pytest.mark.parametrize("path", SCORED, ids=lambda path: path.name)
-def test_every_format_gives_the_same_words(path, tmp_path):
+def test_every_format_gives_the_same_words(path):
     document = Document.from_file(path)
     assert document.text == TEXT
-    assert spelled(document) == TEXT.split()
+    assert texts_of(document) == TEXT.split()
     assert [word.confidence for word in document.words] == [0.96, 0.05, 1, 0.5, 0.81]
     assert [word.page for word in document.words] == [1, 1, 1, 1, 2]
     box = (0.5, 0.4, 0.8, 0.6) if "textract" in path.name else (100, 40, 160, 60)
     assert document.words[3].box == pytest.approx(box)
+    assert [document.text[page.start : page.end] for page in document.pages] == TEXT.split("\n\n")
+
+
+@pytest.mark.parametrize("path", SCORED, ids=lambda path: path.name)
+def test_every_format_survives_json(path):
+    document = Document.from_file(path)
     assert Document.from_json(json.loads(json.dumps(document.to_json()))) == document
+
+
+@pytest.mark.parametrize("path", SCORED, ids=lambda path: path.name)
+def test_every_format_is_read_as_windows_saves_it(path, tmp_path):
+    document = Document.from_file(path)
     windows = b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n")
     assert read(tmp_path, "no-extension", windows) == document
 
@@ -52,18 +63,18 @@ def test_plain_text_has_no_words_whatever_it_looks_like(tmp_path):
 )
 def test_regions(name, regions):
     document = Document.from_file(FIXTURES / name)
-    assert spelled(document, document.regions) == regions
+    assert texts_of(document, document.regions) == regions
 
 
 def test_the_outside_samples_read_and_one_page_agrees_in_three_formats(shared):
-    found = {
+    documents = {
         p.name: Document.from_file(p) for p in (shared / "samples" / "ocr").iterdir() if p.suffix != ".md"
     }
-    for document in found.values():
+    for document in documents.values():
         assert document.words
-        assert all(word and word == word.strip() for word in spelled(document))
+        assert all(word and word == word.strip() for word in texts_of(document))
         assert all(word.confidence is not None and word.box for word in document.words)
-    first, *others = (document for name, document in found.items() if "eurotext" in name)
+    first, *others = (document for name, document in documents.items() if "eurotext" in name)
     assert len(others) == 2
     for other in others:
         assert other.text == first.text
@@ -111,9 +122,9 @@ def test_document_ai_indices_in_characters_or_bytes_or_a_shard(tmp_path, ends, o
         {"layout": {"text_anchor": anchors[0], "confidence": 0.9}},
         {"layout": {"text_anchor": anchors[1]}},
     ]
-    given = {"text": "äöü 5€\n", "pages": [{"tokens": tokens}], "shard_info": {"text_offset": offset}}
-    document = read(tmp_path, "a.json", {"document": given})
-    assert spelled(document) == ["äöü", "5€"]
+    json_document = {"text": "äöü 5€\n", "pages": [{"tokens": tokens}], "shard_info": {"text_offset": offset}}
+    document = read(tmp_path, "a.json", {"document": json_document})
+    assert texts_of(document) == ["äöü", "5€"]
     assert [word.confidence for word in document.words] == [0.9, 0]
 
 
@@ -161,10 +172,14 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, name, content, message):
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.iterdir()), ids=lambda path: path.name)
-def test_limits(path, monkeypatch):
-    monkeypatch.setattr(builder, "MAX_CHARACTERS", 20)
+def test_too_much_text_is_refused(path, monkeypatch):
+    monkeypatch.setattr("llmconf._documents.content.MAX_CHARACTERS", 20)
     with pytest.raises(LimitError, match="over 20 characters"):
         Document.from_file(path)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.iterdir()), ids=lambda path: path.name)
+def test_too_large_a_file_is_refused(path, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 4)
     monkeypatch.setattr(files, "MAX_CHARACTERS", 1)
     with pytest.raises(LimitError, match="over 4 bytes"):
@@ -173,14 +188,14 @@ def test_limits(path, monkeypatch):
 
 @pytest.mark.parametrize("path", SCORED, ids=lambda path: path.name)
 def test_a_damaged_file_is_read_or_refused(path, tmp_path):
-    draw = random.Random(path.name)
+    rng = random.Random(path.name)
     pieces = re.findall(r'"[^"\n]*"|[\d.]+|\w+|.', path.read_text(encoding="utf-8"), re.DOTALL)
     strange = ["", "null", "[]", "{}", "-5", "1e999", "NaN", '"x"', "true", "9" * 30, "<![", "<!", "\t", "\0"]
     refused = 0
     for _ in range(250):
         damaged = pieces.copy()
-        for _ in range(draw.randint(1, 2)):
-            damaged[draw.randrange(len(damaged))] = draw.choice(draw.choice((strange, pieces)))
+        for _ in range(rng.randint(1, 2)):
+            damaged[rng.randrange(len(damaged))] = rng.choice(rng.choice((strange, pieces)))
         try:
             document = read(tmp_path, path.name, "".join(damaged))
         except InputError as error:

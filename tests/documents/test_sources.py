@@ -6,31 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from llmconf._documents import Document, Word, sources
+from llmconf._documents import Document, Word
 from llmconf._documents.sources import InputDocument, InputProblem, count_documents, read_documents
+from llmconf._text import json_lines
 from llmconf.errors import InputError
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "ocr"
 LINE = {"id": 7, "text": "a b", "words": [[2, 3, 0.5], [0, 1, None]], "samples": ["{}"], "truth": {"x": 1}}
 GOOD = json.dumps(LINE).encode()
-
-
-@pytest.mark.parametrize(
-    ("words", "message"),
-    [
-        ([[0, 9, 0.5]], r"words\[0\] spans 0 to 9 in a text of 3"),
-        ([[0, 1, 1], [0, 1, 96]], r"words\[1\] has the confidence 96"),
-        ([[0, 1, float("nan")]], "confidence nan"),
-        ([[0.5, 1, 1]], "whole offsets"),
-        ([[0, 1, 1, 0]], "pages count from 1"),
-        ([[0, 1, 1, 1, [1, 2]]], "four numbers"),
-        (["a"], "must be"),
-        ("a b", "must be a list"),
-    ],
-)
-def test_words_must_fit_the_text(words, message):
-    with pytest.raises(InputError, match=message):
-        Document.from_json({"text": "a b", "words": words})
 
 
 @pytest.mark.parametrize("form", ["plain", "gzip", "stdin"])
@@ -57,19 +40,28 @@ def test_lines(tmp_path, monkeypatch, form):
         (b'{"text": "", "samples": [1]}', "a sample must be"),
         (b'{"text": "\xe9"}', "not UTF-8"),
         (b'{"text": "\\ud800"}', "surrogate"),
+        (b'{"text": "", "readings": [{"text": "\\ud800"}]}', "surrogate"),
+        (b'{"text": "", "readings": ["secret"]}', "readings[0]: a document must be an object"),
         (b"[" * 200_000, "nested too deeply"),
         (b" " * 400_000 + b"1" * 400_000, "over 300,000 bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_line_does_not_stop_the_rest(tmp_path, monkeypatch, line, cause):
-    monkeypatch.setattr(sources, "MAX_LINE_BYTES", 300_000)
+    monkeypatch.setattr(json_lines, "MAX_LINE_BYTES", 300_000)
     (tmp_path / "d.jsonl").write_bytes(b"\n".join([GOOD, line, GOOD]))
     _, problem, last = read_documents(tmp_path / "d.jsonl")
     assert str(problem).startswith("d.jsonl line 2: ")
     assert cause in problem.cause
     assert "secret" not in problem.cause
     assert (type(last), last.where) == (InputDocument, "d.jsonl line 3")
+
+
+def test_a_line_may_have_other_readings(tmp_path):
+    line = {"text": "4l", "readings": [{"text": "41", "words": [[0, 2, 0.9]]}]}
+    (tmp_path / "d.jsonl").write_text(json.dumps(line))
+    (entry,) = read_documents(tmp_path / "d.jsonl")
+    assert entry.document == Document("4l", readings=[Document("41", [(0, 2, 0.9)])])
 
 
 def test_a_cut_gzip_file_ends_in_a_problem(tmp_path):

@@ -27,6 +27,13 @@ def test_a_replay_gives_the_recorded_result(way, tmp_path):
     assert list(path.parent.iterdir()) == [path]
 
 
+def test_a_gzipped_recording_replays(tmp_path):
+    path = tmp_path / "r.jsonl"
+    live = record(CHAT, path, FakeProvider(RIGHT))
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    assert CHAT.extract(llmconf.wrap(Cassette(path).openai())).fields == live.fields
+
+
 def test_no_key_is_recorded(tmp_path):
     def echo(request):
         words = f"Incorrect key: {request.headers['authorization']} or sk-test-01********cdef"
@@ -52,10 +59,14 @@ def test_a_changed_request_is_a_clear_miss(tmp_path):
         CHAT.extract(llmconf.wrap(Cassette(tmp_path / "r.jsonl").openai()), words="Another text")
 
 
-def test_a_missing_or_damaged_file_is_named(tmp_path):
+def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(llmconf.InputError, match="--llmconf-record"):
         Cassette(tmp_path / "r.jsonl")
-    (tmp_path / "r.jsonl").write_text('\n{"method": "POST"')
+
+
+@pytest.mark.parametrize("line", [b'{"method": "POST"', b'{"method": "POST"}', b"\xe9"])
+def test_a_damaged_line_is_named(tmp_path, line):
+    (tmp_path / "r.jsonl").write_bytes(b"\n" + line)
     with pytest.raises(llmconf.InputError, match="line 2"):
         Cassette(tmp_path / "r.jsonl")
 

@@ -2,78 +2,106 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from llmconf._documents.builder import Builder, check_length, member, polygon_box, share
-from llmconf._documents.document import Document, Region, Word
-from llmconf._documents.files import FileContent
+from llmconf._documents.builder import TextBuilder, member, polygon_box, read_confidence
+from llmconf._documents.content import FileContent, ParsedFile, check_length
+from llmconf._documents.spans import Region, Word
 
 NAME = "Azure Document Intelligence JSON"
 SUFFIXES = (".json",)
 
+_SEARCH_REACH = 64
+"""How far from its expected offset a word is sought."""
 
-def _result(source: FileContent) -> Any:
-    return member(source.json, "analyze_result", source.json) if isinstance(source.json, dict) else {}
+
+class _AzureWord(NamedTuple):
+    offset: int
+    length: int
+    """Azure's own measures, which may count graphemes or UTF-16 units."""
+    page: int
+    json: Any
 
 
-def matches(source: FileContent) -> bool:
-    result = _result(source)
+def matches(content: FileContent) -> bool:
+    result = _analyze_result(content)
     # Document AI has these two keys as well, beside its "text".
-    current = "content" in result and "pages" in result and "text" not in result
-    return current or member(result, "read_results") is not None
+    is_v3 = "content" in result and "pages" in result and "text" not in result
+    return is_v3 or member(result, "read_results") is not None
 
 
-def read(source: FileContent) -> Document:
-    result = _result(source)
+def read(content: FileContent) -> ParsedFile:
+    result = _analyze_result(content)
     if "content" not in result:
-        return _read_lines(member(result, "read_results"))
+        return _read_v2(member(result, "read_results"))
     text = result["content"]
     check_length(len(text))
-    given = [
-        (word, member(page, "page_number", number))
-        for number, page in enumerate(result["pages"], 1)
-        for word in page.get("words") or ()
-    ]
-    given.sort(key=lambda pair: pair[0]["span"]["offset"])
-    words = list(_locate(text, given))
-    offsets = [word["span"]["offset"] for word, _ in given]
+    azure_words = sorted(_azure_words(result["pages"]), key=lambda word: word.offset)
+    words = list(_locate(text, azure_words))
+    offsets = [word.offset for word in azure_words]
     regions = []
     for span, confidence in _scored_spans(result):
-        first, last = (bisect_left(offsets, span["offset"] + extra) for extra in (0, span["length"]))
-        if first < last and confidence is not None:
-            regions.append(Region(words[first].start, words[last - 1].end, confidence))
-    return Document(text, words, regions)
+        first = bisect_left(offsets, span["offset"])
+        stop = bisect_left(offsets, span["offset"] + span["length"])
+        if first < stop and confidence is not None:
+            regions.append(Region(words[first].start, words[stop - 1].end, confidence))
+    return ParsedFile(text, words, regions)
 
 
-def _locate(text: str, given: list[tuple[Any, int]]) -> Iterator[Word]:
-    """Offsets may count graphemes or UTF-16 units, so each is checked against the word itself."""
+def _analyze_result(content: FileContent) -> Any:
+    return member(content.json, "analyze_result", content.json) if isinstance(content.json, dict) else {}
+
+
+def _azure_words(pages: list[Any]) -> Iterator[_AzureWord]:
+    for position, page in enumerate(pages, 1):
+        number = member(page, "page_number", position)
+        for word in page.get("words") or ():
+            yield _AzureWord(word["span"]["offset"], word["span"]["length"], number, word)
+
+
+def _locate(text: str, azure_words: list[_AzureWord]) -> Iterator[Word]:
+    """Turn Azure's offsets into code points, by checking each against the word itself."""
     drift = end = 0
-    for word, page in given:
-        content, offset = word["content"], word["span"]["offset"]
-        start, length = max(offset + drift, end), len(content)
-        if not text.startswith(content, start):
-            found = text.find(content, max(end, start - 64), start + length + 64)
+    for word in azure_words:
+        spelling = word.json["content"]
+        start = _find_near(text, spelling, max(word.offset + drift, end), end)
+        if start >= 0:
+            end = start + len(spelling)
+        else:
             # Markdown output escapes some characters, so the span is all there is to go by.
-            start, length = (found, length) if found >= 0 else (offset + drift, word["span"]["length"])
-        drift, end = start - offset + length - word["span"]["length"], start + length
-        box = polygon_box(word.get("polygon") or member(word, "bounding_box"))
-        yield Word(start, end, share(word.get("confidence")), page, box)
+            start = word.offset + drift
+            end = start + word.length
+        drift = end - (word.offset + word.length)
+        box = polygon_box(word.json.get("polygon") or member(word.json, "bounding_box"))
+        yield Word(start, end, read_confidence(word.json.get("confidence")), word.page, box)
+
+
+def _find_near(text: str, spelling: str, expected: int, earliest: int) -> int:
+    if text.startswith(spelling, expected):
+        return expected
+    low = max(earliest, expected - _SEARCH_REACH)
+    return text.find(spelling, low, expected + len(spelling) + _SEARCH_REACH)
 
 
 def _scored_spans(result: Any) -> Iterator[tuple[Any, float | None]]:
-    parts = [(cell, cell) for table in result.get("tables") or () for cell in table.get("cells") or ()]
-    parts += [(pair.get("value") or {}, pair) for pair in member(result, "key_value_pairs", ())]
-    for placed, scored in parts:
-        for span in placed.get("spans") or ():
-            yield span, share(scored.get("confidence"))
+    """Yield the spans of table cells and of key-value pairs, each with its confidence."""
+    for table in result.get("tables") or ():
+        for cell in table.get("cells") or ():
+            for span in cell.get("spans") or ():
+                yield span, read_confidence(cell.get("confidence"))
+    for pair in member(result, "key_value_pairs", ()):
+        for span in member(pair, "value", {}).get("spans") or ():
+            yield span, read_confidence(pair.get("confidence"))
 
 
-def _read_lines(pages: list[Any]) -> Document:
-    builder = Builder()
-    for number, page in enumerate(pages, 1):
+def _read_v2(pages: list[Any]) -> ParsedFile:
+    """Version 2 has lines of words, and no text of the whole."""
+    builder = TextBuilder()
+    for position, page in enumerate(pages, 1):
+        number = page.get("page", position)
         for line in page.get("lines") or ():
             for word in line["words"]:
                 box = polygon_box(member(word, "bounding_box"))
-                builder.word(word["text"], share(word.get("confidence")), page.get("page", number), box)
+                builder.add_word(word["text"], read_confidence(word.get("confidence")), number, box)
             builder.end_line()
-    return builder.document()
+    return builder.finish()

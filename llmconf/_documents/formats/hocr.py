@@ -1,113 +1,143 @@
 """hOCR: HTML in which classes mark pages, lines and words, and titles hold their properties."""
 
 import re
+from collections import Counter
+from enum import Enum, auto
 from html.parser import HTMLParser
 from typing import NamedTuple
 
-from llmconf._documents.builder import Builder, polygon_box, share
-from llmconf._documents.document import Document
-from llmconf._documents.files import FileContent
+from llmconf._documents.builder import PERCENT, TextBuilder, polygon_box, read_confidence
+from llmconf._documents.content import FileContent, ParsedFile
 from llmconf.errors import InputError
 
 NAME = "hOCR"
 SUFFIXES = (".hocr", ".hocr.html", ".html", ".htm", ".xhtml", ".xml")
 
-_WORDS = {"ocrx_word", "ocr_word"}
-_INLINE = {"ocrx_cinfo", "ocr_cinfo", "ocr_glyph", "ocr_symbol", "ocr_dropcap"}
-# Tesseract can list the readings that it rejected inside the word.
-_REJECTED = re.compile(r"lstm_choices|timestep|symbol_|choice_")
+_HOCR_CLASS = re.compile(rb"""class\s*=\s*["']?[\w ]{0,80}\bocrx?_(page|line|word)""", re.IGNORECASE)
+_WORD_CLASSES = {"ocrx_word", "ocr_word"}
+_LETTER_CLASSES = {"ocrx_cinfo", "ocr_cinfo", "ocr_glyph", "ocr_symbol", "ocr_dropcap"}
+# Tesseract can list the letters that it rejected inside the word.
+_REJECTED_ID = re.compile(r"lstm_choices|timestep|symbol_|choice_")
+_QUOTED = re.compile(r'"[^"]*"')
+_MAX_DEPTH = 200
+"""Each end tag searches the open elements, so their number is bounded."""
 
 
-def matches(source: FileContent) -> bool:
-    marked = re.search(rb"""class\s*=\s*["']?[\w ]{0,80}\bocrx?_(page|line|word)""", source.head, re.I)
-    return source.head.startswith(b"<") and marked is not None
-
-
-def read(source: FileContent) -> Document:
-    # An HTML parser expands no declared entity and fetches nothing.
-    parser = _Parser()
-    try:
-        parser.feed(source.text)
-        parser.close()
-    except AssertionError:  # how html.parser reports a broken declaration
-        raise InputError(f"line {parser.getpos()[0]} is not valid HTML") from None
-    if any(element.role for element in parser.open):
-        raise InputError("the hOCR is cut short: a page is never closed")
-    return parser.builder.document()
+class _Role(Enum):
+    WORD = auto()
+    BLOCK = auto()
+    """A page, area, paragraph or line."""
+    HIDDEN = auto()
+    """Its text is not on the page."""
+    OTHER = auto()
 
 
 class _Element(NamedTuple):
     tag: str
-    role: str | None
-    """One of "word", "block" and "skip"."""
+    role: _Role
     title: str
     first_word: int
+
+
+def matches(content: FileContent) -> bool:
+    return content.head.startswith(b"<") and _HOCR_CLASS.search(content.head) is not None
+
+
+def read(content: FileContent) -> ParsedFile:
+    # An HTML parser expands no declared entity and fetches nothing.
+    parser = _Parser()
+    try:
+        parser.feed(content.text)
+        parser.close()
+    except AssertionError:  # This is how html.parser reports a broken declaration.
+        raise InputError(f"line {parser.getpos()[0]} is not valid HTML") from None
+    if any(element.role is not _Role.OTHER for element in parser.open_elements):
+        raise InputError("the hOCR is cut short: a page is never closed")
+    return parser.builder.finish()
+
+
+def _role(tag: str, classes: set[str], element_id: str) -> _Role:
+    if tag in ("del", "script", "style") or _REJECTED_ID.match(element_id):
+        return _Role.HIDDEN
+    if classes & _WORD_CLASSES:
+        return _Role.WORD
+    if any(name.startswith(("ocr_", "ocrx_")) for name in classes - _LETTER_CLASSES):
+        return _Role.BLOCK
+    return _Role.OTHER
+
+
+def _properties(title: str) -> dict[str, list[str]]:
+    """Read a title such as "bbox 0 0 9 9; x_wconf 96"."""
+    properties = {}
+    # The image's name is quoted, and may hold anything.
+    for statement in _QUOTED.sub("", title).split(";"):
+        if words := statement.split():
+            properties[words[0]] = words[1:]
+    return properties
 
 
 class _Parser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
-        self.builder = Builder()
-        self.open: list[_Element] = []
-        self._pages = 0
-        self._text: list[str] = []
-        self._inside = {"word": 0, "block": 0, "skip": 0}
+        self.builder = TextBuilder()
+        self.open_elements: list[_Element] = []
+        self._open_roles: Counter[_Role] = Counter()
+        self._page = 0
+        self._pending_text: list[str] = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = {name: value or "" for name, value in attrs}
-        classes = set(given.get("class", "").split())
-        role = None
-        if tag in ("del", "script", "style") or _REJECTED.match(given.get("id", "")):
-            role = "skip"
-        elif classes & _WORDS:
-            role = "word"
-        elif any(name.startswith(("ocr_", "ocrx_")) for name in classes - _INLINE):
-            role = "block"
-        if role in ("word", "block") or tag == "br":
-            self._loose_words(role != "word")
-        self._pages += "ocr_page" in classes
-        if role:
-            self._inside[role] += 1
-        if role or tag in ("span", "div", "p"):
-            if len(self.open) > 200:
+        attributes = {name: value or "" for name, value in attrs}
+        classes = set(attributes.get("class", "").split())
+        role = _role(tag, classes, attributes.get("id", ""))
+        if role in (_Role.WORD, _Role.BLOCK) or tag == "br":
+            self._add_unmarked_words(end_line=role is not _Role.WORD)
+        if "ocr_page" in classes:
+            self._page += 1
+        if role is not _Role.OTHER or tag in ("span", "div", "p"):
+            if len(self.open_elements) > _MAX_DEPTH:
                 raise InputError(f"line {self.getpos()[0]}: elements are nested too deeply")
-            self.open.append(_Element(tag, role, given.get("title", ""), len(self.builder.words)))
+            self.open_elements.append(
+                _Element(tag, role, attributes.get("title", ""), len(self.builder.words))
+            )
+            self._open_roles[role] += 1
 
     def handle_data(self, data: str) -> None:
-        if not self._inside["skip"] and (self._inside["word"] or self._inside["block"]):
-            self._text.append(data)
+        in_the_page = self._open_roles[_Role.WORD] or self._open_roles[_Role.BLOCK]
+        if in_the_page and not self._open_roles[_Role.HIDDEN]:
+            self._pending_text.append(data)
 
     def handle_endtag(self, tag: str) -> None:
         # HTML lets a <p> go unclosed, so the end of its parent closes it.
-        while any(element.tag == tag for element in self.open):
-            element = self.open.pop()
+        while any(element.tag == tag for element in self.open_elements):
+            element = self.open_elements.pop()
             self._close(element)
             if element.tag == tag:
                 break
 
     def _close(self, element: _Element) -> None:
-        if element.role:
-            self._inside[element.role] -= 1
-        if element.role not in ("word", "block"):
+        self._open_roles[element.role] -= 1
+        if element.role not in (_Role.WORD, _Role.BLOCK):
             return
-        title = re.sub(r'"[^"]*"', "", element.title)  # the image's name may hold anything
-        properties = {name: values for name, *values in filter(None, map(str.split, title.split(";")))}
-        confidence = share(properties.get("x_wconf", [None])[0], 100)
-        if element.role == "word":
+        properties = _properties(element.title)
+        confidence = read_confidence(properties["x_wconf"][0], PERCENT) if "x_wconf" in properties else None
+        if element.role is _Role.WORD:
             # Line breaks between the letters of a word are only the markup's layout.
-            text = "".join(part.strip() for part in "".join(self._text).split("\n"))
-            self.builder.word(text, confidence, self._pages or 1, polygon_box(properties.get("bbox")))
-            self._text.clear()
+            text = "".join(line.strip() for line in self._take_text().split("\n"))
+            self.builder.add_word(text, confidence, self._page or 1, polygon_box(properties.get("bbox")))
         else:
-            self._loose_words(True)
-            self.builder.score_since(element.first_word, confidence)
+            self._add_unmarked_words(end_line=True)
+            self.builder.add_region(element.first_word, confidence)
 
-    def _loose_words(self, end_line: bool) -> None:
-        """Some engines mark lines only."""
-        if self._inside["word"]:
+    def _add_unmarked_words(self, *, end_line: bool) -> None:
+        """Add the text that is in no word element, since some engines mark only lines."""
+        if self._open_roles[_Role.WORD]:
             return
-        for text in "".join(self._text).split():
-            self.builder.word(text, None, self._pages or 1, None)
-        self._text.clear()
+        for text in self._take_text().split():
+            self.builder.add_word(text, None, self._page or 1, None)
         if end_line:
             self.builder.end_line()
+
+    def _take_text(self) -> str:
+        text = "".join(self._pending_text)
+        self._pending_text.clear()
+        return text

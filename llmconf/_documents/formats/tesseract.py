@@ -1,40 +1,53 @@
 """Tesseract's TSV: a row for each page, block, paragraph, line and word."""
 
-from llmconf._documents.builder import Builder, share, sized_box
-from llmconf._documents.document import Document
-from llmconf._documents.files import FileContent
+from collections.abc import Iterator
+
+from llmconf._documents.builder import PERCENT, TextBuilder, read_confidence, sized_box
+from llmconf._documents.content import FileContent, ParsedFile
 from llmconf.errors import InputError
 
 NAME = "Tesseract TSV"
 SUFFIXES = (".tsv",)
 
-_LINE = ("page_num", "block_num", "par_num", "line_num")
-_BOX = ("left", "top", "width", "height")
+_LINE_COLUMNS = ("page_num", "block_num", "par_num", "line_num")
+_BOX_COLUMNS = ("left", "top", "width", "height")
 _WORD_LEVEL = 5
 
 
-def matches(source: FileContent) -> bool:
-    first = source.head.lower().partition(b"\n")[0]
-    return {b"page_num", b"word_num", b"text"} <= set(map(bytes.strip, first.split(b"\t")))
+def matches(content: FileContent) -> bool:
+    header = content.head.lower().partition(b"\n")[0]
+    return {b"page_num", b"word_num", b"text"} <= set(map(bytes.strip, header.split(b"\t")))
 
 
-def read(source: FileContent) -> Document:
-    builder, names, line = Builder(), [], None
-    # No CSV reader: Tesseract never quotes, and a word may open with a quotation mark.
-    for number, text in enumerate(source.text.split("\n"), 1):
-        cells = text.split("\t")
-        if "page_num" in (heading := [cell.strip().lower() for cell in cells]) and "level" in heading:
-            names = heading
-        elif text.strip():
-            row = dict(zip(names, cells, strict=False))
-            try:
-                if float(row["level"]) == _WORD_LEVEL:
-                    if line != (line := [row[name] for name in _LINE]):
-                        builder.end_line()
-                    box = sized_box(*(row[name] for name in _BOX))
-                    builder.word(row.get("text", ""), share(row["conf"], 100), int(row["page_num"]), box)
-            except InputError as error:
-                raise type(error)(f"line {number}: {error}") from None
-            except (KeyError, ValueError):
-                raise InputError(f"line {number} lacks one of the numbers that Tesseract writes") from None
-    return builder.document()
+def read(content: FileContent) -> ParsedFile:
+    builder = TextBuilder()
+    previous_line = None
+    for number, row in _rows(content.text):
+        try:
+            if float(row["level"]) != _WORD_LEVEL:
+                continue
+            line = [row[column] for column in _LINE_COLUMNS]
+            if line != previous_line:
+                builder.end_line()
+            previous_line = line
+            box = sized_box(*(row[column] for column in _BOX_COLUMNS))
+            confidence = read_confidence(row["conf"], PERCENT)
+            builder.add_word(row.get("text", ""), confidence, int(row["page_num"]), box)
+        except InputError as error:
+            raise type(error)(f"line {number}: {error}") from None
+        except (KeyError, ValueError):
+            raise InputError(f"line {number} lacks one of the numbers that Tesseract writes") from None
+    return builder.finish()
+
+
+def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield each row with its line number. Files that were joined repeat their header."""
+    columns: list[str] = []
+    # This is no job for a CSV reader: Tesseract never quotes, and a word may open with a quotation mark.
+    for number, line in enumerate(text.split("\n"), 1):
+        cells = line.split("\t")
+        headings = [cell.strip().lower() for cell in cells]
+        if "page_num" in headings and "level" in headings:
+            columns = headings
+        elif line.strip():
+            yield number, dict(zip(columns, cells, strict=False))
