@@ -163,6 +163,8 @@ def _sign_of_leading_minus(minus: re.Match[str]) -> Sign:
     previous = minus["previous"]
     if previous.isdigit():
         return Sign.NONE  # "10-20" is a range.
+    if not minus["minus"].startswith("-"):
+        return Sign.MINUS
     # A dash that touches a word may be a hyphen, except in scripts that have no spaces.
     may_be_a_hyphen = previous == "-" or (previous.isalpha() and previous < _FIRST_CJK_CHARACTER)
     return Sign.MINUS_OR_PUNCTUATION if minus["space"] or may_be_a_hyphen else Sign.MINUS

@@ -129,6 +129,7 @@ def test_present_in_another_spelling(kind, value, text, printed):
         (NUMBER, 7.25, "Знижка -₴7.25"),
         (NUMBER, 300, "折扣-300元"),
         (NUMBER, 1.2, "Load 1.2E+3 N"),
+        (NUMBER, 100, "JPY▲100"),
         (NUMBER, 20, "Ottawa K1A 2E1"),
         (TEXT, "▲1,500", "合計 1,500"),
         (DATE, "2010-02-03", "Version 10.2.3"),
