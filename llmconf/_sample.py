@@ -1,7 +1,8 @@
-"""One reply of a model, the same for every provider."""
+"""The data that a model wrote once, in the same form for every provider."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
 from llmconf.errors import InputError
@@ -9,53 +10,115 @@ from llmconf.errors import InputError
 Token = tuple[str | Sequence[int], float]
 """A token's text, or its byte values where it splits a character, and its logprob."""
 
+LOGPROB_FLOOR = -30.0
+"""Lower logprobs are raised to this. OpenAI writes -9999 for a token outside its top 20."""
+
+
+class Failure(StrEnum):
+    """Why a sample cannot vote. Stores and kept replies hold these values."""
+
+    CUT_OFF = "cut off"
+    REFUSED = "refused"
+    FILTERED = "filtered"
+    INVALID = "invalid"
+    """It is not JSON that fits the schema."""
+    FAILED = "failed"
+    """Its request ended in an error."""
+    TOOL_CALL = "called a tool"
+    """The model took another turn in a tool loop instead of answering."""
+
+
+_OPTIONAL_KEYS: dict[str, tuple[type | tuple[type, ...], str]] = {
+    "logprobs": ((list, tuple), "a list of pairs"),
+    "quotes": (Mapping, "an object keyed by field path"),
+    "self_reports": (Mapping, "an object keyed by field path"),
+    "model": (str, "a string"),
+    "prompt": (str, "a string"),
+}
+"""The type that each key of a recorded sample must have, and how an error describes it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """The data that a model wrote once, with its logprobs and evidence.
+
+    `llmconf.score` takes samples, and `store.get(id).samples` returns them.
+
+    Attributes:
+        content: The data as JSON text, without evidence. It may be invalid, or inside a code fence.
+        logprobs: Pairs of a token and its logprob. Joined, the tokens must contain the JSON.
+        quotes: What the model quoted from the document, by path. A row's quote stands for cells with none.
+        self_reports: The model's own scores from 0 to 1, by path. A row's or list's score stands for cells
+            with none.
+        failure: Why the sample cannot vote. llmconf writes "cut off", "refused", "filtered", "invalid",
+            "failed" or "called a tool". A recorded sample may give any other reason.
+        repeat: Whether it may be a cache's copy of another sample, and so is no proof of agreement.
+        model: The model that wrote it, as the reply names it, or None if that is not known.
+        prompt: The version or digest of the prompt that it answers, or None if that is not known.
+
+    Example:
+        >>> Sample('{"total": 27.80}', quotes={"total": "Total 27.80"}).to_json()
+        {'content': '{"total": 27.80}', 'quotes': {'total': 'Total 27.80'}}
+    """
+
     content: str = field(repr=False)
-    """The data as JSON text, without evidence. It may be invalid, or inside a code fence."""
     logprobs: Sequence[Token] | None = field(default=None, repr=False)
-    """Tokens that rebuild `content`."""
     quotes: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """By field path in this sample. A row's entry stands for cells that have none."""
     self_reports: Mapping[str, float] = field(default_factory=dict, repr=False)
-    """Scores in 0..1 by field path. A row's or list's entry stands for cells that have none."""
-    failure: str | None = None
-    """Why the reply must not vote, in a word or two: "cut off", "refused", "filtered", "invalid"."""
+    failure: Failure | str | None = None
     repeat: bool = False
-    """Not a fresh draw (served from a cache, or bound to equal another), so no proof of agreement."""
     model: str | None = None
-    """The model that wrote it, where that is known."""
     prompt: str | None = None
-    """The version of the prompt that it answers, where that is known."""
 
     @classmethod
-    def from_json(cls, given: object) -> "Sample":
-        """Read a recorded sample: a `Sample`, the reply's text, or an object with `content`."""
-        if isinstance(given, Sample):
-            return given
-        if isinstance(given, str):
-            return cls(given)
-        if not isinstance(given, Mapping) or not isinstance(given.get("content", 0), str | None):
+    def from_json(cls, recorded: object) -> "Sample":
+        """Read a recorded sample.
+
+        Args:
+            recorded: The text of a reply, a `Sample`, or a dict with `content` and any other attributes.
+
+        Raises:
+            InputError: It is none of these, or one of its values has the wrong type.
+        """
+        if isinstance(recorded, Sample):
+            return recorded
+        if isinstance(recorded, str):
+            return cls(recorded)
+        if not isinstance(recorded, Mapping) or not _has_content(recorded):
             raise InputError('a sample must be the text of a reply, or an object with a string "content"')
-        for key, kind in (("logprobs", list | tuple), ("quotes", Mapping), ("self_reports", Mapping)):
-            if given.get(key) is not None and not isinstance(given[key], kind):
-                expected = "an object keyed by field path" if kind is Mapping else "a list of pairs"
-                raise InputError(f'a sample\'s "{key}" must be {expected}')
-        for key in ("model", "prompt"):
-            if not isinstance(given.get(key), str | None):
-                raise InputError(f'a sample\'s "{key}" must be a string')
+        _check_optional_keys(recorded)
         return cls(
-            given["content"] or "",
-            given.get("logprobs") or None,
-            given.get("quotes") or {},
-            given.get("self_reports") or {},
-            given.get("failure"),
-            bool(given.get("repeat")),
-            given.get("model"),
-            given.get("prompt"),
+            content=recorded["content"] or "",
+            logprobs=recorded.get("logprobs") or None,
+            quotes=recorded.get("quotes") or {},
+            self_reports=recorded.get("self_reports") or {},
+            failure=recorded.get("failure"),
+            repeat=bool(recorded.get("repeat")),
+            model=recorded.get("model"),
+            prompt=recorded.get("prompt"),
         )
 
     def to_json(self) -> dict[str, Any]:
-        optional = ("logprobs", "quotes", "self_reports", "failure", "repeat", "model", "prompt")
-        return {"content": self.content} | {key: value for key in optional if (value := getattr(self, key))}
+        """Return the sample as a dict that `from_json` reads. Attributes that are empty are left out."""
+        optional = {
+            "logprobs": self.logprobs,
+            "quotes": self.quotes,
+            "self_reports": self.self_reports,
+            "failure": self.failure.value if isinstance(self.failure, Failure) else self.failure,
+            "repeat": self.repeat,
+            "model": self.model,
+            "prompt": self.prompt,
+        }
+        return {"content": self.content} | {key: value for key, value in optional.items() if value}
+
+
+def _has_content(recorded: Mapping[str, Any]) -> bool:
+    """Null counts, since that is the content of a refusal."""
+    return "content" in recorded and isinstance(recorded["content"], str | None)
+
+
+def _check_optional_keys(recorded: Mapping[str, Any]) -> None:
+    for key, (expected_type, description) in _OPTIONAL_KEYS.items():
+        value = recorded.get(key)
+        if value is not None and not isinstance(value, expected_type):
+            raise InputError(f'a sample\'s "{key}" must be {description}')

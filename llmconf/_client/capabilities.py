@@ -1,168 +1,184 @@
-"""What a wrapper has learned that a model does not take, so that it is refused once and not on every call."""
+"""Learn what a server cannot do, and remember it, so that it refuses once and not on every call."""
 
 import re
 import threading
-from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import combinations
-from typing import NamedTuple
 
-from llmconf import limits
-from llmconf.providers import LENGTH_KEYS, _errors
+from llmconf._client import fallbacks
+from llmconf._client.fallbacks import Fallback, Scope
+from llmconf.providers import LENGTH_KEYS
+from llmconf.providers._json import dig
+from llmconf.providers._rejections import Rejection, largest_n, rejections
 from llmconf.providers._request import Request
-from llmconf.providers.api import dig
+from llmconf.providers.api import Capability
 from llmconf.providers.reply import LITELLM_HIT, Reply, SampleRequest
 
-_REMEMBERED = 1024
-_MINTED = re.compile(r"(?=.*\d).{20}")
-"""An id that is meant to be unique, as every hosted provider's is. A shorter one may be a placeholder."""
-
-
-class Fallback(NamedTuple):
-    warning: str
-    without: frozenset[str] = frozenset()
-    most: int = limits.MAX_SAMPLES
-    """The largest `n`."""
-    scope: str = "model"
-    """Where it holds: for the "model", for this "schema" too, or only in this "call".
-
-    A "guess" may be about one document or one bad moment. It holds for the schema once it is made twice.
-    """
-
-
-def _fallback(warning: str, *without: str, most: int = limits.MAX_SAMPLES, scope: str = "model") -> Fallback:
-    return Fallback(warning, frozenset(without), most, scope)
-
-
-_NO_EVIDENCE = "so there are no quotes or self-reported scores"
-_ONE_BY_ONE = "so each sample was a request of its own"
-NO_LOGPROBS = _fallback("the model refuses logprobs, so token_probability is null", "logprobs")
-NO_TEMPERATURE = _fallback(
-    "the model refuses another temperature, so one sample was drawn and agreement is null", "variety"
-)
-NO_CACHE = _fallback("the server refuses prompt caching, so each sample paid for the whole input", "cache")
-NO_SCHEMA = _fallback("the model refuses to enforce the schema, so the prompt asked for it instead", "schema")
-HARD_SCHEMA = NO_SCHEMA._replace(scope="schema")
-HARD_EVIDENCE = _fallback(
-    f"the schema with evidence is too complex, {_NO_EVIDENCE}", "evidence", scope="schema"
-)
-LONG_EVIDENCE = _fallback(
-    f"the request with evidence is too long, {_NO_EVIDENCE}", "evidence", most=1, scope="call"
-)
-UNUSABLE_WITH_EVIDENCE = _fallback(
-    f"no reply with evidence was whole and valid, so the samples were drawn again without, {_NO_EVIDENCE}",
-    "evidence",
-    scope="guess",
-)
-PLAIN = _fallback(
-    "the server takes only the plain request, so there are no logprobs, and no evidence",
-    *("logprobs", "evidence", "cache"),
-    most=1,
-    scope="guess",
-)
-CACHING_PROXY = _fallback("the LiteLLM proxy caches replies, so it is now told not to", "proxy cache")
-IGNORES_N = _fallback(f"the server ignores n, {_ONE_BY_ONE}", most=1)
-REUSES_IDS = _fallback("the server reuses its ids, so a response cache cannot be seen by them", "ids")
-NO_USAGE = _fallback("the server counts no tokens, so a response cache cannot be seen by that", "usage")
+_MAX_ENTRIES = 1024
+"""Of models and schemas together. A program that makes a schema for each call must not fill the memory."""
+_UNIQUE_LOOKING_ID = re.compile(r"(?=.*\d).{20}")
+"""Every hosted provider's ids have a digit and 20 characters or more. A shorter one may be a placeholder."""
 
 
 def fallbacks_shown_by(replies: Sequence[Reply], request: Request) -> Iterator[Fallback]:
-    """What the replies of one extraction give away about the server."""
+    """Yield the fallbacks that the replies of one extraction call for, though none was an error."""
     if any(reply.ask.n > 1 and len(reply.samples) == 1 for reply in replies):
-        yield IGNORES_N
+        yield fallbacks.IGNORES_N
     if any(LITELLM_HIT in reply.headers for reply in replies):
-        yield CACHING_PROXY
-    one_id = len({reply.id for reply in replies}) == 1
-    for one, other in combinations([reply for reply in replies if not reply.cached], 2):
-        differ = one.wording != other.wording
-        if one.id and one.id == other.id and (differ or (one_id and not _MINTED.match(one.id))):
-            yield REUSES_IDS
-        # A cache has one answer to a request.
-        if one.free and other.free and differ and request.body(one.ask) == request.body(other.ask):
-            yield NO_USAGE
+        yield fallbacks.CACHING_PROXY
+    yield from _false_signs_of_a_cache(replies, request)
 
 
-def fallback_for(error: BaseException, request: Request, ask: SampleRequest, proven: bool) -> Fallback | None:
-    """What to ask for instead. A refusal of the caller's own settings is the caller's error.
+def _false_signs_of_a_cache(replies: Sequence[Reply], request: Request) -> Iterator[Fallback]:
+    all_share_id = len({reply.id for reply in replies}) == 1
+    uncached = [reply for reply in replies if not reply.cached]
+    for one, other in combinations(uncached, 2):
+        if _id_is_reused(one, other, all_share_id):
+            yield fallbacks.REUSES_IDS
+        if _tokens_are_uncounted(one, other, request):
+            yield fallbacks.NO_TOKEN_COUNTS
 
-    `proven` says that a request of this form has been answered before.
+
+def _id_is_reused(one: Reply, other: Reply, all_share_id: bool) -> bool:
+    if not one.id or one.id != other.id:
+        return False
+    is_placeholder = all_share_id and not _UNIQUE_LOOKING_ID.match(one.id)
+    return is_placeholder or one.fingerprint != other.fingerprint
+
+
+def _tokens_are_uncounted(one: Reply, other: Reply, request: Request) -> bool:
+    """A cache has one reply to a request, so two different free replies to it were not cached."""
+    if not (one.free and other.free) or one.fingerprint == other.fingerprint:
+        return False
+    return request.body(one.ask) == request.body(other.ask)
+
+
+def fallback_for(
+    error: BaseException, request: Request, sample_request: SampleRequest, has_worked: bool
+) -> Fallback | None:
+    """Return what to do without after this error, or None if the caller's own settings are at fault.
+
+    `has_worked` says that a request like this one has had a usable reply before.
     """
-    without = request.without | ask.without
-    evidence = "evidence" not in without
-    logprobs = request.has_logprobs and not request.wants_logprobs and "logprobs" not in without
+    added = _added_capabilities(request, sample_request)
+    for rejection in rejections(error):
+        if rejection is Rejection.N:
+            fallback = _smaller_n(error, sample_request)
+        elif rejection is Rejection.UNKNOWN:
+            is_plain = sample_request.n == 1 and not added & {Capability.EVIDENCE, Capability.LOGPROBS}
+            fallback = None if has_worked or is_plain else fallbacks.PLAIN_REQUEST
+        else:
+            fallback = _first_that_applies(rejection, added, request)
+        if fallback:
+            return fallback
+    return None
+
+
+_FALLBACKS_BY_REJECTION = {
+    Rejection.LOGPROBS: [fallbacks.NO_LOGPROBS],
+    Rejection.PROMPT_CACHE: [fallbacks.NO_PROMPT_CACHE],
+    Rejection.TEMPERATURE: [fallbacks.NO_TEMPERATURE],
+    Rejection.OUTPUT_FORMAT: [fallbacks.NO_OUTPUT_FORMAT],
+    Rejection.COMPLEX_SCHEMA: [fallbacks.EVIDENCE_TOO_COMPLEX, fallbacks.SCHEMA_TOO_COMPLEX],
+    Rejection.INVALID_SCHEMA: [fallbacks.EVIDENCE_TOO_COMPLEX, fallbacks.SCHEMA_TOO_COMPLEX],
+    Rejection.LONG_REQUEST: [fallbacks.EVIDENCE_TOO_LONG],
+}
+"""In the order in which they are tried."""
+
+
+def _first_that_applies(rejection: Rejection, added: set[Capability], request: Request) -> Fallback | None:
+    if rejection is Rejection.INVALID_SCHEMA and not request.from_extract:
+        # The plain call would fail on the caller's invalid schema too, so they get that error.
+        added = added - {Capability.SCHEMA}
+    for fallback in _FALLBACKS_BY_REJECTION[rejection]:
+        if fallback.without <= added:
+            return fallback
+    return None
+
+
+def _added_capabilities(request: Request, sample_request: SampleRequest) -> set[Capability]:
+    """Return what llmconf may take out of this request. The caller's own settings are never dropped."""
+    added = {Capability.EVIDENCE}
+    if request.can_have_logprobs and not request.caller_wants_logprobs:
+        added.add(Capability.LOGPROBS)
+    if sample_request.cache:
+        added.add(Capability.PROMPT_CACHE)
     # With evidence=False, the caller's prompt and schema are left alone.
-    loosen = "schema" not in without and (request.task or "evidence" not in request.without)
-    most = _errors.largest_n(error)
-    most = most if most < ask.n else 1
-    fewer = f"the model takes n up to {most}" if most > 1 else f"the model refuses n, {_ONE_BY_ONE}"
-    options = [
-        ("logprobs", logprobs, NO_LOGPROBS),
-        ("n", ask.n > 1, _fallback(fewer, most=most)),
-        ("cache", ask.cache and "cache" not in without, NO_CACHE),
-        ("variety", bool(ask.index and request.greedy), NO_TEMPERATURE),
-        ("schema", loosen, NO_SCHEMA),
-        ("complexity", evidence, HARD_EVIDENCE),
-        ("complexity", loosen, HARD_SCHEMA),
-        ("invalid schema", evidence, HARD_EVIDENCE),
-        ("invalid schema", loosen and request.task, HARD_SCHEMA),
-        ("length", evidence, LONG_EVIDENCE),
-        ("unknown", not proven and (evidence or logprobs or ask.n > 1), PLAIN),
-    ]
-    said = _errors.rejected_features(error)
-    return next((lesson for name in said for about, fits, lesson in options if about == name and fits), None)
+    if request.from_extract or Capability.EVIDENCE not in request.without:
+        added.add(Capability.SCHEMA)
+    added -= request.without | sample_request.without
+    if sample_request.index > 0 and request.greedy_settings:
+        added.add(Capability.TEMPERATURE)
+    return added
+
+
+def _smaller_n(error: BaseException, sample_request: SampleRequest) -> Fallback | None:
+    if sample_request.n == 1:
+        return None
+    limit = largest_n(error)
+    return fallbacks.limited_n(limit if limit < sample_request.n else 1)
 
 
 @dataclass
-class _Known:
-    lessons: dict[Fallback, None] = field(default_factory=dict)
-    guesses: set[Fallback] = field(default_factory=set)
-    proven: bool = False
+class _Entry:
+    """What has been learned about one model, or about one schema on one model."""
+
+    fallbacks: list[Fallback] = field(default_factory=list)
+    needed_once: set[Fallback] = field(default_factory=set)
+    has_worked: bool = False
+    """A request has had a usable reply with no fallback but those that are remembered."""
+
+    def remember(self, fallback: Fallback) -> None:
+        if fallback not in self.fallbacks:
+            self.fallbacks.append(fallback)
+
+
+def _new_entry(key: Hashable) -> _Entry:
+    return _Entry()
 
 
 class CapabilityCache:
-    """Shared by all the calls on a wrapper and its copies."""
+    """Remembers the fallbacks that have worked. All the calls on a wrapper and its copies share one."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._known: OrderedDict[Hashable, _Known] = OrderedDict()
+        self._entry = lru_cache(_MAX_ENTRIES)(_new_entry)
 
     def recall(self, request: Request) -> tuple[list[Fallback], bool]:
-        """What holds for this request, and whether one like it has had a usable answer."""
+        """Return the fallbacks that apply to this request, and whether one like it has worked."""
         with self._lock:
-            model, schema = self._of(request)
-            return [*model.lessons, *schema.lessons], schema.proven
+            model, schema = self._entries(request)
+            return [*model.fallbacks, *schema.fallbacks], schema.has_worked
 
-    def confirm(self, request: Request, lessons: Iterable[Fallback]) -> None:
-        """A request shaped by these lessons has had a usable answer."""
+    def confirm(self, request: Request, used: Iterable[Fallback]) -> None:
+        """Record that a request with these fallbacks has had a usable reply."""
         with self._lock:
-            model, schema = self._of(request)
-            settled = True
-            for lesson in lessons:
-                if lesson.scope == "model":
-                    model.lessons[lesson] = None
-                elif lesson.scope == "schema" or (lesson in schema.guesses and not schema.proven):
-                    schema.lessons[lesson] = None
+            model, schema = self._entries(request)
+            all_remembered = True
+            for fallback in used:
+                needed_again = fallback in schema.needed_once and not schema.has_worked
+                if fallback.scope is Scope.MODEL:
+                    model.remember(fallback)
+                elif fallback.scope is Scope.SCHEMA or needed_again:
+                    schema.remember(fallback)
                 else:
-                    schema.guesses.update([lesson] if lesson.scope == "guess" else [])
-                    settled = False
-            schema.proven |= settled
+                    all_remembered = False
+                    if fallback.scope is Scope.SCHEMA_IF_REPEATED:
+                        schema.needed_once.add(fallback)
+            schema.has_worked |= all_remembered
 
-    def _of(self, request: Request) -> tuple[_Known, _Known]:
+    def _entries(self, request: Request) -> tuple[_Entry, _Entry]:
+        """Return the entries for the request's model and for its schema."""
         params = request.params
-        # One model takes logprobs or a forced tool only with its reasoning off.
-        reasoning = (
+        # A model may take logprobs or a forced tool only with its reasoning off.
+        reasoning = [
             params.get("reasoning_effort"),
             dig(params, "reasoning", "effort"),
             dig(params, "thinking", "type"),
-        )
-        model = (request.api.name, request.server.url, request.model, request.target.tool, str(reasoning))
-        room = [params.get(key) for key in LENGTH_KEYS]
-        return self._entry(model), self._entry((model, request.schema.digest, request.without, str(room)))
-
-    def _entry(self, key: Hashable) -> _Known:
-        known = self._known.get(key) or self._known.setdefault(key, _Known())
-        self._known.move_to_end(key)
-        if len(self._known) > _REMEMBERED:
-            self._known.popitem(last=False)
-        return known
+        ]
+        model_key = (request.api.name, request.server.url, request.model, request.target.tool, str(reasoning))
+        length_limits = [params.get(key) for key in LENGTH_KEYS]
+        schema_key = (model_key, request.schema.digest, request.without, str(length_limits))
+        return self._entry(model_key), self._entry(schema_key)

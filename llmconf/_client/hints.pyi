@@ -19,7 +19,7 @@ T = TypeVar("T")
 C = TypeVar("C")
 Plain = TypeVar("Plain")
 Streamed = TypeVar("Streamed")
-Later: TypeAlias = Coroutine[Any, Any, T]
+Coro: TypeAlias = Coroutine[Any, Any, T]
 
 AnyAnthropic: TypeAlias = (
     anthropic.Anthropic
@@ -36,7 +36,7 @@ AnyAsyncAnthropic: TypeAlias = (
 
 class Scored(Generic[T]):
     extraction: Extraction[T]
-    """None in the rare response that could not be scored, such as a refusal."""
+    """It is None in the rare response that could not be scored, such as a refusal."""
 
 class ScoredCompletion(ChatCompletion, Scored[Any]): ...
 class ScoredResponse(Response, Scored[Any]): ...
@@ -45,10 +45,10 @@ class ScoredParsedCompletion(ParsedChatCompletion[T], Scored[T]): ...
 class ScoredParsedResponse(ParsedResponse[T], Scored[T]): ...
 class ScoredParsedMessage(ParsedMessage[T], Scored[T]): ...
 
-class _Open:
+class _AnyAttribute:
     def __getattr__(self, name: str) -> Any: ...
 
-class _Creates(_Open, Generic[Plain, Streamed]):
+class _Creates(_AnyAttribute, Generic[Plain, Streamed]):
     @overload
     def create(self, *, stream: Literal[True], **arguments: Any) -> Streamed: ...
     @overload
@@ -63,18 +63,18 @@ class _Responses(_Creates[ScoredResponse, openai.Stream[ResponseStreamEvent]]):
 class _Messages(_Creates[ScoredMessage, anthropic.Stream[RawMessageStreamEvent]]):
     def parse(self, *, output_format: type[T] = ..., **arguments: Any) -> ScoredParsedMessage[T]: ...
 
-class _AsyncCompletions(_Creates[Later[ScoredCompletion], Later[openai.AsyncStream[ChatCompletionChunk]]]):
+class _AsyncCompletions(_Creates[Coro[ScoredCompletion], Coro[openai.AsyncStream[ChatCompletionChunk]]]):
     async def parse(
         self, *, response_format: type[T] = ..., **arguments: Any
     ) -> ScoredParsedCompletion[T]: ...
 
-class _AsyncResponses(_Creates[Later[ScoredResponse], Later[openai.AsyncStream[ResponseStreamEvent]]]):
+class _AsyncResponses(_Creates[Coro[ScoredResponse], Coro[openai.AsyncStream[ResponseStreamEvent]]]):
     async def parse(self, *, text_format: type[T] = ..., **arguments: Any) -> ScoredParsedResponse[T]: ...
 
-class _AsyncMessages(_Creates[Later[ScoredMessage], Later[anthropic.AsyncStream[RawMessageStreamEvent]]]):
+class _AsyncMessages(_Creates[Coro[ScoredMessage], Coro[anthropic.AsyncStream[RawMessageStreamEvent]]]):
     async def parse(self, *, output_format: type[T] = ..., **arguments: Any) -> ScoredParsedMessage[T]: ...
 
-class _Chat(_Open, Generic[C]):
+class _Chat(_AnyAttribute, Generic[C]):
     completions: C
 
 class OpenAI(Client[openai.OpenAI]):

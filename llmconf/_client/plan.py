@@ -1,224 +1,222 @@
-"""From a caller's arguments to what will be asked and how it is scored. Nothing is sent here."""
+"""Work out from a caller's arguments what to request and how to score it. Nothing is sent here."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from llmconf._client.arguments import (
+    KEYWORDS,
+    Arguments,
+    as_json,
+    split_arguments,
+    with_tools_listed,
+    without_omitted,
+)
 from llmconf._documents import Document
 from llmconf._pipeline import PipelineKey, digest
 from llmconf._schema import Schema, compile_schema, without_keywords
 from llmconf._scoring.job import Job, make_job
-from llmconf._scoring.options import OPTION_NAMES, Options
+from llmconf._scoring.options import Options
 from llmconf.errors import InputError, SchemaError
 from llmconf.notes import Note, WarningCode
 from llmconf.providers._instructions import instructions
+from llmconf.providers._json import Json, dig, omit, put
 from llmconf.providers._pricing import Server
 from llmconf.providers._prompt_digest import attachments, last_user_text, prompt_digest
 from llmconf.providers._request import Request
-from llmconf.providers.api import Api, Json, Target, dig, omit, put
+from llmconf.providers.api import Api, Capability, Target
 
-KEYWORDS = ("document", *OPTION_NAMES)
-"""llmconf's own keywords of a call. None of them reaches the provider."""
-_TRANSPORT = ("extra_headers", "extra_query", "timeout")
+_DOCUMENT_NOT_IN_PROMPT = Note(
+    WarningCode.DOCUMENT_NOT_IN_PROMPT,
+    "the document is not in the messages word for word, so all of their text counts as the prompt;"
+    " if they change from one document to the next, pass prompt_version",
+)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What `wrap` was told."""
+    """The options of `wrap` that shape every call."""
 
     defaults: Options
-    """Values for the keywords that a call leaves out."""
+    """The values for the keywords that a call leaves out."""
     evidence: bool
 
 
 @dataclass(frozen=True)
 class Plan:
+    """One extraction, checked and ready to be sampled."""
+
     job: Job
     request: Request
-    transport: Json = field(default_factory=dict, repr=False)
-    """Headers, query and timeout."""
-    extra: frozenset[str] = frozenset()
-    """The parameters that came in `extra_body`."""
-    parse: Json | None = field(default=None, repr=False)
-    """The caller's parameters, if they called `parse`."""
-    once: str | None = None
-    """Why the request goes out once, as the caller wrote it."""
+    arguments: Arguments
+    called_parse: bool = False
+    unrepeatable: str | None = None
+    """What makes it unsafe to repeat the request, which then goes out once as the caller wrote it."""
     warnings: tuple[Note, ...] = ()
 
-    def pipeline(self, model: str, without: frozenset[str] = frozenset()) -> PipelineKey:
+    def pipeline(self, model: str, without: frozenset[Capability] = frozenset()) -> PipelineKey:
         return self.request.pipeline(model, self.job.schema_version, self.job.options.n_samples, without)
 
 
 @dataclass(frozen=True)
 class PassThrough:
+    """A call that goes to the original client."""
+
     arguments: Json = field(repr=False)
-    why: str | None = None
-    """What keeps a structured call from being scored. None for any other call."""
+    warning: Note | None = None
+    """Why a structured call is not scored. Any other call has no warning."""
 
 
 def plan_extract(
     api: Api, server: Server, settings: Settings, schema: Any, document: Any, model: str, arguments: Json
 ) -> Plan:
-    if not isinstance(document, str | Document):
-        raise InputError(f"the document must be a string or a Document, not {type(document).__name__}")
-    text = _text(document)
-    if not text.strip():
-        raise InputError("the document has no text")
-    if not model or not isinstance(model, str):
-        raise InputError("name the model to use, as in model=...")
+    """Plan a call of `extract`, for which llmconf writes the request."""
+    _check_document_and_model(document, model)
     options = settings.defaults.updated(arguments)
-    params, extra = _body(arguments)
-    if taken := params.keys() & {api.prompt_keys[-1], api.type_keyword, "n", "stream", "tools"}:
-        raise InputError(f"extract writes the request itself, so it takes no {min(taken)!r}")
-    job = make_job(compile_schema(schema), document, options)
+    sdk_arguments = split_arguments(arguments)
+    reserved = sdk_arguments.params.keys() & {api.prompt_keys[-1], api.type_keyword, "n", "stream", "tools"}
+    if reserved:
+        raise InputError(f"extract writes the request itself, so it takes no {min(reserved)!r}")
+    job = make_job(schema, document, options)
     request = Request.for_extract(
         api,
         job.schema,
-        text,
+        _text_of(document),
         model,
-        options=params,
+        options=sdk_arguments.params,
         evidence=settings.evidence,
         prompt_version=options.prompt_version,
         server=server,
     )
-    return Plan(job, request, _transport(arguments), extra)
+    return Plan(job, request, sdk_arguments)
+
+
+def _check_document_and_model(document: Any, model: Any) -> None:
+    if not isinstance(document, str | Document):
+        raise InputError(f"the document must be a string or a Document, not {type(document).__name__}")
+    if not _text_of(document).strip():
+        raise InputError("the document has no text")
+    if not model or not isinstance(model, str):
+        raise InputError("name the model to use, as in model=...")
 
 
 def plan_call(
-    api: Api, server: Server, settings: Settings, arguments: Json, parse: bool
+    api: Api, server: Server, settings: Settings, arguments: Json, called_parse: bool
 ) -> Plan | PassThrough:
-    arguments = _with_tools_listed(arguments)
-    given, extra = _body(arguments)
-    params = api.to_create_params(given) if parse else given
+    """Plan a call of the SDK's `create` or `parse`, for which the caller writes the request."""
+    arguments = with_tools_listed(arguments)
+    sdk_arguments = split_arguments(arguments)
+    params = api.to_create_params(sdk_arguments.params) if called_parse else sdk_arguments.params
     target = api.target(params)
-    if (
-        target is None
-        or not (wanted := dig(params, *target.place))
-        or (target.tool and not dig(wanted, "properties"))
-    ):
+    if target is None or not _asks_for_data(params, target):
         return PassThrough(omit(arguments, *KEYWORDS))
-    kind = _class(api, given, params, target) if parse or target.tool else None
+    parse_class = api.parse_class(sdk_arguments.params) if called_parse else None
     try:
-        schema = _schema(kind, wanted)
-        why = _unscorable(params)
+        schema = _compile_target(params, target, parse_class)
     except SchemaError as error:
-        why = f"a schema that cannot be scored ({error})"
-    if why:
-        return PassThrough(_cleaned(omit(arguments, *KEYWORDS), target), why)
+        return _unscored(arguments, target, f"a schema that cannot be scored ({error})")
+    if obstacle := _obstacle_to_scoring(params):
+        return _unscored(arguments, target, obstacle)
 
-    params = omit(params, "n") | {key: _plain(params[key]) for key in api.prompt_keys if key in params}
+    prompts = {key: as_json(params[key]) for key in api.prompt_keys if key in params}
+    params = omit(params, "n") | prompts
+    unrepeatable = api.unrepeatable(params)
     options, document = settings.defaults.updated(arguments), arguments.get("document")
-    once = api.unrepeatable(params)
-    evidence = settings.evidence and not once
-    prompt, warnings = _prompt(api, params, target, options, document, instructions(schema, False, evidence))
-    if once:
+    if unrepeatable:
         options = replace(options, n_samples=1)
-    if "title" not in schema.json and target.name and options.doc_class is None:
-        options = replace(options, doc_class=target.name)
-    conversation = params.get(api.prompt_keys[-1])
-    if document is None:
-        document = last_user_text(conversation)
-    if document is None and options.document_id is None:
-        options = replace(options, document_id=digest(attachments(conversation) or conversation))
-    job = make_job(schema, document, options)
-    without = frozenset(["evidence"] * (not evidence) + ["logprobs"] * bool(once))
-    request = Request(api, params, target, schema, prompt, server, without)
-    return Plan(job, request, _transport(arguments), extra, given if parse else None, once, warnings)
+    without = _left_out(settings, unrepeatable)
+    request = Request(api, params, target, schema, prompt=None, server=server, without=without)
+    prompt, warnings = _identify_prompt(request, options, document)
+    job = _job_of_call(request, options, document)
+    return Plan(job, replace(request, prompt=prompt), sdk_arguments, called_parse, unrepeatable, warnings)
 
 
 def plan_stream(api: Api, arguments: Json) -> PassThrough:
-    """For the SDKs' `stream` helpers."""
-    arguments = omit(_with_tools_listed(arguments), *KEYWORDS)
-    target = api.target(_given(arguments))
-    why = "streaming" if target or isinstance(arguments.get(api.type_keyword), type) else None
-    return PassThrough(_cleaned(arguments, target) if target else arguments, why)
+    """Plan a call of the SDK's `stream` helper, which is never scored."""
+    arguments = with_tools_listed(arguments)
+    target = api.target(without_omitted(arguments))
+    if target or isinstance(arguments.get(api.type_keyword), type):
+        return _unscored(arguments, target, "streaming")
+    return PassThrough(omit(arguments, *KEYWORDS))
 
 
-def _with_tools_listed(arguments: Json) -> Json:
-    """A generator can be read only once."""
-    return arguments | {"tools": list(arguments["tools"])} if _is_lazy(arguments.get("tools")) else arguments
+def _asks_for_data(params: Json, target: Target) -> bool:
+    """A forced tool that takes no arguments extracts nothing."""
+    json_schema = dig(params, *target.place)
+    return bool(dig(json_schema, "properties") if target.tool else json_schema)
 
 
-def _prompt(
-    api: Api, params: Json, target: Target, options: Options, document: Any, wording: str
-) -> tuple[str | None, tuple[Note, ...]]:
-    if options.prompt_version is not None:
-        return str(options.prompt_version), ()
-    if not isinstance(document, str | Document):
-        return None, ()
-    # The schema is a part of its own in the pipeline.
-    tools = put(params, target.place, None).get("tools")
-    made, found = prompt_digest([params.get(key) for key in api.prompt_keys], _text(document))
-    warning = Note(
-        WarningCode.DOCUMENT_NOT_IN_PROMPT,
-        "the document is not in the messages word for word, so they count whole as the prompt;"
-        " if they change from one document to the next, pass prompt_version",
-    )
-    return digest([made, tools, wording]), () if found else (warning,)
+def _compile_target(params: Json, target: Target, parse_class: Any) -> Schema:
+    """Compile the caller's class if they named one, and otherwise the JSON Schema in the request."""
+    output_class = parse_class
+    if target.tool:
+        # `openai.pydantic_function_tool` keeps its class on the tool.
+        output_class = getattr(dig(params, *target.place[:-1]), "model", None)
+    if output_class is None:
+        return compile_schema(dig(params, *target.place))
+    if hasattr(output_class, "model_json_schema"):
+        return compile_schema(output_class)
+    return compile_schema(TypeAdapter(output_class).json_schema())
 
 
-def _unscorable(params: Json) -> str | None:
+def _obstacle_to_scoring(params: Json) -> str | None:
     if params.get("stream"):
         return "streaming"
     if params.get("background"):
         return "background mode"
-    return "its own n" if params.get("n") not in (None, 1) else None
+    if params.get("n") not in (None, 1):
+        return "its own n"
+    return None
 
 
-def _class(api: Api, given: Json, params: Json, target: Target) -> Any:
-    """The caller's class for the answer, if they named one."""
-    if target.tool:
-        # `openai.pydantic_function_tool` keeps it on the tool.
-        return getattr(dig(params, *target.place[:-1]), "model", None)
-    kind = given.get("parse_as", given.get(api.type_keyword))
-    return None if isinstance(kind, dict) else kind
+def _unscored(arguments: Json, target: Target | None, obstacle: str) -> PassThrough:
+    """Send a structured call once, with llmconf's keywords taken out of its arguments and its schema."""
+    arguments = omit(arguments, *KEYWORDS)
+    if target:
+        json_schema = dig(arguments, *target.place)
+        cleaned = without_keywords(json_schema)
+        if cleaned != json_schema:
+            arguments = put(arguments, target.place, cleaned)
+    warning = Note(WarningCode.NOT_SCORED, f"a call with {obstacle} runs once, and is not scored")
+    return PassThrough(arguments, warning)
 
 
-def _schema(kind: Any, wanted: Json) -> Schema:
-    if kind is None or hasattr(kind, "model_json_schema"):
-        return compile_schema(kind or wanted)
-    from pydantic import TypeAdapter
-
-    return compile_schema(TypeAdapter(kind).json_schema())
-
-
-def _cleaned(arguments: Json, target: Target) -> Json:
-    schema = dig(arguments, *target.place)
-    clean = without_keywords(schema)
-    return arguments if clean == schema else put(arguments, target.place, clean)
+def _left_out(settings: Settings, unrepeatable: str | None) -> frozenset[Capability]:
+    # A request that cannot be repeated has no second try, so it holds nothing that a server might refuse.
+    if unrepeatable:
+        return frozenset({Capability.EVIDENCE, Capability.LOGPROBS})
+    return frozenset() if settings.evidence else frozenset({Capability.EVIDENCE})
 
 
-def _text(document: str | Document) -> str:
+def _identify_prompt(
+    request: Request, options: Options, document: Any
+) -> tuple[str | None, tuple[Note, ...]]:
+    """Return the prompt's version or digest, and any warning. Without a document there is no digest."""
+    if options.prompt_version is not None:
+        return str(options.prompt_version), ()
+    if not isinstance(document, str | Document):
+        return None, ()
+    params = request.params
+    messages = prompt_digest([params.get(key) for key in request.api.prompt_keys], _text_of(document))
+    # The schema is left out, since it is a part of its own in the pipeline.
+    tools = put(params, request.target.place, None).get("tools")
+    added_instructions = instructions(request.schema, False, Capability.EVIDENCE not in request.without)
+    warnings = () if messages.had_document else (_DOCUMENT_NOT_IN_PROMPT,)
+    return digest([messages.digest, tools, added_instructions]), warnings
+
+
+def _job_of_call(request: Request, options: Options, document: Any) -> Job:
+    """Take the class, the document and its id from the request, where the caller gave none."""
+    if options.doc_class is None and request.target.name and "title" not in request.schema.json:
+        options = replace(options, doc_class=request.target.name)
+    conversation = request.params.get(request.api.prompt_keys[-1])
+    if document is None:
+        document = last_user_text(conversation)
+    if document is None and options.document_id is None:
+        options = replace(options, document_id=digest(attachments(conversation) or conversation))
+    return make_job(request.schema, document, options)
+
+
+def _text_of(document: str | Document) -> str:
     return document if isinstance(document, str) else document.text
-
-
-def _given(values: Mapping[str, Any]) -> Json:
-    """Without the SDKs' markers for an argument that was left out."""
-    return {key: value for key, value in values.items() if type(value).__name__ not in ("Omit", "NotGiven")}
-
-
-def _body(arguments: Json) -> tuple[Json, frozenset[str]]:
-    extra = _given(arguments.get("extra_body") or {})
-    return _given(omit(arguments, *KEYWORDS, *_TRANSPORT, "extra_body")) | extra, frozenset(extra)
-
-
-def _transport(arguments: Json) -> Json:
-    return _given({key: arguments[key] for key in _TRANSPORT if key in arguments})
-
-
-def _is_lazy(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | list | Mapping)
-
-
-def _plain(value: Any) -> Any:
-    """Messages as lists and dicts. They may hold the SDK's objects from earlier replies."""
-    if hasattr(value, "model_dump"):
-        hidden = getattr(value, "__api_exclude__", None)
-        return value.model_dump(
-            mode="json", by_alias=True, exclude_unset=True, exclude=hidden, warnings=False
-        )
-    if isinstance(value, Mapping):
-        return {key: _plain(part) for key, part in _given(value).items()}
-    if isinstance(value, list) or (_is_lazy(value) and not hasattr(value, "read")):
-        return [_plain(part) for part in value]
-    return value

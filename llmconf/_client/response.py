@@ -1,95 +1,120 @@
-"""From a finished draw to the SDK's own response."""
+"""Build the SDK's own response from the replies and their vote."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
 
 from llmconf._client.sampler import Sampler
-from llmconf.providers._evidence import without_opening
-from llmconf.providers.api import TOOL_CALL, Choice, Json
-from llmconf.providers.reply import Reply, data_of
+from llmconf._sample import Failure
+from llmconf.errors import NoUsableSample
+from llmconf.notes import Note, WarningCode
+from llmconf.providers._evidence import without_envelope
+from llmconf.providers._json import Json
+from llmconf.providers._request import Request
+from llmconf.providers.api import Capability, Choice
+from llmconf.providers.reply import Reply
 from llmconf.result import Extraction
 
 
-def response_of(
-    draw: Sampler, result: Extraction[Any] | None, unusable: Exception | None = None
-) -> tuple[Any, str | None]:
-    """The response, and a warning if it could not be scored.
-
-    With no usable sample it is the plain call's, and this raises whatever that would.
-    """
-    request, parse = draw.request, draw.plan.parse
-    reply, position, choice = _chosen(draw, result) if result else _first(draw)
-    body = request.api.with_content(reply.body, position, request.target, choice)
-    # What the reply repeats of the request is the caller's own, without the request for evidence.
-    body = body | {key: request.params.get(key) for key in request.api.echoed if body.get(key)}
-    if usages := [paid.body["usage"] for paid in draw.replies if isinstance(paid.body.get("usage"), dict)]:
-        body = body | {"usage": _summed(usages)}
-    # The caller's validators ran once, on the voted data.
-    validated = result.data if result and request.schema.model else None
-    response = request.api.response(body, parse, validated)
-    if result and parse and validated is None:
-        result = _with_parsed(result, parse.get("parse_as", parse.get(request.api.type_keyword)))
-    response._request_id = reply.headers.get("x-request-id") or reply.headers.get("request-id")
-    attach(response, result)
-    if result or choice.failure == TOOL_CALL:
-        return response, None
-    return response, f"the response is not scored, and its extraction is None: {unusable}"
+class Response(NamedTuple):
+    sdk_object: Any
+    warning: Note | None = None
 
 
-def attach(response: Any, result: Extraction[Any] | None) -> None:
+def scored_response(sampler: Sampler, extraction: Extraction[Any]) -> Response:
+    """Return the first usable reply, holding the voted data and the extraction."""
+    plan, request = sampler.plan, sampler.request
+    reply, position = _first_usable(sampler.current)
+    choice = _voted_choice(sampler.current, request, extraction.raw)
+    # The caller's validators have run on the voted data, and the SDK must not run them again.
+    validated = extraction.data if request.schema.model else None
+    response = _sdk_object(sampler, reply, position, choice, validated)
+    if plan.called_parse and validated is None:
+        extraction = _with_data_as(request.api.parse_class(plan.arguments.params), extraction)
+    attach(response, extraction)
+    return Response(response)
+
+
+def unscored_response(sampler: Sampler, error: NoUsableSample) -> Response:
+    """Return what the plain call would have returned, or raise what it would have raised."""
+    reply = (sampler.current or sampler.replies)[0]
+    choice = reply.choices[0].choice
+    if choice.failure and Capability.EVIDENCE not in reply.ask.without:
+        choice = choice._replace(text=without_envelope(choice.text))
+    if not sampler.request.caller_wants_logprobs:
+        choice = choice._replace(logprobs=None)
+    response = _sdk_object(sampler, reply, 0, choice, None)
+    attach(response, None)
+    if choice.failure == Failure.TOOL_CALL:
+        # A turn of a tool loop is an ordinary reply, and needs no warning.
+        return Response(response)
+    text = f"the response is not scored, and its extraction is None: {error}"
+    return Response(response, Note(WarningCode.NOT_SCORED, text))
+
+
+def attach(response: Any, extraction: Extraction[Any] | None) -> None:
     # Where `cached_property` keeps its value: pydantic copies and pickles it, but does not print or dump it.
     if hasattr(response, "model_dump"):
-        response.__dict__["extraction"] = result
+        response.__dict__["extraction"] = extraction
 
 
-def _with_parsed(result: Extraction[Any], kind: Any) -> Extraction[Any]:
-    """`parse` also takes classes that are not pydantic models, such as dataclasses."""
-    if kind is None or isinstance(kind, dict):
-        return result
-    from pydantic import TypeAdapter
-
-    return replace(result, data=TypeAdapter(kind).validate_json(json.dumps(result.raw)))
-
-
-def _chosen(draw: Sampler, result: Extraction[Any]) -> tuple[Reply, int, Choice]:
-    """The first usable choice, holding the voted data: in a sample's own words, if one gave it all."""
-    usable = [
-        (reply, position, sample)
-        for reply in draw.current
+def _first_usable(replies: Sequence[Reply]) -> tuple[Reply, int]:
+    return next(
+        (reply, position)
+        for reply in replies
         for position, sample in enumerate(reply.samples)
         if not sample.failure
-    ]
-    first, place, _ = usable[0]
-    voted = json.dumps(result.raw, ensure_ascii=False)
-    for reply, position, sample in usable:
-        if json.dumps(json.loads(sample.content), ensure_ascii=False) == voted:
-            wanted = draw.request.has_logprobs and draw.request.wants_logprobs
-            return first, place, _data(draw, reply, position) if wanted else Choice(sample.content)
-    return first, place, Choice(voted)
+    )
 
 
-def _first(draw: Sampler) -> tuple[Reply, int, Choice]:
-    reply = (draw.current or draw.replies)[0]
-    choice = _data(draw, reply, 0)
-    if choice.failure and "evidence" not in reply.ask.without:
-        choice = choice._replace(text=without_opening(choice.text))
-    return reply, 0, choice if draw.request.wants_logprobs else choice._replace(logprobs=None)
+def _voted_choice(replies: Sequence[Reply], request: Request, voted: Any) -> Choice:
+    """Return the voted data as a sample spelled it, with its logprobs, if one sample gave all of it."""
+    voted_text = json.dumps(voted, ensure_ascii=False)
+    with_logprobs = request.can_have_logprobs and request.caller_wants_logprobs
+    for reply in replies:
+        for decoded in reply.choices:
+            # Texts are compared because `==` takes 1, 1.0 and True for the same value.
+            if json.dumps(decoded.data, ensure_ascii=False) == voted_text:
+                return decoded.choice if with_logprobs else Choice(decoded.choice.text)
+    return Choice(voted_text)
 
 
-def _data(draw: Sampler, reply: Reply, position: int) -> Choice:
-    request = draw.request
-    choice = request.api.choices(reply.body, request.target)[position]
-    return data_of(choice, request.schema, "evidence" not in reply.ask.without)[0]
+def _sdk_object(sampler: Sampler, reply: Reply, position: int, choice: Choice, validated: Any) -> Any:
+    plan, request = sampler.plan, sampler.request
+    body = dict(request.api.with_content(reply.body, position, request.target, choice))
+    # What the reply repeats of the request is the caller's own, without the request for evidence.
+    for key in request.api.echoed:
+        if body.get(key):
+            body[key] = request.params.get(key)
+    usages = [paid.body["usage"] for paid in sampler.replies if isinstance(paid.body.get("usage"), dict)]
+    if usages:
+        body["usage"] = _summed(usages)
+    response = request.api.response(body, plan.arguments.params if plan.called_parse else None, validated)
+    response._request_id = reply.headers.get("x-request-id") or reply.headers.get("request-id")
+    return response
 
 
-def _summed(parts: Sequence[Any]) -> Any:
+def _with_data_as(output_class: Any, extraction: Extraction[Any]) -> Extraction[Any]:
+    """`parse` also takes classes that are not pydantic models, such as dataclasses."""
+    if output_class is None:
+        return extraction
+    return replace(extraction, data=TypeAdapter(output_class).validate_json(json.dumps(extraction.raw)))
+
+
+def _summed(values: Sequence[Any]) -> Any:
     """Add up counts at any depth. Of anything else, keep the first."""
-    given = [part for part in parts if part is not None]
-    if given and all(type(part) in (int, float) for part in given):
-        return sum(given)
-    if given and all(isinstance(part, dict) for part in given):
-        keys: Json = {key: None for part in given for key in part}
-        return {key: _summed([part.get(key) for part in given]) for key in keys}
-    return given[0] if given else None
+    present = [value for value in values if value is not None]
+    if not present:
+        return None
+    types = set(map(type, present))
+    if types <= {int, float}:
+        return sum(present)
+    return _summed_by_key(present) if types == {dict} else present[0]
+
+
+def _summed_by_key(usages: Sequence[Json]) -> Json:
+    keys = dict.fromkeys(key for usage in usages for key in usage)
+    return {key: _summed([usage.get(key) for usage in usages]) for key in keys}

@@ -5,208 +5,253 @@ what `next_requests` returns, reports each reply or error, and repeats until the
 """
 
 import time
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count, islice
 
 from llmconf import limits
-from llmconf._client import capabilities
-from llmconf._client.capabilities import CapabilityCache, Fallback
+from llmconf._client import fallbacks, sample_warnings
+from llmconf._client.capabilities import CapabilityCache, fallback_for, fallbacks_shown_by
+from llmconf._client.fallbacks import Fallback, Scope
 from llmconf._client.plan import Plan
-from llmconf._sample import Sample
+from llmconf._sample import Failure, Sample
 from llmconf._scoring.scorer import SampleSet, SamplesWanted
 from llmconf._voting.parsing import any_usable
 from llmconf.errors import NoUsableSample
-from llmconf.notes import Note, WarningCode
-from llmconf.providers import _errors
-from llmconf.providers._pricing import total
-from llmconf.providers.api import TOOL_CALL, dig
+from llmconf.providers._errors import is_fatal
+from llmconf.providers._json import dig
+from llmconf.providers._pricing import total_usage
+from llmconf.providers._request import Request
+from llmconf.providers.api import Capability
 from llmconf.providers.reply import Reply, SampleRequest, samples_of
 
-_FORM = frozenset({"evidence", "schema"})
+_CHANGES_PROMPT = frozenset({Capability.EVIDENCE, Capability.SCHEMA})
 """Samples that differ in these answered different prompts, and do not vote together."""
-_CACHE_LIFE = 280.0
-"""Seconds. Anthropic keeps an entry for five minutes."""
+_PROMPT_CACHE_SECONDS = 280.0
+"""A little under the five minutes for which Anthropic keeps an entry."""
 
 
 class Sampler:
     def __init__(
-        self, plan: Plan, wanted: SamplesWanted, memory: CapabilityCache, paid: Sequence[Reply] = ()
+        self, plan: Plan, wanted: SamplesWanted, capabilities: CapabilityCache, paid: Sequence[Reply] = ()
     ) -> None:
-        """`paid` are replies from an earlier attempt."""
+        """`wanted` says how many more samples to draw, and `paid` holds replies from an earlier attempt."""
         self.plan, self.request = plan, plan.request
         self.replies = list(paid)
         """Every reply that was paid for."""
-        self._wanted, self._memory = wanted, memory
-        self._lessons, self._proven = memory.recall(self.request) if not plan.once else ([], True)
+        self._wanted, self._capabilities = wanted, capabilities
+        self._fallbacks: list[Fallback] = []
+        self._has_worked = True
+        if not plan.unrepeatable:
+            self._fallbacks, self._has_worked = capabilities.recall(self.request)
         if paid:
-            self._resume(paid[-1].ask.without & _FORM)
-        self._errors: list[tuple[SampleRequest, Exception]] = []
+            self._keep_prompt_of(paid[-1])
+        self._new_errors: list[tuple[SampleRequest, Exception]] = []
         self._lost: dict[int, Exception] = {}
-        """The samples whose request failed for good."""
+        """The error of each sample whose request failed for good, by the sample's number."""
         self._stopped = False
-        self._primed_at: float | None = None
-        params = self.request.params
-        no_tools = "none" in (params.get("tool_choice"), dig(params, "tool_choice", "type"))
-        # In a tool loop most turns are not the answer, so one request finds out first.
-        self._probing = bool(params.get("tools")) and not self.request.target.tool and not no_tools
+        self._cache_written_at: float | None = None
+        self._probing = _may_call_tools(self.request)
+        """One sample goes alone, and the others follow only if it is usable."""
 
     def answered(self, reply: Reply) -> None:
         self.replies.append(reply)
 
-    def failed(self, ask: SampleRequest, error: Exception) -> None:
-        self._errors.append((ask, error))
+    def failed(self, sample_request: SampleRequest, error: Exception) -> None:
+        self._new_errors.append((sample_request, error))
 
     def stop(self) -> None:
-        """Ask for nothing more, and make do with what has come."""
+        """Request nothing more, and make do with the replies that have come."""
         self._stopped = True
 
     def next_requests(self) -> list[SampleRequest]:
-        """The requests to send now, together. With `n_samples="auto"` this reads the store."""
-        self._judge()
-        if requests := self._asks():
+        """Return the requests to send now, together. With `n_samples="auto"` this reads the store."""
+        self._learn_from_replies()
+        self._learn_from_errors()
+        if requests := self._missing_requests():
             return requests
-        if any_usable(self.plan.job.schema, self._samples()):
-            if not self.plan.once:
-                self._memory.confirm(self.request, self._lessons)
-        elif self._spoilt():
-            self._learn(capabilities.UNUSABLE_WITH_EVIDENCE)
+        if any_usable(self.plan.job.schema, self._samples(self.current)):
+            if not self.plan.unrepeatable:
+                self._capabilities.confirm(self.request, self._fallbacks)
+        elif self._may_work_without_evidence():
+            self._fall_back(fallbacks.UNUSABLE_WITH_EVIDENCE)
             self._lost.clear()
-            return self._asks()
+            return self._missing_requests()
         return []
 
     def sample_set(self) -> SampleSet:
-        """What was drawn. If no request was answered, this raises the error of the plain call."""
+        """Return what was drawn. If no request was answered, raise the error of the plain call."""
         if not self.replies:
-            raise self._blame()
+            raise self._plain_call_error()
         if not self.current:
             raise NoUsableSample("no reply could be used")
-        samples = self._samples()
+        samples = self._samples([_with_source(reply, self.request.prompt) for reply in self.current])
+        warnings = [
+            *sample_warnings.of_request(self.plan, self._fallbacks),
+            *sample_warnings.of_ignored(self.request, self.without, samples),
+            *sample_warnings.of_samples(samples, self._lost.values()),
+        ]
         pipeline = self.plan.pipeline(self._model(), self.without)
-        usage = total(reply.usage for reply in self.replies)
-        return SampleSet(pipeline, samples, usage, self._warnings(samples))
+        return SampleSet(pipeline, samples, total_usage([reply.usage for reply in self.replies]), warnings)
 
     @property
-    def without(self) -> frozenset[str]:
-        return self.request.without.union(*(lesson.without for lesson in self._lessons))
+    def without(self) -> frozenset[Capability]:
+        """The capabilities that the next request does without."""
+        return self.request.without.union(*(fallback.without for fallback in self._fallbacks))
 
     @property
     def current(self) -> list[Reply]:
-        """The replies to the request in its present form, in order."""
-        form = self.without & _FORM
-        fitting = [
-            reply for reply in self.replies if (reply.ask.without | self.request.without) & _FORM == form
-        ]
-        return sorted(fitting, key=lambda reply: reply.ask.index)
+        """The replies to the prompt as it is now, in the order of their samples."""
+        left_out = self.without & _CHANGES_PROMPT
+        replies = [reply for reply in self.replies if self._left_out_of_prompt(reply) == left_out]
+        return sorted(replies, key=lambda reply: reply.ask.index)
 
-    def _resume(self, form: frozenset[str]) -> None:
-        """Carry on in the form that has been paid for."""
-        self._lessons = [lesson for lesson in self._lessons if not lesson.without & _FORM]
-        for lesson in (capabilities.UNUSABLE_WITH_EVIDENCE, capabilities.NO_SCHEMA):
-            if lesson.without <= form - self.request.without:
-                self._lessons.append(lesson._replace(scope="call"))
+    def _left_out_of_prompt(self, reply: Reply) -> frozenset[Capability]:
+        return (reply.ask.without | self.request.without) & _CHANGES_PROMPT
 
-    def _learn(self, lesson: Fallback) -> None:
-        if lesson is capabilities.HARD_SCHEMA and capabilities.HARD_EVIDENCE in self._lessons:
+    def _keep_prompt_of(self, reply: Reply) -> None:
+        """Carry on with the prompt that has been paid for, whatever has been learned since."""
+        self._fallbacks = [fallback for fallback in self._fallbacks if not fallback.without & _CHANGES_PROMPT]
+        dropped = reply.ask.without - self.request.without
+        for fallback in (fallbacks.UNUSABLE_WITH_EVIDENCE, fallbacks.NO_OUTPUT_FORMAT):
+            if fallback.without <= dropped:
+                self._fallbacks.append(fallback._replace(scope=Scope.CALL))
+
+    def _fall_back(self, fallback: Fallback) -> None:
+        if fallback is fallbacks.SCHEMA_TOO_COMPLEX and fallbacks.EVIDENCE_TOO_COMPLEX in self._fallbacks:
             # Evidence was not the trouble, and no limit applies to a schema in the prompt.
-            self._lessons.remove(capabilities.HARD_EVIDENCE)
-        if lesson not in self._lessons:
-            self._lessons.append(lesson)
-        self._probing |= lesson.scope in ("guess", "call")
+            self._fallbacks.remove(fallbacks.EVIDENCE_TOO_COMPLEX)
+        if fallback not in self._fallbacks:
+            self._fallbacks.append(fallback)
+        if fallback.scope in (Scope.SCHEMA_IF_REPEATED, Scope.CALL):
+            # It may well not help, so one request tries it first.
+            self._probing = True
 
-    def _judge(self) -> None:
-        for shown in capabilities.fallbacks_shown_by(self.replies, self.request):
-            self._learn(shown)
-        errors, self._errors = sorted(self._errors, key=lambda failed: failed[0].index), []
-        has_replies = bool(self.current)
-        usable = any(not sample.failure for reply in self.current for sample in reply.samples)
-        self._probing &= not usable
-        for ask, error in errors:
-            lesson = (
-                None if self.plan.once else capabilities.fallback_for(error, self.request, ask, self._proven)
-            )
-            # Once the request has been answered in this form, one failure is no reason to change it.
-            if lesson and not (has_replies and lesson.without & _FORM) and not self._stopped:
-                self._learn(lesson)
+    def _learn_from_replies(self) -> None:
+        for fallback in fallbacks_shown_by(self.replies, self.request):
+            self._fall_back(fallback)
+        if self._probing and any(not sample.failure for sample in samples_of(self.current)):
+            self._probing = False
+
+    def _learn_from_errors(self) -> None:
+        errors = sorted(self._new_errors, key=lambda failed: failed[0].index)
+        self._new_errors = []
+        prompt_was_answered = bool(self.current)
+        for sample_request, error in errors:
+            fallback = self._fallback_after(error, sample_request)
+            # Once this prompt has been answered, one failure is no reason to change it.
+            if fallback and not (prompt_was_answered and fallback.without & _CHANGES_PROMPT):
+                self._fall_back(fallback)
             else:
-                self._lost.update(dict.fromkeys(range(ask.index, ask.index + ask.n), error))
-                self._stopped |= _errors.is_fatal(error)
+                self._lose(sample_request, error)
 
-    def _blame(self) -> Exception:
-        """The error that the plain call would have met: that of the first sample, unless another is fatal."""
+    def _fallback_after(self, error: Exception, sample_request: SampleRequest) -> Fallback | None:
+        if self._stopped or self.plan.unrepeatable:
+            return None
+        return fallback_for(error, self.request, sample_request, self._has_worked)
+
+    def _lose(self, sample_request: SampleRequest, error: Exception) -> None:
+        for index in range(sample_request.index, sample_request.index + sample_request.n):
+            self._lost[index] = error
+        if is_fatal(error):
+            self._stopped = True
+
+    def _plain_call_error(self) -> Exception:
+        """Return the error of the first sample, which has the caller's settings, unless another is fatal."""
         errors = [self._lost[index] for index in sorted(self._lost)]
-        return next(filter(_errors.is_fatal, errors), errors[0])
+        return next(filter(is_fatal, errors), errors[0])
 
-    def _samples(self) -> list[Sample]:
-        return samples_of(self.current, self.without) + [Sample("", failure="failed")] * len(self._lost)
+    def _may_work_without_evidence(self) -> bool:
+        """Evidence makes a reply longer and harder, so the plain call might have worked."""
+        if self._stopped or Capability.EVIDENCE in self.without:
+            return False
+        causes = {Failure.CUT_OFF, Failure.INVALID}
+        if self.request.target.tool:
+            causes.add(Failure.TOOL_CALL)
+        return any(sample.failure in causes for sample in samples_of(self.current))
+
+    def _samples(self, replies: Sequence[Reply]) -> list[Sample]:
+        """Return the samples of these replies, and a failed sample for each that was lost."""
+        lost = [Sample("", failure=Failure.FAILED) for _ in self._lost]
+        return samples_of(replies, self.without) + lost
 
     def _model(self) -> str:
-        return "+".join(sorted({reply.model for reply in self.current or self.replies}))
+        return "+".join(sorted({reply.model for reply in self.current}))
 
-    def _asks(self) -> list[SampleRequest]:
-        current, without = self.current, self.without
-        if self._stopped or (self._lost and not current) or (self._probing and current):
+    def _missing_requests(self) -> list[SampleRequest]:
+        current = self.current
+        nothing_answered = bool(self._lost) and not current
+        probe_was_unusable = self._probing and bool(current)
+        if self._stopped or nothing_answered or probe_was_unusable:
             return []
-        pipeline = self.plan.pipeline(self._model(), without) if current else None
-        wanted = self._wanted(pipeline, self._samples())
-        taken = {
-            reply.ask.index + i for reply in current for i in range(len(reply.samples))
-        } | self._lost.keys()
-        indexes = islice((index for index in count() if index not in taken), 1 if self._probing else wanted)
-        greedy = bool(self.request.greedy)
-        most = min((lesson.most for lesson in self._lessons), default=limits.MAX_SAMPLES)
-        asks: list[SampleRequest] = []
+        requests = self._grouped(self._missing_indexes(current))
+        return self._using_prompt_cache(requests, current)
+
+    def _missing_indexes(self, current: list[Reply]) -> list[int]:
+        """Return the numbers of the samples to draw now."""
+        pipeline = self.plan.pipeline(self._model(), self.without) if current else None
+        wanted = self._wanted(pipeline, self._samples(current))
+        taken = set(self._lost)
+        for reply in current:
+            taken.update(range(reply.ask.index, reply.ask.index + len(reply.samples)))
+        free = (index for index in count() if index not in taken)
+        indexes = list(islice(free, 1 if self._probing else wanted))
+        if self.request.greedy_settings and Capability.TEMPERATURE in self.without:
+            # Any sample after the first would be the same again.
+            return [0] if 0 in indexes else []
+        return indexes
+
+    def _grouped(self, indexes: list[int]) -> list[SampleRequest]:
+        """Return the requests for these samples. Where the API takes `n`, neighbours share a request."""
+        max_n = min((fallback.max_n for fallback in self._fallbacks), default=limits.MAX_SAMPLES)
+        without = self.without
+        requests: list[SampleRequest] = []
         for index in indexes:
-            if index and greedy and "variety" in without:
-                break
-            last = asks[-1] if asks and self.request.api.takes_n else None
-            if last and last.n < most and last.index + last.n == index and (last.index or not greedy):
-                asks[-1] = replace(last, n=last.n + 1)
+            if requests and self._can_add(requests[-1], index, max_n):
+                requests[-1] = replace(requests[-1], n=requests[-1].n + 1)
             else:
-                asks.append(SampleRequest(index, 1, without))
-        return self._through_cache(asks, current)
+                requests.append(SampleRequest(index, 1, without))
+        return requests
 
-    def _through_cache(self, asks: list[SampleRequest], current: list[Reply]) -> list[SampleRequest]:
+    def _can_add(self, sample_request: SampleRequest, index: int, max_n: int) -> bool:
+        if not self.request.api.takes_n or sample_request.n >= max_n:
+            return False
+        if sample_request.index == 0 and self.request.greedy_settings:
+            # The first sample has the caller's settings, and the others need different ones.
+            return False
+        return index == sample_request.index + sample_request.n
+
+    def _using_prompt_cache(self, requests: list[SampleRequest], current: list[Reply]) -> list[SampleRequest]:
         """An entry can be read only once its reply has begun, so a long input goes out alone first."""
-        request = self.request
         if any(reply.ask.cache for reply in current):
-            # Past its life, each request would pay to write the entry again.
-            alive = self._primed_at is not None and time.monotonic() - self._primed_at < _CACHE_LIFE
-            return [replace(ask, cache=alive) for ask in asks]
-        if len(asks) < 2 or "cache" in self.without or (current and request.api.caches_unasked):
-            return asks
-        if request.input_tokens < request.api.cache_minimum(request.model):
-            return asks
-        self._primed_at = time.monotonic()
-        return [replace(asks[0], cache=True)]
+            # Once the entry has expired, each request would pay to write it again.
+            is_live = self._cache_entry_is_live()
+            return [replace(request, cache=is_live) for request in requests]
+        if len(requests) > 1 and self._worth_caching(current):
+            self._cache_written_at = time.monotonic()
+            return [replace(requests[0], cache=True)]
+        return requests
 
-    def _spoilt(self) -> bool:
-        """Evidence makes a reply longer and harder, so the plain call might have worked."""
-        reasons = {"cut off", "invalid"} | ({TOOL_CALL} if self.request.target.tool else set())
-        failed = {sample.failure for reply in self.current for sample in reply.samples}
-        return bool(failed & reasons) and "evidence" not in self.without and not self._stopped
+    def _cache_entry_is_live(self) -> bool:
+        written_at = self._cache_written_at
+        return written_at is not None and time.monotonic() - written_at < _PROMPT_CACHE_SECONDS
 
-    def _warnings(self, samples: list[Sample]) -> list[Note]:
-        applied = [x for x in self._lessons if x is not capabilities.NO_TEMPERATURE or self.request.greedy]
-        said = [*self.plan.warnings, *(lesson.warning for lesson in applied)]
-        whole = [sample for sample in samples if not sample.failure]
-        if self.plan.once:
-            said.append(
-                f"a call with {self.plan.once} must not be repeated, so it ran once, without evidence"
-            )
-        if (
-            self.request.has_logprobs
-            and "logprobs" not in self.without
-            and not any(s.logprobs for s in whole)
-        ):
-            said.append("the replies came without usable logprobs, so token_probability is null")
-        if "evidence" not in self.without and not any(s.quotes or s.self_reports for s in whole):
-            said.append("the replies came without evidence, so citation and self_report are null")
-        if repeats := sum(sample.repeat for sample in samples):
-            said.append(f"{repeats} of the samples look like a cache's copies, and do not count as agreement")
-        if len({reply.model for reply in self.current}) > 1:
-            said.append(f"the samples came from different models: {self._model()}")
-        for name, lost in Counter(type(error).__name__ for error in self._lost.values()).items():
-            said.append(f"{lost} of the samples could not be drawn: {name}")
-        return [text if isinstance(text, Note) else Note(WarningCode.OTHER, text) for text in said]
+    def _worth_caching(self, current: list[Reply]) -> bool:
+        api = self.request.api
+        already_cached = bool(current) and api.caches_unasked
+        if already_cached or Capability.PROMPT_CACHE in self.without:
+            return False
+        return self.request.input_tokens >= api.cache_minimum(self.request.model)
+
+
+def _may_call_tools(request: Request) -> bool:
+    """Return whether the request is a turn of a tool loop, where most replies do not hold the data."""
+    params = request.params
+    tools_are_off = "none" in (params.get("tool_choice"), dig(params, "tool_choice", "type"))
+    return bool(params.get("tools")) and not request.target.tool and not tools_are_off
+
+
+def _with_source(reply: Reply, prompt: str | None) -> Reply:
+    """Return the reply with its model and the prompt written on each sample."""
+    samples = [replace(sample, model=reply.model, prompt=prompt) for sample in reply.samples]
+    return replace(reply, samples=samples)

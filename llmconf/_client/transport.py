@@ -1,10 +1,10 @@
-"""How one request of a draw is sent and retried. The sync and async drivers share all of it."""
+"""How one request is sent and retried. The sync and async send loops share all of it."""
 
 import inspect
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, reduce
@@ -16,104 +16,93 @@ from pydantic_core import from_json
 
 from llmconf._client.plan import Plan
 from llmconf.providers import _errors
-from llmconf.providers.api import Json, omit, string
+from llmconf.providers._json import Json, omit, string
 from llmconf.providers.reply import Reply, SampleRequest
 
 _BACKOFF = tenacity.wait_exponential(multiplier=0.375, max=8) + tenacity.wait_random(0, 0.125)
-"""About the SDKs' own."""
+"""From about 0.5 to 8 seconds, like the SDKs' own."""
 
 SAMPLE = ContextVar("llmconf_sample", default=0)
-"""The number of the sample being asked for, so that a test's transport can tell equal requests apart."""
+"""The number of the sample being requested, so that a test's transport can tell equal requests apart."""
 
 
 class Sender:
+    """Prepares the requests of one extraction, reads their replies, and keeps their shared deadline."""
+
     def __init__(self, plan: Plan, client: Any, retries: int) -> None:
-        """`client` has its own retries off, so that the two never multiply."""
+        """`client` must have its own retries off, so that they do not multiply with `retries`."""
         self._plan, self._retries = plan, retries
         self._sdk = sys.modules[plan.request.api.sdk]
         self._url = client.base_url
         resource = reduce(getattr, plan.request.api.resource, client)
         self.create = resource.with_raw_response.create
-        self._extra = plan.extra | {"cache"} | (_parse_only(type(resource)) if plan.parse else set())  # type: ignore[arg-type]
-        if plan.request.task:
-            # The schema is plain JSON of llmconf's own, which the SDK need not walk to convert.
-            self._extra |= {str(plan.request.target.place[0])}
-        timeout = plan.transport.get("timeout", client.timeout)
+        self._extra_body_keys = _extra_body_keys(plan, type(resource))
+        timeout = plan.arguments.transport.get("timeout", client.timeout)
+        self._timeout = _as_timeout(timeout)
+        self._deadline = math.inf
         # The SDK's default is a guard against a dead connection, not a time that the caller chose.
-        chosen = "timeout" in plan.transport or timeout != self._sdk.DEFAULT_TIMEOUT
-        self._timeout = (
-            httpx2.Timeout(**timeout.as_dict()) if hasattr(timeout, "read") else httpx2.Timeout(timeout)
-        )
-        seconds = self._timeout.read if chosen else None
-        self._deadline = math.inf if seconds is None else time.monotonic() + seconds
+        caller_chose = "timeout" in plan.arguments.transport or timeout != self._sdk.DEFAULT_TIMEOUT
+        if caller_chose and self._timeout.read is not None:
+            self._deadline = time.monotonic() + self._timeout.read
 
     def remaining(self) -> float | None:
-        """The seconds left for the whole extraction."""
+        """Return the seconds left for the whole extraction, or None if it has no deadline."""
         return None if self._deadline == math.inf else max(self._deadline - time.monotonic(), 0.0)
 
     def timed_out(self) -> Exception:
+        """Return the SDK's own error for a timeout."""
         error: Exception = self._sdk.APITimeoutError(request=httpx2.Request("POST", str(self._url)))
         return error
 
     def retrying(self) -> Json:
-        """Tenacity's options. The number of attempts is the client's own."""
-
-        def wait(state: tenacity.RetryCallState) -> float:
-            error = state.outcome and state.outcome.exception()
-            asked = _errors.retry_after(error) if error else None
-            return _BACKOFF(state) if asked is None else asked
-
-        def stop(state: tenacity.RetryCallState) -> bool:
-            return (
-                state.attempt_number > self._retries
-                or time.monotonic() + state.upcoming_sleep >= self._deadline
-            )
-
+        """Return the options for tenacity's `Retrying` or `AsyncRetrying`."""
         return {
             "retry": tenacity.retry_if_exception(_errors.can_retry),
-            "wait": wait,
-            "stop": stop,
+            "wait": _seconds_before_retry,
+            "stop": self._should_give_up,
             "reraise": True,
         }
 
+    def _should_give_up(self, state: tenacity.RetryCallState) -> bool:
+        if state.attempt_number > self._retries:
+            return True
+        return time.monotonic() + state.upcoming_sleep >= self._deadline
+
     @contextmanager
-    def sending(self, ask: SampleRequest) -> Iterator[Json]:
-        """The arguments of `create`."""
-        token = SAMPLE.set(ask.index)
+    def sending(self, sample_request: SampleRequest) -> Iterator[Json]:
+        """Give the arguments for `create`, which is to be called inside the `with` block."""
+        token = SAMPLE.set(sample_request.index)
         try:
-            yield self._arguments(ask)
+            yield self._arguments(sample_request)
         finally:
             SAMPLE.reset(token)
 
-    def _arguments(self, ask: SampleRequest) -> Json:
-        body = self._plan.request.body(ask)
-        arguments = omit(body, *self._extra) | self._plan.transport
-        if extra := {key: body[key] for key in body if key in self._extra}:
-            arguments["extra_body"] = extra
-        if headers := arguments.get("extra_headers"):
-            # Under one idempotency key, a server would send one reply again and again.
-            mark = f"-{ask.index}" if ask.index else ""
-            keyed = {
-                name: value + mark
-                for name, value in headers.items()
-                if value and "idempotency" in name.lower()
-            }
-            arguments["extra_headers"] = {**headers, **keyed}
-        if (left := self.remaining()) is not None:
-            if not left:
-                raise self.timed_out()
-            parts = self._timeout.as_dict().items()
-            arguments["timeout"] = httpx2.Timeout(**{name: min(part or left, left) for name, part in parts})
+    def _arguments(self, sample_request: SampleRequest) -> Json:
+        body = self._plan.request.body(sample_request)
+        arguments = omit(body, *self._extra_body_keys) | self._plan.arguments.transport
+        if extra_body := {key: value for key, value in body.items() if key in self._extra_body_keys}:
+            arguments["extra_body"] = extra_body
+        if arguments.get("extra_headers") and sample_request.index > 0:
+            arguments["extra_headers"] = _with_own_key(arguments["extra_headers"], sample_request.index)
+        seconds_left = self.remaining()
+        if seconds_left is not None:
+            arguments["timeout"] = self._timeout_within(seconds_left)
         return arguments
 
-    def read(self, ask: SampleRequest, raw: Any) -> Reply:
-        """From the bytes, since the SDK's models for thousands of logprobs cost far more than the scoring."""
-        response = raw.http_response
+    def _timeout_within(self, seconds_left: float) -> httpx2.Timeout:
+        if seconds_left == 0:
+            raise self.timed_out()
+        limits = self._timeout.as_dict()
+        return httpx2.Timeout(**{name: min(limits[name] or seconds_left, seconds_left) for name in limits})
+
+    def read(self, sample_request: SampleRequest, raw_response: Any) -> Reply:
+        """Read the bytes, since the SDK's models for thousands of logprobs cost far more than the scoring."""
+        response = raw_response.http_response
         try:
             body = from_json(response.content)
         except ValueError:
             body = None
-        if reply := self._plan.request.read(body, ask, response.headers):
+        if reply := self._plan.request.read(body, sample_request, response.headers):
             return reply
         message = string(_errors.from_error_body(body, "message")) or "its body is not a reply of this API"
         raise self._sdk.APIResponseValidationError(
@@ -121,8 +110,40 @@ class Sender:
         )
 
 
+def _as_timeout(timeout: Any) -> httpx2.Timeout:
+    """The SDKs take a number, None or a `Timeout` object."""
+    return httpx2.Timeout(**timeout.as_dict()) if hasattr(timeout, "read") else httpx2.Timeout(timeout)
+
+
+def _seconds_before_retry(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    retry_after = _errors.retry_after(error) if error else None
+    return _BACKOFF(state) if retry_after is None else retry_after
+
+
+def _with_own_key(headers: Mapping[str, Any], index: int) -> Json:
+    """Give a sample its own idempotency key. Under one key, a server sends one reply again and again."""
+    numbered = dict(headers)
+    for name, value in headers.items():
+        if value and "idempotency" in name.lower():
+            numbered[name] = f"{value}-{index}"
+    return numbered
+
+
+def _extra_body_keys(plan: Plan, resource_class: Any) -> set[str]:
+    """Return the parameters to pass in `extra_body`, which the SDK sends without looking at them."""
+    # "cache" is LiteLLM's parameter, which the SDKs do not know.
+    keys = {"cache", *plan.arguments.extra_body_keys}
+    if plan.called_parse:
+        keys |= _parameters_only_of_parse(resource_class)
+    if plan.request.from_extract:
+        # The schema is plain JSON of llmconf's own, which the SDK need not walk to convert.
+        keys.add(str(plan.request.target.place[0]))
+    return keys
+
+
 @cache
-def _parse_only(resource: Any) -> set[str]:
-    return set(inspect.signature(resource.parse).parameters) - set(
-        inspect.signature(resource.create).parameters
-    )
+def _parameters_only_of_parse(resource_class: Any) -> set[str]:
+    of_parse = inspect.signature(resource_class.parse).parameters
+    of_create = inspect.signature(resource_class.create).parameters
+    return of_parse.keys() - of_create.keys()

@@ -5,7 +5,7 @@ The wrapper and `llmconf.score` use these. A run calls the steps directly, so th
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
@@ -15,32 +15,42 @@ from llmconf._scoring.scorer import SampleSet, Scorer
 from llmconf.errors import InputError, StoreError
 from llmconf.notes import Note, ReasonCode, WarningCode
 from llmconf.result import Extraction
+from llmconf.store import Record
+
+if TYPE_CHECKING:
+    from llmconf.store._database import Database
 
 log = logging.getLogger("llmconf")
 
 
 def samples_wanted(scorer: Scorer, job: Job, pipeline: PipelineKey | None, samples: Sequence[Sample]) -> int:
+    """Return how many more samples to draw. If the store cannot be read, the built-in prior decides."""
     try:
         return scorer.samples_wanted(job, pipeline, samples)
     except StoreError:
         return Scorer().samples_wanted(job, pipeline, samples)
 
 
-def score_and_save(scorer: Scorer, job: Job, drawn: SampleSet) -> Extraction[Any]:
-    """If the store fails, the result comes with a warning, and every field goes to review."""
+def score(scorer: Scorer, job: Job, sample_set: SampleSet) -> Record:
+    """Score the samples. If the store cannot be read, use the built-in prior and send all to review."""
     try:
-        record = scorer.score(job, drawn)
+        return scorer.score(job, sample_set)
     except StoreError as error:
-        record = Scorer().score(job, drawn)
+        record = Scorer().score(job, sample_set)
         text = f"the store could not be read, so the built-in prior was used: {error}"
         _report_failure(record.result, Note(WarningCode.STORE_UNREADABLE, text))
-    if scorer.database is not None:
-        try:
-            scorer.database.save(record)
-        except (StoreError, InputError) as error:
-            text = f"the store failed, so this extraction was not recorded: {error}"
-            _report_failure(record.result, Note(WarningCode.NOT_RECORDED, text))
-    return record.result
+        return record
+
+
+def save(database: "Database | None", record: Record) -> None:
+    """Save the record if there is a store. If that fails, every field of its result goes to review."""
+    if database is None:
+        return
+    try:
+        database.save(record)
+    except (StoreError, InputError) as error:
+        text = f"the store failed, so this extraction was not recorded: {error}"
+        _report_failure(record.result, Note(WarningCode.NOT_RECORDED, text))
 
 
 def _report_failure(result: Extraction[Any], warning: Note) -> None:

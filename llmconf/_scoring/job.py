@@ -19,13 +19,15 @@ from llmconf.store import Record
 
 @dataclass(frozen=True)
 class Job:
+    """What to score: a schema, a document and the options of the call."""
+
     schema: Schema
     document: Document | None
     document_id: str
     doc_class: str
     options: Options = DEFAULT_OPTIONS
     user_results: Mapping[str, Any] | None = field(default=None, repr=False)
-    """What the user's code said when a stored extraction was first scored."""
+    """What the user's rules and signals returned when a stored extraction was first scored."""
 
     @property
     def schema_version(self) -> str:
@@ -45,9 +47,9 @@ class Job:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Its id and its text's digest. The same text under another id is the same document."""
-        by_text = _text_digest(self.document)
-        return (self.document_id, by_text) if by_text else (self.document_id,)
+        """The document's id and its text's digest. The same text under another id is the same document."""
+        text_digest = _text_digest(self.document)
+        return (self.document_id, text_digest) if text_digest else (self.document_id,)
 
 
 def _text_digest(document: Document | None) -> str | None:
@@ -57,25 +59,33 @@ def _text_digest(document: Document | None) -> str | None:
 def make_job(schema: Any, document: str | Document | None, options: Options = DEFAULT_OPTIONS) -> Job:
     """Check a schema, a document and options against each other, and fill in the id and the class."""
     compiled = compile_schema(schema)
-    if isinstance(document, str):
-        document = Document(document)
-    elif document is not None and not isinstance(document, Document):
-        raise InputError(f"document must be a string or a Document, not {type(document).__name__}")
-    if document and len(document.text) > limits.MAX_CHARACTERS:
-        raise LimitError(
-            f"the document has {len(document.text):,} characters, and the limit is {limits.MAX_CHARACTERS:,}"
-        )
+    document = _checked_document(document)
     for rule in options.rules:
+        # This raises if the rule names a field that the schema lacks.
         rule_fields(compiled, rule)
     document_id = options.document_id
     if document_id is None:
         # Without a text to tell them apart, no two documents may pass for one.
-        document_id = _text_digest(document) or uuid.uuid4().hex[:20]
+        document_id = _text_digest(document) or digest(uuid.uuid4().hex)
     return Job(compiled, document, str(document_id), options.doc_class or compiled.name, options)
 
 
+def _checked_document(document: object) -> Document | None:
+    if document is None:
+        return None
+    if isinstance(document, str):
+        document = Document(document)
+    if not isinstance(document, Document):
+        raise InputError(f"document must be a string or a Document, not {type(document).__name__}")
+    if len(document.text) > limits.MAX_CHARACTERS:
+        raise LimitError(
+            f"the document has {len(document.text):,} characters, and the limit is {limits.MAX_CHARACTERS:,}"
+        )
+    return document
+
+
 def stored_job(record: Record) -> Job:
-    """The job of a stored extraction. The user's code is not run again: its stored results are used."""
+    """Return the job of a stored extraction. The user's code is not run again: its results were stored."""
     result = record.result
     return Job(
         record.schema,
@@ -87,6 +97,6 @@ def stored_job(record: Record) -> Job:
 
 
 def recorded_pipeline(job: Job) -> PipelineKey:
-    """For samples that were drawn elsewhere. `prompt_version` is then all that tells two sources apart."""
+    """Return the pipeline of samples drawn elsewhere. Only `prompt_version` tells two sources apart."""
     prompt = job.options.prompt_version or "recorded"
     return PipelineKey("recorded", "recorded", prompt, job.schema_version, f"n={job.options.n_samples}")

@@ -10,9 +10,9 @@ from llmconf import limits
 from llmconf._documents import Document
 from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
-from llmconf._scoring.fail_safe import samples_wanted, score_and_save
+from llmconf._scoring import fail_safe
 from llmconf._scoring.job import make_job, recorded_pipeline
-from llmconf._scoring.options import DEFAULT_OPTIONS, OptionKeywords
+from llmconf._scoring.options import DEFAULT_OPTIONS, OptionKeywords, check_keywords
 from llmconf._scoring.scorer import SampleSet, SamplesWanted, Scorer
 from llmconf.errors import InputError, LimitError
 from llmconf.result import Extraction
@@ -42,31 +42,65 @@ def score(
 def score(
     schema: Any, document: str | Document | None, samples: Recorded, **options: Unpack[ScoreKeywords]
 ) -> Extraction[Any]:
-    """Score recorded replies, with no model call.
+    """Score samples that were drawn elsewhere, with no model call.
 
-    A sample is a reply's text, or an object with `content` and any of `logprobs`, `quotes` and
-    `self_reports`. All are used unless `n_samples` says otherwise. With a `store`, its fit applies and the
-    result is recorded.
+    Args:
+        schema: A pydantic model or a JSON Schema.
+        document: The text that the samples were extracted from, or a `Document`. With None, the signals
+            that need the text are null.
+        samples: A list. Each is a reply's text, a `Sample`, or a dict with `content` and any of `logprobs`,
+            `quotes`, `self_reports`, `model` and `prompt`.
+
+    Keyword Args:
+        store: A path, a database URL or a `Store`. Its calibrators and thresholds apply, and the extraction
+            is saved in it. Without one, the built-in prior is used and nothing is written.
+        document_id: Your name for the document. The default is a digest of its text.
+        doc_class: The class whose calibrator and threshold apply. The default is the schema's name.
+        prompt_version: Your name for the prompt and model. Samples from another source need another name.
+        n_samples: Use only this many samples, or with "auto" as many as a live call would have drawn. By
+            default all are used.
+        rules: Your own checks on the data, as a list of `llmconf.Rule`.
+        signals: Your own scores, as a dict from a name to a function of `(path, value, document)`.
+        borrow_from: The class whose calibrator scores this class while it has none.
+
+    Returns:
+        The voted data, with a confidence and a decision for each field.
+
+    Raises:
+        InputError: The schema, the document, a sample or an option cannot be used.
+        NoUsableSample: No sample is valid.
+
+    Example:
+        >>> schema = {"type": "object", "properties": {"total": {"type": "number"}}}
+        >>> samples = ['{"total": 27.80}', '{"total": 27.8}', '{"total": 27.8}', '{"total": 21.8}']
+        >>> result = score(schema, "Total 27.80", samples)
+        >>> result.data, result.fields["total"].signals.agreement
+        ({'total': 27.8}, 0.75)
     """
-    if unknown := options.keys() - ScoreKeywords.__optional_keys__:
-        raise TypeError(f"score() got an unexpected keyword argument {unknown.pop()!r}")
-    if isinstance(samples, str | Mapping) or not isinstance(samples, Sequence):
-        raise InputError("samples must be a list of replies")
-    if len(samples) > limits.MAX_SAMPLES:
-        raise LimitError(f"there are {len(samples)} samples, and the limit is {limits.MAX_SAMPLES}")
+    check_keywords("score", options, ScoreKeywords.__optional_keys__)
+    _check_sample_list(samples)
     job = make_job(schema, document, DEFAULT_OPTIONS.updated(options))
     pipeline = recorded_pipeline(job)
     recorded = [Sample.from_json(sample) for sample in samples]
     with _opened(options.get("store")) as database:
         scorer = Scorer(database)
         if options.get("n_samples") is not None:
-            recorded = first_samples(partial(samples_wanted, scorer, job), pipeline, recorded)
-        return score_and_save(scorer, job, SampleSet(pipeline, recorded))
+            recorded = first_samples(partial(fail_safe.samples_wanted, scorer, job), pipeline, recorded)
+        record = fail_safe.score(scorer, job, SampleSet(pipeline, recorded))
+        fail_safe.save(database, record)
+    return record.result
+
+
+def _check_sample_list(samples: object) -> None:
+    if isinstance(samples, str | Mapping) or not isinstance(samples, Sequence):
+        raise InputError("samples must be a list of replies")
+    if len(samples) > limits.MAX_SAMPLES:
+        raise LimitError(f"there are {len(samples)} samples, and the limit is {limits.MAX_SAMPLES}")
 
 
 @contextmanager
 def _opened(store: "StoreLocation | None") -> "Iterator[Database | None]":
-    """A store that is given by its path is closed again."""
+    """Open the store. One that was given by its path or URL is closed again."""
     if store is None:
         yield None
         return
@@ -82,8 +116,11 @@ def _opened(store: "StoreLocation | None") -> "Iterator[Database | None]":
 
 
 def first_samples(wanted: SamplesWanted, pipeline: PipelineKey, recorded: Sequence[Sample]) -> list[Sample]:
-    """The recorded samples that a live call would have drawn, in order."""
+    """Return the recorded samples that a live call would have drawn, in order."""
     count = 0
-    while count < len(recorded) and (more := wanted(pipeline, recorded[:count])):
+    while count < len(recorded):
+        more = wanted(pipeline, recorded[:count])
+        if more == 0:
+            break
         count += more
     return list(recorded[:count])

@@ -1,41 +1,36 @@
-"""Anthropic's Messages API, direct or through a cloud."""
+"""Anthropic's Messages API, direct or through a cloud.
+
+The SDK is imported inside functions. It is slow to import, and a program that wraps OpenAI never needs it.
+"""
 
 import json
 import re
 from functools import lru_cache
 from typing import Any
 
-from llmconf._schema import Schema, without_keywords
-from llmconf.providers.api import (
-    TOOL_CALL,
-    Api,
-    Choice,
-    Json,
-    Target,
-    Tokens,
-    count,
-    dig,
-    extended,
-    forced_tool,
-    objects,
-    omit,
-    put,
-    string,
-    walk,
-)
+from pydantic import TypeAdapter
 
-MAX_TOKENS = 16_000
+from llmconf._schema import Kind, Node, Schema, without_keywords
+from llmconf.providers._json import Json, count, dig, objects, omit, put, string, walk
+from llmconf.providers._params import forced_tool, with_paragraph
+from llmconf.providers._sdk_internals import anthropic_internals
+from llmconf.providers.api import Api, Choice, Failure, Target, Tokens
+
+DEFAULT_MAX_TOKENS = 16_000
 """For `extract`. The API needs a limit, thinking counts toward it, and the SDK takes 21,333 unstreamed."""
 
-_FAILURES = {
-    "max_tokens": "cut off",
-    "model_context_window_exceeded": "cut off",
-    "pause_turn": "cut off",
-    "refusal": "refused",
-    "schema_enforcement_failed": "invalid",
+_FAILURE_BY_STOP_REASON = {
+    "max_tokens": Failure.CUT_OFF,
+    "model_context_window_exceeded": Failure.CUT_OFF,
+    "pause_turn": Failure.CUT_OFF,
+    "refusal": Failure.REFUSED,
+    "schema_enforcement_failed": Failure.INVALID,
 }
 _CACHE_MINIMUMS = {r"haiku|opus-4-[56]": 4096, r"opus-4-7": 2048, r"(opus|fable)-5": 512}
-_HOSTED = ("web_", "code_execution", "tool_search", "mcp_", "advisor")
+"""The models that do not have the usual minimum, by a pattern in their name."""
+_MAX_CACHE_MARKS = 4
+"""The API refuses a request with more `cache_control` marks."""
+_HOSTED_TOOL_PREFIXES = ("web_", "code_execution", "tool_search", "mcp_", "advisor")
 
 
 class Messages(Api):
@@ -47,29 +42,29 @@ class Messages(Api):
     length_key = "max_tokens"
 
     def to_create_params(self, params: Json) -> Json:
-        kind = params.get("output_format")
-        if isinstance(kind, str | dict):
+        output_class = params.get("output_format")
+        if isinstance(output_class, str | dict):
             raise TypeError("`output_format` must be a type; pass a schema dict in `output_config` instead")
-        lowered = omit(params, "output_format")
-        if kind is not None:
-            wanted = {"type": "json_schema", "schema": _class_format(kind)}
-            lowered["output_config"] = (params.get("output_config") or {}) | {"format": wanted}
-        return lowered
+        create_params = omit(params, "output_format")
+        if output_class is not None:
+            output_format = {"type": "json_schema", "schema": _class_format(output_class)}
+            create_params["output_config"] = (params.get("output_config") or {}) | {"format": output_format}
+        return create_params
 
     def format_for(self, schema: Schema) -> Json | None:
         return _schema_format(schema)
 
     def extraction(self, text: str, name: str, schema: Json) -> Json:
         return {
-            "max_tokens": MAX_TOKENS,
+            "max_tokens": DEFAULT_MAX_TOKENS,
             "messages": [{"role": "user", "content": text}],
             "output_config": {"format": {"type": "json_schema", "schema": schema}},
         }
 
     def target(self, params: Json) -> Target | None:
         names = [tool.get("name") if "input_schema" in tool else None for tool in params.get("tools") or ()]
-        choice = params.get("tool_choice")
-        position = forced_tool(names, dig(choice, "name"), dig(choice, "type") == "any")
+        tool_choice = params.get("tool_choice")
+        position = forced_tool(names, dig(tool_choice, "name"), dig(tool_choice, "type") == "any")
         if position is not None:
             return Target(("tools", position, "input_schema"), names[position], tool=True)
         if dig(params, "output_config", "format", "type") == "json_schema":
@@ -77,11 +72,12 @@ class Messages(Api):
         return None
 
     def unrepeatable(self, params: Json) -> str | None:
-        hosted = any(string(tool.get("type")).startswith(_HOSTED) for tool in params.get("tools") or ())
+        tool_types = [string(tool.get("type")) for tool in params.get("tools") or ()]
+        hosted = any(tool_type.startswith(_HOSTED_TOOL_PREFIXES) for tool_type in tool_types)
         return "hosted tools" if hosted or params.get("container") or params.get("mcp_servers") else None
 
     def add_system_prompt(self, params: Json, text: str) -> Json:
-        return params | {"system": extended(params.get("system"), text)}
+        return params | {"system": with_paragraph(params.get("system"), text)}
 
     def without_output_format(self, params: Json, target: Target) -> Json:
         if target.tool:
@@ -90,71 +86,74 @@ class Messages(Api):
         return params | {"output_config": config} if config else omit(params, "output_config")
 
     def cached(self, params: Json, key: str) -> Json:
-        marks = sum(isinstance(part, dict) and bool(part.get("cache_control")) for part in walk(params))
+        marks = [part for part in objects(walk(params)) if part.get("cache_control")]
+        if len(marks) >= _MAX_CACHE_MARKS or params.get("cache_control"):
+            return params
         content = dig(params, "messages", -1, "content")
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
-        last = dig(blocks, -1)
-        # A request takes four marks. One on the block works on every cloud; the top-level one does not.
-        if marks >= 4 or params.get("cache_control") or not isinstance(last, dict):
+        last_block = dig(blocks, -1)
+        if not isinstance(last_block, dict):
             return params
-        marked = [*blocks[:-1], {"cache_control": {"type": "ephemeral"}} | last]
+        # A mark on the block works on every cloud. One at the top of the request does not.
+        marked = [*blocks[:-1], {"cache_control": {"type": "ephemeral"}} | last_block]
         return dict(put(params, ("messages", -1, "content"), marked))
 
     def cache_minimum(self, model: str) -> int:
-        return next((least for name, least in _CACHE_MINIMUMS.items() if re.search(name, model)), 1024)
+        for pattern, minimum in _CACHE_MINIMUMS.items():
+            if re.search(pattern, model):
+                return minimum
+        return super().cache_minimum(model)
 
     def choices(self, body: Json, target: Target) -> list[Choice]:
         if not isinstance(body.get("content"), list):
             return []
-        failure = _FAILURES.get(string(body.get("stop_reason")))
-        calls = [block for block in objects(body["content"]) if block.get("type") == "tool_use"]
-        if len(calls) == 1 and target.tool and calls[0].get("name") == target.name:
-            return [Choice(json.dumps(calls[0].get("input"), ensure_ascii=False), None, failure)]
-        if calls:
-            return [Choice("", None, failure or TOOL_CALL)]
+        failure = _FAILURE_BY_STOP_REASON.get(string(body.get("stop_reason")))
         blocks = objects(body["content"])
-        return [
-            Choice(
-                "".join(string(block.get("text")) for block in blocks[_answer_start(blocks) :]), None, failure
-            )
-        ]
+        calls = _tool_calls(blocks)
+        if not calls:
+            text = "".join(string(block.get("text")) for block in blocks[_answer_start(blocks) :])
+            return [Choice(text, failure=failure)]
+        if len(calls) == 1 and target.tool and calls[0].get("name") == target.name:
+            return [Choice(json.dumps(calls[0].get("input"), ensure_ascii=False), failure=failure)]
+        return [Choice("", failure=failure or Failure.TOOL_CALL)]
 
     def tokens(self, usage: Json) -> Tokens:
-        read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
-        hour = count(usage, "cache_creation", "ephemeral_1h_input_tokens")
-        sent = count(usage, "input_tokens") + read + written
-        return Tokens(sent, count(usage, "output_tokens"), read, written, hour)
+        read = count(usage, "cache_read_input_tokens")
+        written = count(usage, "cache_creation_input_tokens")
+        return Tokens(
+            input=count(usage, "input_tokens") + read + written,
+            output=count(usage, "output_tokens"),
+            cache_read=read,
+            cache_write=written,
+            cache_write_1h=count(usage, "cache_creation", "ephemeral_1h_input_tokens"),
+        )
 
     def with_content(self, body: Json, position: int, target: Target, choice: Choice) -> Json:
-        if not choice.text or choice.failure in ("refused", TOOL_CALL):
+        if not choice.text or choice.failure in (Failure.REFUSED, Failure.TOOL_CALL):
             return body
+        if target.tool:
+            return _with_tool_call(body, target, choice)
         blocks = objects(body["content"])
-        before = blocks[: _answer_start(blocks)]
-        if not target.tool:
-            return body | {"content": [*before, {"type": "text", "text": choice.text}]}
-        try:
-            arguments = json.loads(choice.text)
-        except ValueError:
-            return body
-        made = {"type": "tool_use", "id": f"toolu_{body.get('id')}", "name": target.name}
-        call = next((block for block in blocks if block.get("type") == "tool_use"), made)
-        others = [block for block in before if block.get("type") != "tool_use"]
-        stop_reason = body.get("stop_reason") if choice.failure else "tool_use"
-        return body | {"content": [*others, call | {"input": arguments}], "stop_reason": stop_reason}
+        return body | {"content": [*blocks[: _answer_start(blocks)], {"type": "text", "text": choice.text}]}
 
     def response(self, body: Json, parse: Json | None, value: Any = None) -> Any:
-        import anthropic
-        from anthropic.lib._parse._response import parse_response
+        from anthropic import not_given
         from anthropic.types import Message
 
         message = Message.model_construct(**body)
         if parse is None:
             return message
-        kind = parse.get("output_format") if value is None else None
-        parsed: Any = parse_response(output_format=kind or anthropic.not_given, response=message)
-        if value is not None and parsed.content[-1].type == "text":
+        parse_message = anthropic_internals().parse_message
+        if value is None:
+            return parse_message(output_format=parse.get("output_format") or not_given, response=message)
+        parsed = parse_message(output_format=not_given, response=message)
+        if parsed.content[-1].type == "text":
             parsed.content[-1].parsed_output = value
         return parsed
+
+
+def _tool_calls(blocks: list[Json]) -> list[Json]:
+    return [block for block in blocks if block.get("type") == "tool_use"]
 
 
 def _answer_start(blocks: list[Json]) -> int:
@@ -162,13 +161,26 @@ def _answer_start(blocks: list[Json]) -> int:
     return max((i + 1 for i, block in enumerate(blocks) if block.get("type") != "text"), default=0)
 
 
+def _with_tool_call(body: Json, target: Target, choice: Choice) -> Json:
+    """Return the reply ending in one call of the forced tool, with the choice's text as its input."""
+    try:
+        arguments = json.loads(choice.text)
+    except ValueError:
+        return body
+    blocks = objects(body["content"])
+    new_call = {"type": "tool_use", "id": f"toolu_{body.get('id')}", "name": target.name}
+    calls = _tool_calls(blocks) or [new_call]
+    earlier_blocks = [block for block in blocks[: _answer_start(blocks)] if block.get("type") != "tool_use"]
+    stop_reason = body.get("stop_reason") if choice.failure else "tool_use"
+    return body | {"content": [*earlier_blocks, calls[0] | {"input": arguments}], "stop_reason": stop_reason}
+
+
 @lru_cache(maxsize=256)
-def _class_format(kind: Any) -> Json:
+def _class_format(output_class: Any) -> Json:
     from anthropic import transform_schema
-    from pydantic import TypeAdapter
 
     # The SDK would copy llmconf's keywords into the descriptions.
-    return transform_schema(without_keywords(TypeAdapter(kind).json_schema()))
+    return transform_schema(without_keywords(TypeAdapter(output_class).json_schema()))
 
 
 @lru_cache(maxsize=256)
@@ -176,9 +188,13 @@ def _schema_format(schema: Schema) -> Json | None:
     from anthropic import transform_schema
 
     # The SDK turns a free-form object into one that is always empty.
-    if any(node.others or (node.kind == "any" and "object" in node.types) for node in schema.root.walk()):
+    if any(map(_is_free_form_object, schema.root.walk())):
         return None
     try:
         return transform_schema(without_keywords(schema.json))
     except (TypeError, ValueError):
         return None
+
+
+def _is_free_form_object(node: Node) -> bool:
+    return bool(node.others) or (node.kind is Kind.ANY and "object" in node.types)

@@ -2,22 +2,16 @@
 
 from typing import Any
 
-from llmconf.providers._openai_shared import OpenAIApi, response_format
-from llmconf.providers.api import (
-    TOOL_CALL,
-    Choice,
-    Json,
-    Target,
-    dig,
-    extended,
-    forced_tool,
-    objects,
-    omit,
-    string,
-)
+from llmconf.providers._json import Json, dig, objects, omit, string
+from llmconf.providers._openai_shared import OpenAIApi, class_format
+from llmconf.providers._params import forced_tool, with_paragraph
+from llmconf.providers._sdk_internals import openai_internals
+from llmconf.providers.api import Choice, Failure, Target
 
-_CALLERS_TOOLS = ("function", "custom", "namespace")
-_NOT_CALLS = ("message", "reasoning", "compaction")
+_CLIENT_TOOLS = ("function", "custom", "namespace")
+"""The types of tool that the caller runs. OpenAI runs every other type itself."""
+_CLIENT_TOOL_CALLS = ("function_call", "custom_tool_call")
+_SETTING_CHANGES = ("configuration_update", "additional_tools")
 
 
 class Responses(OpenAIApi):
@@ -27,31 +21,31 @@ class Responses(OpenAIApi):
     echoed = ("instructions", "text", "tools")
     type_keyword = "text_format"
     length_key = "max_output_tokens"
-    usage_names = ("input_tokens", "output_tokens")
+    input_tokens_key = "input_tokens"
+    output_tokens_key = "output_tokens"
     logprobs_request = {"include": ["message.output_text.logprobs"]}  # noqa: RUF012
 
     def to_create_params(self, params: Json) -> Json:
-        from openai.lib._response_resources import _make_tools
-
-        lowered = omit(params, "text_format", "parse_as")
+        create_params = omit(params, "text_format", "parse_as")
         if params.get("tools"):
-            lowered["tools"] = _make_tools(params["tools"])
-        if (kind := params.get("text_format")) is not None:
+            create_params["tools"] = openai_internals().responses_tools(tools=params["tools"])
+        output_class = params.get("text_format")
+        if output_class is not None:
             text = params.get("text") or {}
             if "format" in text:
                 raise TypeError("Cannot mix and match text.format with text_format")
-            lowered["text"] = text | {"format": {"type": "json_schema"} | response_format(kind)}
-        return lowered
+            create_params["text"] = text | {"format": {"type": "json_schema"} | class_format(output_class)}
+        return create_params
 
     def extraction(self, text: str, name: str, schema: Json) -> Json:
-        wanted = {"type": "json_schema", "name": name, "schema": schema, "strict": True}
-        return {"input": text, "text": {"format": wanted}, "store": False}
+        text_format = {"type": "json_schema", "name": name, "schema": schema, "strict": True}
+        return {"input": text, "text": {"format": text_format}, "store": False}
 
     def target(self, params: Json) -> Target | None:
         tools = params.get("tools") or ()
         names = [tool.get("name") if tool.get("type") == "function" else None for tool in tools]
-        choice = params.get("tool_choice")
-        position = forced_tool(names, dig(choice, "name"), choice == "required")
+        tool_choice = params.get("tool_choice")
+        position = forced_tool(names, dig(tool_choice, "name"), tool_choice == "required")
         if position is not None:
             return Target(("tools", position, "parameters"), names[position], tool=True)
         if dig(params, "text", "format", "type") == "json_schema":
@@ -61,20 +55,20 @@ class Responses(OpenAIApi):
     def unrepeatable(self, params: Json) -> str | None:
         if params.get("conversation") or params.get("previous_response_id"):
             return "a stored conversation"
-        if any(tool.get("type") not in _CALLERS_TOOLS for tool in params.get("tools") or ()):
+        if any(tool.get("type") not in _CLIENT_TOOLS for tool in params.get("tools") or ()):
             return "hosted tools"
-        updates = ("configuration_update", "additional_tools")
-        if any(item.get("type") in updates for item in objects(params.get("input"))):
+        if any(item.get("type") in _SETTING_CHANGES for item in objects(params.get("input"))):
             return "settings changed within the conversation"
         return None
 
     def add_system_prompt(self, params: Json, text: str) -> Json:
         if params.get("prompt") and not params.get("instructions"):
             # `instructions` would replace those of the stored prompt.
-            given = params.get("input") or []
-            items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+            items = params.get("input") or []
+            if isinstance(items, str):
+                items = [{"role": "user", "content": items}]
             return params | {"input": [{"role": "developer", "content": text}, *items]}
-        return params | {"instructions": extended(params.get("instructions"), text)}
+        return params | {"instructions": with_paragraph(params.get("instructions"), text)}
 
     def without_output_format(self, params: Json, target: Target) -> Json:
         if target.tool:
@@ -89,54 +83,44 @@ class Responses(OpenAIApi):
     def choices(self, body: Json, target: Target) -> list[Choice]:
         if not isinstance(body.get("output"), list) or body.get("status") == "failed":
             return []
-        answers = [item for item in objects(body["output"]) if _is_answer(item, target)]
-        parts = [part for item in answers for part in objects(item.get("content"))]
-        calls = [item for item in objects(body["output"]) if item.get("type") not in _NOT_CALLS]
-        own = [item for item in answers if item["type"] == "function_call"]
-        failure = None
-        if body.get("status") not in (None, "completed"):
-            filtered = dig(body, "incomplete_details", "reason") == "content_filter"
-            failure = "filtered" if filtered else "cut off"
-        elif any(part.get("type") == "refusal" for part in parts):
-            failure = "refused"
-        # A hosted tool's call comes with its result, and the answer follows it.
-        elif any(
-            item.get("type") in ("function_call", "custom_tool_call") for item in calls if item not in own[:1]
-        ):
-            failure = TOOL_CALL
-        if own:
-            return [Choice(string(own[0].get("arguments")), None, failure)]
-        texts = [part for part in parts if part.get("type") == "output_text"]
-        logprobs = [entry for part in texts for entry in objects(part.get("logprobs"))]
-        return [Choice("".join(string(part.get("text")) for part in texts), logprobs, failure)]
+        answers = _answers(body, target)
+        failure = _failure(body, answers)
+        if forced_calls := _of_type(answers, "function_call"):
+            return [Choice(string(forced_calls[0].get("arguments")), failure=failure)]
+        text, logprobs = "", []
+        for part in _of_type(_content_parts(answers), "output_text"):
+            text += string(part.get("text"))
+            logprobs += objects(part.get("logprobs"))
+        return [Choice(text, logprobs, failure)]
 
     def with_content(self, body: Json, position: int, target: Target, choice: Choice) -> Json:
-        if not choice.text or choice.failure == TOOL_CALL:
+        if not choice.text or choice.failure == Failure.TOOL_CALL:
             return body
         output = objects(body["output"])
-        answer = [item for item in output if _is_answer(item, target)][-1]
         if target.tool:
-            made = {"type": "function_call", "call_id": f"call_{body.get('id')}", "name": target.name}
-            own = next((item for item in output if item.get("type") == "function_call"), made)
-            answer = own | {"arguments": choice.text}
+            new_call = {"type": "function_call", "call_id": f"call_{body.get('id')}", "name": target.name}
+            calls = _of_type(output, "function_call") or [new_call]
+            answer = calls[0] | {"arguments": choice.text}
         else:
             part = {"type": "output_text", "text": choice.text, "annotations": []}
-            answer = answer | {"content": [part | {"logprobs": choice.logprobs or []}]}
-        return body | {"output": [*(item for item in output if not _is_answer(item, target)), answer]}
+            answer = _answers(body, target)[-1] | {"content": [part | {"logprobs": choice.logprobs or []}]}
+        other_items = [item for item in output if not _is_answer(item, target)]
+        return body | {"output": [*other_items, answer]}
 
     def response(self, body: Json, parse: Json | None, value: Any = None) -> Any:
-        import openai
-        from openai.lib._parsing._responses import parse_response
+        # The SDK is slow to import, and a program that wraps another SDK's client never needs it.
+        from openai import omit as omitted
         from openai.types.responses import Response
 
         response = Response.model_construct(**body)
         if parse is None:
             return response
+        parse_response = openai_internals().parse_response
         if value is None:
-            kind = parse.get("parse_as", parse.get("text_format")) or openai.omit
             tools = self.to_create_params(parse).get("tools")
-            return parse_response(text_format=kind, input_tools=tools, response=response)
-        parsed: Any = parse_response(text_format=openai.omit, input_tools=None, response=response)
+            output_class = self.parse_class(parse) or omitted
+            return parse_response(text_format=output_class, input_tools=tools, response=response)
+        parsed = parse_response(text_format=omitted, input_tools=None, response=response)
         answer = parsed.output[-1]
         if answer.type == "function_call":
             answer.parsed_arguments = value
@@ -145,7 +129,34 @@ class Responses(OpenAIApi):
         return parsed
 
 
+def _of_type(items: list[Json], *types: str) -> list[Json]:
+    return [item for item in items if item.get("type") in types]
+
+
+def _answers(body: Json, target: Target) -> list[Json]:
+    return [item for item in objects(body["output"]) if _is_answer(item, target)]
+
+
 def _is_answer(item: Json, target: Target) -> bool:
+    """Return whether an output item holds the data, and not reasoning, commentary or another tool's call."""
     if item.get("type") == "function_call":
         return target.tool and item.get("name") == target.name
     return item.get("type") == "message" and item.get("phase") in (None, "final_answer")
+
+
+def _content_parts(items: list[Json]) -> list[Json]:
+    return [part for item in items for part in objects(item.get("content"))]
+
+
+def _failure(body: Json, answers: list[Json]) -> Failure | None:
+    if body.get("status") not in (None, "completed"):
+        filtered = dig(body, "incomplete_details", "reason") == "content_filter"
+        return Failure.FILTERED if filtered else Failure.CUT_OFF
+    if _of_type(_content_parts(answers), "refusal"):
+        return Failure.REFUSED
+    # A hosted tool's call does not count, since it comes with its result and the answer follows it.
+    calls = _of_type(objects(body["output"]), *_CLIENT_TOOL_CALLS)
+    forced_call = _of_type(answers, "function_call")[:1]
+    if any(call not in forced_call for call in calls):
+        return Failure.TOOL_CALL
+    return None

@@ -3,70 +3,84 @@
 from functools import lru_cache
 from typing import Any
 
-from llmconf._schema import Schema, without_keywords
-from llmconf.providers.api import Api, Json, Tokens, count, walk
+from llmconf._schema import Kind, Node, Schema, without_keywords
+from llmconf.providers._json import Json, count, dig, walk
+from llmconf.providers._sdk_internals import openai_internals
+from llmconf.providers.api import Api, Tokens
 
-_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+_STRICT_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+"""The string formats that strict mode takes."""
 
 
 class OpenAIApi(Api):
     sdk = "openai"
     caches_unasked = True
-    usage_names: tuple[str, str]
-    """What `usage` calls input and output."""
+    input_tokens_key: str
+    output_tokens_key: str
 
     def format_for(self, schema: Schema) -> Json | None:
-        return _strict(schema)
+        return _strict_schema(schema)
 
     def cached(self, params: Json, key: str) -> Json:
         # Caching is automatic. The key sends all the samples to the machine that holds the entry.
         return {"prompt_cache_key": key} | params
 
     def tokens(self, usage: Json) -> Tokens:
-        sent, received = self.usage_names
+        details = dig(usage, f"{self.input_tokens_key}_details")
         return Tokens(
-            count(usage, sent),
-            count(usage, received),
-            count(usage, f"{sent}_details", "cached_tokens"),
-            count(usage, f"{sent}_details", "cache_write_tokens"),
+            input=count(usage, self.input_tokens_key),
+            output=count(usage, self.output_tokens_key),
+            cache_read=count(details, "cached_tokens"),
+            cache_write=count(details, "cache_write_tokens"),
         )
 
 
 @lru_cache(maxsize=256)
-def response_format(kind: Any) -> Json:
-    """The `json_schema` that `parse` sends for a class. The SDK would rebuild it for every call."""
-    from openai.lib._parsing import type_to_response_format_param
-
-    made: Any = type_to_response_format_param(kind)
-    return dict(made["json_schema"])
+def class_format(output_class: Any) -> Json:
+    """Return the `json_schema` that `parse` sends for a class. The SDK would rebuild it for every call."""
+    response_format = openai_internals().response_format_for(response_format=output_class)
+    return dict(response_format["json_schema"])
 
 
 @lru_cache(maxsize=256)
-def _strict(schema: Schema) -> Json | None:
-    """Strict mode makes every property required, so one that could be left out must be able to be null."""
-    from openai.lib._pydantic import _ensure_strict_json_schema
-
-    if any(node.kind == "any" and not node.types & {"string", "number"} for node in schema.root.walk()):
+def _strict_schema(schema: Schema) -> Json | None:
+    """Return the schema as strict mode takes it, or None if strict mode cannot express it."""
+    strict: Json = without_keywords(schema.json)
+    subschemas = list(filter(_is_schema, walk(strict)))
+    has_open_object = any(subschema.get("additionalProperties") for subschema in subschemas)
+    if has_open_object or any(map(_is_free_form, schema.root.walk())):
         return None
-    made: Json = without_keywords(schema.json)
-    parts = [part for part in walk(made) if isinstance(part, dict) and _is_schema(part)]
-    for part in parts:
-        if part.get("additionalProperties"):
-            return None
-        part.pop("default", None)
-        if part.get("format") not in _FORMATS:
-            part.pop("format", None)
-    # A pydantic field with a default is asked for all the same, as `parse` does.
-    for part in parts if schema.model is None else ():
-        for name, child in part.get("properties", {}).items():
-            if name not in part.get("required", ()):
-                part["properties"][name] = {"anyOf": [child, {"type": "null"}]}
+    for subschema in subschemas:
+        _drop_unsupported_keywords(subschema)
+        # A pydantic field with a default is asked for all the same, as `parse` does.
+        if schema.model is None:
+            _make_optional_nullable(subschema)
     try:
-        return _ensure_strict_json_schema(made, path=(), root=made)
+        return dict(openai_internals().strict_schema(json_schema=strict, path=(), root=strict))
     except (TypeError, ValueError, RecursionError):
         return None
 
 
-def _is_schema(part: Json) -> bool:
-    """False for a map of properties, even one with a property called "type"."""
+def _is_schema(part: Any) -> bool:
+    """A map of properties is not a schema, even one with a property called "type"."""
+    if not isinstance(part, dict):
+        return False
     return any(isinstance(part.get(key), str | list) for key in ("type", "$ref", "anyOf", "enum"))
+
+
+def _is_free_form(node: Node) -> bool:
+    return node.kind is Kind.ANY and not node.types & {"string", "number"}
+
+
+def _drop_unsupported_keywords(subschema: Json) -> None:
+    subschema.pop("default", None)
+    if subschema.get("format") not in _STRICT_FORMATS:
+        subschema.pop("format", None)
+
+
+def _make_optional_nullable(subschema: Json) -> None:
+    """Strict mode makes every property required, so one that could be left out must be able to be null."""
+    properties = subschema.get("properties", {})
+    for name, child in properties.items():
+        if name not in subschema.get("required", ()):
+            properties[name] = {"anyOf": [child, {"type": "null"}]}

@@ -1,9 +1,10 @@
 """What replies cost, from the price list that ships with genai-prices."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any, NamedTuple
 
 import genai_prices
 from genai_prices.data_snapshot import get_snapshot
@@ -12,39 +13,50 @@ from llmconf.providers.api import Tokens
 from llmconf.result import Usage
 
 _CLOUDS = {"Azure": "azure", "Foundry": "azure", "Bedrock": "aws", "Vertex": "google"}
-_OWN_HOSTS = {"openai": "api.openai.com", "anthropic": "api.anthropic.com"}
+"""The price list's name for each cloud, by a word in the name of its client's class."""
+_SDK_HOSTS = {"openai": "api.openai.com", "anthropic": "api.anthropic.com"}
 
 
 @dataclass(frozen=True)
 class Server:
-    """Who answers: the same model name means another model, at another price, elsewhere."""
+    """The server behind a client. Elsewhere, the same model name means another model at another price."""
 
     name: str = ""
-    """Empty for the SDK's own service, else the cloud or the host."""
+    """The cloud or the host. It is empty for the SDK's own service."""
     url: str = ""
 
     @classmethod
-    def of(cls, client: object, sdk: str) -> "Server":
-        url = client.base_url  # type: ignore[attr-defined]
-        kinds = " ".join(kind.__name__ for kind in type(client).__mro__)
-        cloud = next((cloud for word, cloud in _CLOUDS.items() if word in kinds), None)
-        # Without the port, which differs between runs of one local server.
-        return cls(cloud or ("" if url.host.endswith(_OWN_HOSTS[sdk]) else url.host), str(url))
+    def of(cls, client: Any, sdk: str) -> "Server":
+        url = client.base_url
+        class_names = " ".join(base.__name__ for base in type(client).__mro__)
+        for word, cloud in _CLOUDS.items():
+            if word in class_names:
+                return cls(cloud, str(url))
+        # The name leaves out the port, which differs between runs of one local server.
+        return cls("" if url.host.endswith(_SDK_HOSTS[sdk]) else url.host, str(url))
+
+
+class _Listing(NamedTuple):
+    """One of the two ways to look a provider up in the price list."""
+
+    provider_id: str | None = None
+    provider_api_url: str | None = None
 
 
 def load_prices() -> None:
-    """The list is slow to load, and would hold up the first reply, and with it an event loop."""
+    """Load the price list now. It is slow to load, and would hold up the first reply and its event loop."""
     get_snapshot()
 
 
 def price(
     tokens: Tokens, model: str, sdk: str, server: Server, context: Mapping[str, str] | None = None
 ) -> float | None:
-    """US dollars for one reply, or None if the model is not on the list.
+    """Return the US dollars for one reply, or None if the model is not on the list.
 
     `context` picks a rate, such as {"processing": "batch"} or {"service_tier": "flex"}.
     """
-    if not (seller := _seller(model, sdk, server)):
+    listing = _find_listing(model, sdk, server)
+    if listing is None:
         return None
     usage = genai_prices.Usage(
         input_tokens=tokens.input,
@@ -54,32 +66,32 @@ def price(
         cache_write_1h_tokens=tokens.cache_write_1h or None,
     )
     try:
-        return float(genai_prices.calc_price(usage, model, price_context=context, **seller).total_price)  # type: ignore[call-overload]
+        calculation = genai_prices.calc_price(usage, model, price_context=context, **listing._asdict())
     except (LookupError, ValueError):
         return None
+    return float(calculation.total_price)
 
 
 @lru_cache(maxsize=256)
-def _seller(model: str, sdk: str, server: Server) -> dict[str, str] | None:
-    """Cached, since the list is searched whole for a model that it lacks."""
+def _find_listing(model: str, sdk: str, server: Server) -> _Listing | None:
+    """This is cached because the whole list is searched for a model that it lacks."""
+    listings = [_Listing(provider_api_url=server.url)] if server.name else []
     # A host that is not on the list is taken for a proxy in front of the SDK's own service.
-    own = {"provider_id": server.name if server.name in _CLOUDS.values() else sdk}
-    for seller in ({"provider_api_url": server.url}, own) if server.name else (own,):
+    listings.append(_Listing(provider_id=server.name if server.name in _CLOUDS.values() else sdk))
+    for listing in listings:
         with suppress(LookupError):
-            get_snapshot().find_provider_model(
-                model, None, seller.get("provider_id"), seller.get("provider_api_url")
-            )
-            return seller
+            get_snapshot().find_provider_model(model, None, listing.provider_id, listing.provider_api_url)
+            return listing
     return None
 
 
-def total(usages: Iterable[Usage]) -> Usage:
-    each = list(usages)
-    costs = [usage.cost for usage in each if usage.cost is not None]
+def total_usage(usages: Sequence[Usage]) -> Usage:
+    """Add up usages. The cost is None if any of theirs is."""
+    costs = [usage.cost for usage in usages if usage.cost is not None]
     return Usage(
-        sum(usage.requests for usage in each),
-        sum(usage.input_tokens for usage in each),
-        sum(usage.cached_tokens for usage in each),
-        sum(usage.output_tokens for usage in each),
-        sum(costs) if len(costs) == len(each) else None,
+        requests=sum(usage.requests for usage in usages),
+        input_tokens=sum(usage.input_tokens for usage in usages),
+        cached_tokens=sum(usage.cached_tokens for usage in usages),
+        output_tokens=sum(usage.output_tokens for usage in usages),
+        cost=sum(costs) if len(costs) == len(usages) else None,
     )

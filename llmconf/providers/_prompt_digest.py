@@ -1,63 +1,90 @@
 """Tell the document in a request from the prompt around it."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from llmconf._pipeline import digest
-from llmconf.providers.api import dig, objects, string, walk
+from llmconf.providers._json import Json, dig, objects, string, walk
 
-_ATTACHMENTS = ("image", "image_url", "input_image", "file", "input_file", "document", "input_audio")
-# These differ from call to call, or change the price but not the answer.
-_INCIDENTAL = ("tool_call_id", "tool_use_id", "call_id", "cache_control", "prompt_cache_breakpoint")
+_ATTACHMENT_TYPES = ("image", "image_url", "input_image", "file", "input_file", "document", "input_audio")
+_INCIDENTAL_KEYS = ("tool_call_id", "tool_use_id", "call_id", "cache_control", "prompt_cache_breakpoint")
+"""These differ from call to call, or change the price but not the reply."""
 
 
 def _is_attachment(part: Any) -> bool:
-    return isinstance(part, dict) and part.get("type") in _ATTACHMENTS
+    return isinstance(part, dict) and part.get("type") in _ATTACHMENT_TYPES
 
 
-def last_user_text(conversation: Any) -> str | None:
-    """None where the document is not text. Words beside an image are the instruction, not the document."""
-    content = conversation
-    if not isinstance(conversation, str):
-        users = [message for message in objects(conversation) if message.get("role") == "user"]
-        # Anthropic sends a tool's result as a user's message.
-        spoken = [user for user in users if dig(user, "content", -1, "type") != "tool_result"]
-        content = dig(spoken, -1, "content")
-    parts = objects(content)
-    files = [part for part in parts if _is_attachment(part)]
-    if files:
-        texts = [
-            string(dig(part, "source", "data")) for part in files if dig(part, "source", "type") == "text"
-        ]
-        return "\n".join(texts) if len(texts) == len(files) else None
-    text = string(content) or "\n".join(part["text"] for part in parts if string(part.get("text")))
-    return text if text.strip() else None
-
-
-def attachments(conversation: Any) -> list[Any]:
+def attachments(conversation: Any) -> list[Json]:
     return [part for part in walk(conversation) if _is_attachment(part)]
 
 
-def prompt_digest(prompt: Any, text: str) -> tuple[str, bool]:
-    """A digest of the prompt without the document, and whether the document was in it."""
-    forms = (text, text.strip(), json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
-    spellings = [form for form in dict.fromkeys(forms) if form.strip()]
-    found: list[bool] = []
-    return digest(_blanked(prompt, spellings, found)), bool(found)
+def last_user_text(conversation: Any) -> str | None:
+    """Return the document that the last user message holds, or None if that is not text."""
+    content = conversation if isinstance(conversation, str) else _last_user_content(conversation)
+    parts = objects(content)
+    # Words beside an attachment are the instruction, not the document.
+    if files := list(filter(_is_attachment, parts)):
+        return _text_of_files(files)
+    texts = [string(part.get("text")) for part in parts]
+    text = string(content) or "\n".join(filter(None, texts))
+    return text if text.strip() else None
 
 
-def _blanked(value: Any, spellings: Sequence[str], found: list[bool]) -> Any:
-    if isinstance(value, str):
-        spelling = next((each for each in spellings if each in value), None)
-        found += [True] * bool(spelling)
-        # White space at its edges goes with the document.
-        return [part.strip() for part in value.split(spelling)] if spelling else value
-    if isinstance(value, list | tuple):
-        found += [True for part in value if _is_attachment(part)]
-        return [_blanked(part, spellings, found) for part in value if not _is_attachment(part)]
-    if isinstance(value, dict):
-        # The id of a call or an item is new each time. That of a stored prompt, which has no type, counts.
-        kept = (key for key in value if key not in _INCIDENTAL and (key != "id" or "type" not in value))
-        return {key: _blanked(value[key], spellings, found) for key in kept}
-    return value
+def _last_user_content(conversation: Any) -> Any:
+    for message in reversed(objects(conversation)):
+        # Anthropic sends a tool's result as a user's message.
+        if message.get("role") == "user" and dig(message, "content", -1, "type") != "tool_result":
+            return message.get("content")
+    return None
+
+
+def _text_of_files(files: list[Json]) -> str | None:
+    if any(dig(file, "source", "type") != "text" for file in files):
+        return None
+    return "\n".join(string(dig(file, "source", "data")) for file in files)
+
+
+class PromptDigest(NamedTuple):
+    digest: str
+    had_document: bool
+    """Whether the prompt held the document's text or an attachment."""
+
+
+def prompt_digest(prompt: Any, document_text: str) -> PromptDigest:
+    """Return a digest of the prompt without the document."""
+    remover = _DocumentRemover(document_text)
+    remainder = remover.remove_from(prompt)
+    return PromptDigest(digest(remainder), remover.removed_any)
+
+
+class _DocumentRemover:
+    def __init__(self, text: str) -> None:
+        # Callers embed a document as it is, trimmed, or inside a JSON string.
+        spellings = (text, text.strip(), json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
+        self._spellings = [spelling for spelling in dict.fromkeys(spellings) if spelling.strip()]
+        self.removed_any = False
+
+    def remove_from(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._remove_from_text(value)
+        if isinstance(value, list | tuple):
+            others = [part for part in value if not _is_attachment(part)]
+            self.removed_any |= len(others) < len(value)
+            return list(map(self.remove_from, others))
+        if isinstance(value, dict):
+            return {key: self.remove_from(value[key]) for key in value if not _is_incidental(key, value)}
+        return value
+
+    def _remove_from_text(self, text: str) -> str | list[str]:
+        for spelling in self._spellings:
+            if spelling in text:
+                self.removed_any = True
+                # White space at the document's edges goes with it.
+                return [part.strip() for part in text.split(spelling)]
+        return text
+
+
+def _is_incidental(key: str, parent: Json) -> bool:
+    # The id of a call or an item is new each time. That of a stored prompt, which has no type, counts.
+    return key in _INCIDENTAL_KEYS or (key == "id" and "type" in parent)

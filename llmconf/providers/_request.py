@@ -9,17 +9,19 @@ from typing import Any
 
 from llmconf._pipeline import PipelineKey, digest
 from llmconf._schema import Schema, without_keywords
+from llmconf.providers._choices import decode_choice, sample_of
 from llmconf.providers._evidence import envelope
 from llmconf.providers._instructions import fill, instructions
+from llmconf.providers._json import Json, dig, omit, put, string, walk
 from llmconf.providers._pricing import Server, price
-from llmconf.providers.api import Api, Json, Target, dig, omit, put, string, walk
-from llmconf.providers.reply import Reply, SampleRequest, from_cache, sample_of
+from llmconf.providers.api import Api, Capability, Target
+from llmconf.providers.reply import Reply, SampleRequest, is_cache_hit
 from llmconf.result import Usage
 
 VARIED_TEMPERATURE = 0.7
 """For the samples after the first, where the caller's settings would make them all the same."""
 
-_SAMPLING = (
+_SAMPLING_SETTINGS = (
     "temperature",
     "top_p",
     "top_k",
@@ -32,11 +34,21 @@ _SAMPLING = (
     "thinking.type",
     "thinking.budget_tokens",
 )
-# At or below these, a model all but always takes its likeliest token.
-_GREEDY = {"temperature": 0.1, "top_p": 0.1, "top_k": 1}
-_NO_PROXY_CACHE = {"cache": {"no-cache": True, "no-store": True}}
+"""The parameters that are part of a pipeline."""
+_GREEDY_AT_MOST = 0.1
+"""With a temperature or top_p this low, a model nearly always takes its likeliest token."""
+_SKIP_PROXY_CACHE = {"cache": {"no-cache": True, "no-store": True}}
 """LiteLLM's own parameter, which any other server would refuse."""
-_BASE64 = re.compile(r"[A-Za-z0-9+/:;,.=-]{6000}")
+_MAX_SCHEMA_NAME = 64
+"""OpenAI's limit, in characters."""
+
+_BYTES_PER_TOKEN = 4
+_TOKENS_PER_FILE = 1500
+"""An image or file costs about this much, whatever its size."""
+_BASE64_FILE = re.compile(r"[A-Za-z0-9+/:;,.=-]{6000}")
+"""No text runs this long without a space."""
+
+_SDK_SERVICE = Server()
 
 
 @dataclass(frozen=True)
@@ -47,12 +59,12 @@ class Request:
     target: Target
     schema: Schema
     prompt: str | None
-    """The prompt's part of the pipeline."""
-    server: Server = Server()  # noqa: RUF009
-    without: frozenset[str] = frozenset()
-    """What no body of this request has, as in `SampleRequest`."""
-    task: bool = False
-    """llmconf writes the whole prompt."""
+    """The prompt's version or digest, which is its part of the pipeline."""
+    server: Server = _SDK_SERVICE
+    without: frozenset[Capability] = frozenset()
+    """The capabilities that every body of this request does without."""
+    from_extract: bool = False
+    """Whether llmconf writes the whole prompt, as it does for `extract`."""
 
     @classmethod
     def for_extract(
@@ -65,91 +77,101 @@ class Request:
         options: Mapping[str, Any] | None = None,
         evidence: bool = True,
         prompt_version: str | None = None,
-        server: Server = Server(),  # noqa: B008
+        server: Server = _SDK_SERVICE,
     ) -> "Request":
-        """`options` are further parameters of the API, such as `temperature`."""
-        enforced = api.format_for(schema)
-        name = re.sub(r"[^\w-]", "_", schema.name, flags=re.ASCII)[:64]
-        own = api.extraction(text, name, enforced or without_keywords(schema.json))
-        target = api.target(own)
+        """Write the request of `extract`. `options` are more parameters of the API, such as `temperature`."""
+        enforced_schema = api.format_for(schema)
+        name = re.sub(r"[^\w-]", "_", schema.name, flags=re.ASCII)[:_MAX_SCHEMA_NAME]
+        base_params = api.extraction(text, name, enforced_schema or without_keywords(schema.json))
+        target = api.target(base_params)
         assert target is not None
-        params = {"model": model} | own
-        for key, value in (options or {}).items():
-            both = isinstance(value, dict) and isinstance(own.get(key), dict)
-            params[key] = value | own[key] if both else value
-        wording = [instructions(schema, True, evidence), *(params.get(key) for key in api.prompt_keys[:-1])]
-        without = frozenset(["evidence"] * (not evidence) + ["schema"] * (enforced is None))
-        return cls(api, params, target, schema, prompt_version or digest(wording), server, without, task=True)
+        params = {"model": model} | _with_options(base_params, options or {})
+        system_prompts = [params.get(key) for key in api.prompt_keys[:-1]]
+        prompt = prompt_version or digest([instructions(schema, True, evidence), *system_prompts])
+        without = set()
+        if not evidence:
+            without.add(Capability.EVIDENCE)
+        if enforced_schema is None:
+            without.add(Capability.SCHEMA)
+        return cls(api, params, target, schema, prompt, server, frozenset(without), from_extract=True)
 
     @property
     def model(self) -> str:
-        """As the caller names it. On Azure this is a deployment."""
+        """The model as the caller names it. On Azure this is a deployment."""
         return string(self.params.get("model"))
 
     @cached_property
-    def greedy(self) -> list[str]:
-        """The caller's settings that would make every sample the same."""
-        values = {key: self.params.get(key) for key in _GREEDY}
-        return [
-            key
-            for key, value in values.items()
-            if isinstance(value, int | float) and value <= _GREEDY[key] and (key != "top_k" or value == 1)
-        ]
+    def greedy_settings(self) -> list[str]:
+        """The caller's parameters that would make every sample the same."""
+        names = []
+        for name in ("temperature", "top_p"):
+            value = self.params.get(name)
+            if isinstance(value, int | float) and value <= _GREEDY_AT_MOST:
+                names.append(name)
+        if self.params.get("top_k") == 1:
+            names.append("top_k")
+        return names
 
     @property
-    def wants_logprobs(self) -> bool:
-        """The caller asked for them too."""
-        return self._with_logprobs(self.params) == self.params
-
-    @property
-    def has_logprobs(self) -> bool:
-        """Tool arguments come without them."""
+    def can_have_logprobs(self) -> bool:
+        """Some APIs have none, and a tool's arguments always come without them."""
         return bool(self.api.logprobs_request) and not self.target.tool
+
+    @property
+    def caller_wants_logprobs(self) -> bool:
+        return self._with_logprobs(self.params) == self.params
 
     @cached_property
     def input_tokens(self) -> int:
-        """A rough count."""
-        return sum(_tokens_in(part) for part in walk(self.body(SampleRequest())) if isinstance(part, str))
+        """A rough count of the tokens that one request sends."""
+        texts = [part for part in walk(self.body(SampleRequest())) if isinstance(part, str)]
+        return sum(map(_estimate_tokens, texts))
 
-    def body(self, ask: SampleRequest) -> Json:
-        """The JSON to send."""
-        api, without = self.api, self.without | ask.without
-        params = self._prompted(without)
-        if self.has_logprobs and "logprobs" not in without:
+    def body(self, sample_request: SampleRequest) -> Json:
+        """Return the JSON to send."""
+        without = self.without | sample_request.without
+        params = self._with_schema_and_instructions(without)
+        if self.can_have_logprobs and Capability.LOGPROBS not in without:
             params = self._with_logprobs(params)
-        if ask.n > 1:
-            params = params | {"n": ask.n}
-        if ask.index:
-            params = api.for_extra_sample(self._varied(params, ask.index))
-        if ask.cache and "cache" not in without:
-            params = api.cached(params, self._cache_key)
-        return _NO_PROXY_CACHE | params if "proxy cache" in without else params
+        if sample_request.n > 1:
+            params = params | {"n": sample_request.n}
+        if sample_request.index > 0:
+            params = self.api.for_extra_sample(self._varied(params, sample_request.index))
+        if sample_request.cache and Capability.PROMPT_CACHE not in without:
+            params = self.api.cached(params, self._cache_key)
+        if Capability.PROXY_CACHE in without:
+            params = _SKIP_PROXY_CACHE | params
+        return params
 
-    def _prompted(self, without: frozenset[str]) -> Json:
-        evidence = "evidence" not in without
-        schema = _as_sent(json.dumps(dig(self.params, *self.target.place)), evidence)
+    def _with_schema_and_instructions(self, without: frozenset[Capability]) -> Json:
+        evidence = Capability.EVIDENCE not in without
+        schema = _schema_to_send(json.dumps(dig(self.params, *self.target.place)), evidence)
         params: Json = put(self.params, self.target.place, schema)
-        parts = [instructions(self.schema, self.task, evidence)]
-        if "schema" in without:
+        paragraphs = [instructions(self.schema, self.from_extract, evidence)]
+        if Capability.SCHEMA in without:
             params = self.api.without_output_format(params, self.target)
             if self.target.tool:
-                parts.append(fill("tool", tool=string(self.target.name)))
+                paragraphs.append(fill("tool", tool=string(self.target.name)))
             else:
-                parts.append(fill("schema", schema=json.dumps(schema, ensure_ascii=False)))
-        text = "\n\n".join(filter(None, parts))
+                paragraphs.append(fill("schema", schema=json.dumps(schema, ensure_ascii=False)))
+        text = "\n\n".join(filter(None, paragraphs))
         return self.api.add_system_prompt(params, text) if text else params
 
     def _with_logprobs(self, params: Json) -> Json:
+        params = dict(params)
         for key, value in self.api.logprobs_request.items():
-            merged = (
-                list(dict.fromkeys([*(params.get(key) or ()), *value])) if isinstance(value, list) else value
-            )
-            params = params | {key: merged}
+            if isinstance(value, list):
+                # The caller's own entries stay, and none is listed twice.
+                callers_entries = params.get(key) or ()
+                params[key] = list(dict.fromkeys([*callers_entries, *value]))
+            else:
+                params[key] = value
         return params
 
     def _varied(self, params: Json, index: int) -> Json:
-        params = omit(params, *self.greedy)
-        if "temperature" in self.greedy:
+        """Return the parameters for a later sample, so that it can differ from the first."""
+        params = omit(params, *self.greedy_settings)
+        if "temperature" in self.greedy_settings:
             params["temperature"] = VARIED_TEMPERATURE
         if isinstance(params.get("seed"), int):
             params["seed"] += index
@@ -162,53 +184,97 @@ class Request:
     def read(
         self,
         body: Any,
-        ask: SampleRequest,
+        sample_request: SampleRequest,
         headers: Mapping[str, str] | None = None,
         *,
         batch: bool = False,
     ) -> Reply | None:
-        """None if the body is no reply, as when a gateway sends an error with status 200."""
+        """Return None if the body is not a reply, as when a gateway sends an error with status 200."""
         choices = self.api.choices(body, self.target) if isinstance(body, dict) else []
         if not choices:
             return None
-        evidence, headers = "evidence" not in self.without | ask.without, headers or {}
-        samples = [sample_of(choice, self.schema, evidence) for choice in choices[: ask.n]]
+        evidence = Capability.EVIDENCE not in self.without | sample_request.without
+        decoded = [decode_choice(choice, self.schema, evidence) for choice in choices[: sample_request.n]]
         model = string(body.get("model")) or self.model
+        headers = headers or {}
+        cached, free = is_cache_hit(headers), _states_zero_tokens(body)
+        return Reply(
+            samples=[sample_of(choice, self.schema) for choice in decoded],
+            model=model,
+            usage=self._usage(body, model, batch, free_cache_hit=cached and free),
+            ask=sample_request,
+            id=string(body.get("id")) or None,
+            cached=cached,
+            free=free,
+            body=body,
+            headers=headers,
+            choices=decoded,
+        )
+
+    def _usage(self, body: Json, model: str, batch: bool, free_cache_hit: bool) -> Usage:
         tokens = self.api.tokens(body.get("usage") or {})
-        rate = {key: body.get(key) or dig(body, "usage", key) for key in ("service_tier", "speed")}
-        context = {"processing": "batch"} if batch else {k: v for k, v in rate.items() if string(v)}
-        counts = [part for part in walk(body.get("usage")) if type(part) is int]
-        free = bool(counts) and not any(counts)
-        known = tokens.input or tokens.output or (free and from_cache(headers))
-        cost = price(tokens, model, self.api.sdk, self.server, context) if known else None
-        usage = Usage(1, tokens.input, tokens.cache_read, tokens.output, cost)
-        name = string(body.get("id")) or None
-        return Reply(samples, model, usage, ask, name, from_cache(headers), free, body, headers)
+        cost = None
+        # A server that counts no tokens still charges for them, so that cost is unknown and not zero.
+        if tokens.input or tokens.output or free_cache_hit:
+            context = {"processing": "batch"} if batch else _price_context(body)
+            cost = price(tokens, model, self.api.sdk, self.server, context)
+        return Usage(1, tokens.input, tokens.cache_read, tokens.output, cost)
 
     def pipeline(
-        self, model: str, schema_version: str, n_samples: int | str, without: frozenset[str] = frozenset()
+        self,
+        model: str,
+        schema_version: str,
+        n_samples: int | str,
+        without: frozenset[Capability] = frozenset(),
     ) -> PipelineKey:
         """Only what changes the samples counts: not the seed, nor whether they came by `n`."""
         without |= self.without
-        settings = {"n": n_samples} | {key: dig(self.params, *key.split(".")) for key in _SAMPLING}
-        settings["evidence"] = "off" if "evidence" in without else "on"
-        settings["schema"] = "prompted" if "schema" in without else None
-        sampling = " ".join(
-            f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
-            for key, value in settings.items()
-            if value is not None
-        )
-        provider = "@".join(filter(None, (self.api.name, self.server.name)))
-        return PipelineKey(provider, model, self.prompt, schema_version, sampling)
+        settings = [f"n={n_samples}"]
+        for name in _SAMPLING_SETTINGS:
+            value = dig(self.params, *name.split("."))
+            if value is not None:
+                settings.append(f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}")
+        settings.append("evidence=off" if Capability.EVIDENCE in without else "evidence=on")
+        if Capability.SCHEMA in without:
+            settings.append("schema=prompted")
+        provider = f"{self.api.name}@{self.server.name}" if self.server.name else self.api.name
+        return PipelineKey(provider, model, self.prompt, schema_version, " ".join(settings))
+
+
+def _with_options(params: Json, options: Mapping[str, Any]) -> Json:
+    """An option replaces a parameter. Two objects are merged instead, so that the output format stays."""
+    merged = dict(params)
+    for key, option in options.items():
+        if isinstance(option, dict) and isinstance(params.get(key), dict):
+            merged[key] = option | params[key]
+        else:
+            merged[key] = option
+    return merged
 
 
 @lru_cache(maxsize=256)
-def _as_sent(schema: str, evidence: bool) -> Json:
-    cleaned: Json = without_keywords(json.loads(schema))
-    return envelope(cleaned) if evidence else cleaned
+def _schema_to_send(schema_text: str, evidence: bool) -> Json:
+    """The schema comes as JSON text, since a dict cannot be the key of a cache."""
+    schema: Json = without_keywords(json.loads(schema_text))
+    return envelope(schema) if evidence else schema
 
 
-def _tokens_in(text: str) -> int:
-    """Four bytes a token, but an image or file in base64 costs about 1,500 whatever its size."""
+def _estimate_tokens(text: str) -> int:
+    if _BASE64_FILE.match(text):
+        return _TOKENS_PER_FILE
     size = len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
-    return 1500 if size >= 6000 and _BASE64.match(text) else size // 4
+    return size // _BYTES_PER_TOKEN
+
+
+def _states_zero_tokens(body: Json) -> bool:
+    counts = [part for part in walk(body.get("usage")) if type(part) is int]
+    return bool(counts) and not any(counts)
+
+
+def _price_context(body: Json) -> dict[str, str]:
+    """Return the service tier and speed that a reply names, which change its price."""
+    context = {}
+    for key in ("service_tier", "speed"):
+        if value := string(body.get(key) or dig(body, "usage", key)):
+            context[key] = value
+    return context

@@ -1,4 +1,4 @@
-"""What each provider's file supplies. Requests and replies are plain JSON, never changed in place."""
+"""What llmconf needs to know about a provider's API."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from llmconf._sample import Failure
 from llmconf._schema import Schema
+from llmconf.providers._json import Json, Keys, dig, omit, string
 
-Json = dict[str, Any]
-Place = tuple[str | int, ...]
+__all__ = ["Api", "Capability", "Choice", "Failure", "Json", "Target", "Tokens"]
+__all__ += ["dig", "omit", "string"]
 
-TOOL_CALL = "called a tool"
-"""The failure of a reply that took another turn in a tool loop instead of answering."""
+_USUAL_CACHE_MINIMUM = 1024
+"""Tokens. This is OpenAI's minimum, and that of most of Anthropic's models."""
 
 
 class Capability(StrEnum):
@@ -38,23 +40,28 @@ class Capability(StrEnum):
 class Target:
     """Where a request asks for structured output."""
 
-    place: Place
-    """The keys that lead to the JSON Schema."""
+    place: Keys
+    """The keys that lead from the request's body to the JSON Schema."""
     name: str | None = None
+    """The name that the request gives to the schema or tool."""
     tool: bool = False
-    """The answer is the arguments of the forced tool `name`."""
+    """Whether the data comes as the arguments of the forced tool `name`."""
 
 
 class Choice(NamedTuple):
+    """One of the completions in a reply."""
+
     text: str
     logprobs: Sequence[Json] | None = None
-    """As they came: `token`, `logprob` and perhaps `bytes`."""
-    failure: str | None = None
+    """The entries as they came, with `token`, `logprob` and perhaps `bytes`."""
+    failure: Failure | None = None
 
 
 class Tokens(NamedTuple):
+    """The tokens that one request used."""
+
     input: int = 0
-    """Cached ones included."""
+    """This includes the tokens that were read from the cache or written to it."""
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
@@ -63,139 +70,103 @@ class Tokens(NamedTuple):
 
 
 class Api(ABC):
+    """One provider API: how to write its requests and read its replies.
+
+    To add an API, subclass this and add an instance to `llmconf.providers.APIS`. Requests and replies are
+    plain JSON. A method returns a changed copy, and never changes its arguments.
+
+    Attributes:
+        name: The SDK and a short name, such as "openai.chat".
+        sdk: The module of the official SDK.
+        resource: The attributes that lead from a client to `create` and `parse`.
+        prompt_keys: The parameters that hold the prompt, with the conversation last.
+        type_keyword: The parameter of `parse` that takes the caller's class.
+        length_key: The parameter that limits a reply's length.
+        echoed: The parameters that a reply repeats.
+        takes_n: Whether one request can ask for several samples.
+        caches_unasked: Whether every long request leaves its input in the prompt cache.
+        logprobs_request: The parameters that ask for logprobs. It is empty where the API has none.
+
+    Example:
+        >>> from llmconf.providers import APIS
+        >>> APIS["anthropic.messages"].add_system_prompt({"system": "Be exact."}, "Quote the text.")
+        {'system': 'Be exact.\\n\\nQuote the text.'}
+    """
+
     name: str
     sdk: str
-    """The module of the official SDK."""
     resource: tuple[str, ...]
-    """The attributes that lead from a client to `create` and `parse`."""
     prompt_keys: tuple[str, ...]
-    """The parameters that hold the prompt, the conversation last."""
     type_keyword: str
-    """The parameter of `parse` that takes the caller's class."""
     length_key: str
-    """The parameter that limits a reply's length."""
     echoed: tuple[str, ...] = ()
-    """The parameters that a reply repeats."""
     takes_n = False
     caches_unasked = False
-    """Any long request leaves its input in the prompt cache."""
     logprobs_request: Mapping[str, Any] = {}
-    """The parameters that ask for logprobs. Empty where the API has none."""
 
     @abstractmethod
     def to_create_params(self, params: Json) -> Json:
-        """The parameters of `create` that send what `parse` would. Raises what `parse` raises for misuse."""
+        """Return the parameters of `create` that send what `parse` would. Misuse raises as in `parse`."""
+
+    def parse_class(self, params: Json) -> Any:
+        """Return the class that the parameters of `parse` ask for, or None if they name none."""
+        output_type = params.get("parse_as", params.get(self.type_keyword))
+        return None if isinstance(output_type, dict) else output_type
 
     @abstractmethod
     def format_for(self, schema: Schema) -> Json | None:
-        """The schema as `extract` has it enforced, or None if the API cannot express it."""
+        """Return the JSON Schema that `extract` has the API enforce, or None if the API cannot express it."""
 
     @abstractmethod
     def extraction(self, text: str, name: str, schema: Json) -> Json:
-        """The parameters of `extract`, without the instructions."""
+        """Return the parameters that `extract` sends for a document's text, without the instructions."""
 
     @abstractmethod
     def target(self, params: Json) -> Target | None:
-        """None for a call that asks for no structured output."""
+        """Return where a request asks for structured output, or None if it does not."""
 
     @abstractmethod
     def unrepeatable(self, params: Json) -> str | None:
-        """What makes it unsafe to send this request twice."""
+        """Return what makes it unsafe to send this request twice, such as "hosted tools", or None."""
 
     @abstractmethod
     def add_system_prompt(self, params: Json, text: str) -> Json:
-        """Add to the system prompt."""
+        """Return the request with the text added to its system prompt."""
 
     @abstractmethod
     def without_output_format(self, params: Json, target: Target) -> Json:
-        """Drop the output format, or stop forcing the tool."""
+        """Return the request without its output format, or without forcing its tool."""
 
     @abstractmethod
     def cached(self, params: Json, key: str) -> Json:
-        """Let later requests read this one's input from the prompt cache."""
+        """Return the request marked so that later ones can read its input from the prompt cache."""
 
     def cache_minimum(self, model: str) -> int:
-        """The fewest input tokens that the provider caches."""
-        return 1024
+        """Return the fewest input tokens that the provider caches for this model."""
+        return _USUAL_CACHE_MINIMUM
 
     def for_extra_sample(self, params: Json) -> Json:
-        """A request for a sample after the first, which the caller will never refer to."""
+        """Return the request for a sample after the first, whose reply the provider need not keep."""
         return params | {"store": False} if params.get("store") else params
 
     @abstractmethod
     def choices(self, body: Json, target: Target) -> list[Choice]:
-        """Empty if the body is not a reply."""
+        """Return the completions in a reply, or none if the body is not a reply."""
 
     @abstractmethod
-    def tokens(self, usage: Json) -> Tokens: ...
+    def tokens(self, usage: Json) -> Tokens:
+        """Read the token counts in a reply's `usage`."""
 
     @abstractmethod
     def with_content(self, body: Json, position: int, target: Target, choice: Choice) -> Json:
-        """The reply with only the choice at `position`, holding this text and these logprobs instead."""
+        """Return the reply with only its completion at `position`, holding this text and these logprobs."""
 
     @abstractmethod
     def response(self, body: Json, parse: Json | None, value: Any = None) -> Any:
-        """The SDK's object for a reply.
+        """Return the SDK's own object for a reply.
 
-        `parse` holds the caller's parameters if they called `parse`. Then `value` is the parsed answer;
-        without it the SDK parses the text, and raises as it does for a plain call.
+        Args:
+            body: The reply.
+            parse: The caller's parameters if they called `parse`, and None if they called `create`.
+            value: The parsed data. Without it the SDK parses the text, and raises as in a plain call.
         """
-
-
-def dig(value: Any, *place: str | int) -> Any:
-    """None where the keys lead nowhere. Replies are not validated, so any level can be missing."""
-    for key in place:
-        try:
-            value = value[key]
-        except (LookupError, TypeError):
-            return None
-    return value
-
-
-def put(value: Any, place: Place, new: Any) -> Any:
-    """A copy with `new` at the place."""
-    if not place:
-        return new
-    copy: Any = list(value) if isinstance(place[0], int) else dict(value)
-    copy[place[0]] = put(dig(value, place[0]), place[1:], new)
-    return copy
-
-
-def omit(params: Mapping[str, Any], *keys: str) -> Json:
-    return {key: value for key, value in params.items() if key not in keys}
-
-
-def objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def walk(value: Any) -> list[Any]:
-    """The value and all that it holds, level by level."""
-    found = [value]
-    for part in found:
-        if isinstance(part, (dict, list, tuple)):
-            found += part.values() if isinstance(part, dict) else part
-    return found
-
-
-def count(usage: Json, *place: str) -> int:
-    value = dig(usage, *place)
-    return value if type(value) is int and value > 0 else 0
-
-
-def string(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def extended(content: Any, text: str) -> Any:
-    """A prompt, given as a string or as blocks, with a paragraph added."""
-    if content and not isinstance(content, str):
-        return [*content, {"type": "text", "text": text}]
-    return f"{content}\n\n{text}" if content else text
-
-
-def forced_tool(names: Sequence[str | None], chosen: str | None, required: bool) -> int | None:
-    """The position of the one tool that the model must call."""
-    if chosen is not None:
-        return names.index(chosen) if chosen in names else None
-    return 0 if required and len(names) == 1 and names[0] else None

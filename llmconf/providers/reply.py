@@ -1,14 +1,11 @@
-"""One paid reply, the same for every provider."""
+"""A provider's reply, in the same form for every provider."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
 
 from llmconf._sample import Sample
-from llmconf._schema import Schema
-from llmconf.providers._evidence import read_evidence, unwrap
-from llmconf.providers._logprobs import as_tokens, clip
-from llmconf.providers.api import Choice, Json
+from llmconf.providers._choices import DecodedChoice
+from llmconf.providers.api import Capability, Json
 from llmconf.result import Usage
 
 CACHE_STATUS = (
@@ -18,103 +15,133 @@ CACHE_STATUS = (
     "x-portkey-cache-status",
     "x-cache",
 )
+"""The headers in which gateways write "hit" when a reply comes from their response cache."""
 LITELLM_HIT = "x-litellm-cache-key"
-_USAGE = [part.name for part in fields(Usage)]
+"""A LiteLLM proxy sends this header only with a reply from its cache."""
 
 
 @dataclass(frozen=True)
 class SampleRequest:
-    """What one request asks for."""
+    """What one request asks for.
+
+    Attributes:
+        index: The number of its first sample. Sample 0 has the caller's own settings.
+        n: How many samples it asks for.
+        without: The capabilities that it does without.
+        cache: Whether other requests share its input, which is then worth keeping in the prompt cache.
+    """
 
     index: int = 0
-    """The number of its first sample. Sample 0 has the caller's own settings."""
     n: int = 1
-    without: frozenset[str] = frozenset()
-    """What to do without: "logprobs", "evidence", "schema", "variety", "cache" or "proxy cache".
-
-    With "ids" or "usage", that part of the reply is known to say nothing about a response cache.
-    """
+    without: frozenset[Capability] = frozenset()
     cache: bool = False
-    """Other requests share this input, so it is worth keeping in the prompt cache."""
 
 
 @dataclass(frozen=True)
 class Reply:
+    """The provider's answer to one request, which has been paid for.
+
+    `client.draw` passes each reply to `on_reply`, and takes earlier ones as `paid`.
+
+    Attributes:
+        samples: Its samples. There are several if the request used `n`.
+        model: The model, as the reply names it.
+        usage: Its tokens and cost.
+        ask: What its request asked for.
+        id: The provider's id for it.
+        cached: Whether a header says that it came from a response cache.
+        free: Whether it states that it used no tokens, as a cache's copy does.
+        body: Its JSON as it came.
+        headers: Its HTTP headers.
+        choices: The decoded form of each sample, from which the wrapper builds the SDK's response.
+
+    Example:
+        >>> import llmconf
+        >>> from llmconf.testing import FakeProvider
+        >>> client = llmconf.wrap(FakeProvider({"total": 27.8}).openai())
+        >>> schema = {"type": "object", "properties": {"total": {"type": "number"}}}
+        >>> replies = []
+        >>> _ = client.draw(client.plan(schema, "Total 27.80", model="any"), on_reply=replies.append)
+        >>> reply = Reply.from_json(replies[0].to_json())
+        >>> len(reply.samples), reply.samples[0].content
+        (5, '{"total":27.8}')
+    """
+
     samples: list[Sample]
     model: str
-    """As the reply names it."""
     usage: Usage
     ask: SampleRequest = SampleRequest()
     id: str | None = None
     cached: bool = False
-    """A header says that it came from a response cache."""
     free: bool = False
-    """It states that it used no tokens, as a cache's copy does."""
     body: Json = field(default_factory=dict, repr=False)
-    """As it came. This and the headers are left out of `to_json`."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    choices: Sequence[DecodedChoice] = field(default=(), repr=False, compare=False)
 
     @property
-    def wording(self) -> int:
-        """Equal for a reply and its copies."""
+    def fingerprint(self) -> int:
+        """A number that is equal for a reply and its word-for-word copies."""
         first = self.samples[0]
         return hash((first.content, *first.quotes.items(), *first.self_reports.items()))
 
     def to_json(self) -> Json:
+        """Return the reply as a dict that `from_json` reads, without `body`, `headers` and `choices`."""
         return {
             "samples": [sample.to_json() for sample in self.samples],
             "model": self.model,
-            "usage": {name: getattr(self.usage, name) for name in _USAGE},
-            "ask": vars(self.ask) | {"without": sorted(self.ask.without)},
+            "usage": asdict(self.usage),
+            "ask": vars(self.ask) | {"without": sorted(map(str, self.ask.without))},
             "id": self.id,
             "cached": self.cached,
             "free": self.free,
         }
 
     @classmethod
-    def from_json(cls, given: Json) -> "Reply":
-        parts: dict[str, Any] = {
-            "samples": [Sample.from_json(sample) for sample in given["samples"]],
-            "usage": Usage(**given["usage"]),
-            "ask": SampleRequest(**given["ask"] | {"without": frozenset(given["ask"]["without"])}),
-        }
-        return cls(**given | parts)
+    def from_json(cls, saved: Json) -> "Reply":
+        """Read a dict that `to_json` made."""
+        without = frozenset(map(Capability, saved["ask"]["without"]))
+        return cls(
+            samples=[Sample.from_json(sample) for sample in saved["samples"]],
+            model=saved["model"],
+            usage=Usage(**saved["usage"]),
+            ask=SampleRequest(**saved["ask"] | {"without": without}),
+            id=saved.get("id"),
+            cached=saved.get("cached", False),
+            free=saved.get("free", False),
+        )
 
 
-def data_of(choice: Choice, schema: Schema, evidence: bool) -> tuple[Choice, Any]:
-    """The choice cut down to its data, and the evidence that came with it."""
-    found = None if choice.failure else unwrap(choice.text, schema, evidence)
-    if found is None:
-        return Choice(choice.text, None, choice.failure or "invalid"), None
-    if found.start is None:
-        return Choice(found.content), found.evidence
-    kept = clip(choice.logprobs, choice.text, found.start, found.start + len(found.content))
-    return Choice(found.content, kept), found.evidence
-
-
-def sample_of(choice: Choice, schema: Schema, evidence: bool) -> Sample:
-    data, entries = data_of(choice, schema, evidence)
-    return Sample(data.text, as_tokens(data.logprobs), *read_evidence(entries, schema), data.failure)
-
-
-def from_cache(headers: Mapping[str, str]) -> bool:
+def is_cache_hit(headers: Mapping[str, str]) -> bool:
+    """Return whether the headers say that a reply came from a response cache."""
     return LITELLM_HIT in headers or any("hit" in headers.get(name, "").lower() for name in CACHE_STATUS)
 
 
-def samples_of(replies: Sequence[Reply], without: frozenset[str] = frozenset()) -> list[Sample]:
-    """All the samples in order, with those marked as repeats that may be a cache's copy of another."""
+def samples_of(replies: Sequence[Reply], without: frozenset[Capability] = frozenset()) -> list[Sample]:
+    """Return all the samples in order, marking as repeats those that may be a cache's copy of another."""
     without = without.union(*(reply.ask.without for reply in replies))
-    ids: dict[int, set[str | None]] = {}
-    """Those that each wording has come under."""
-    marked: dict[int, list[Sample]] = {}
-    # Of a reply and its copies, the one that was really drawn counts.
-    for i, reply in sorted(enumerate(replies), key=lambda pair: (pair[1].cached, pair[1].free)):
-        earlier = ids.setdefault(reply.wording, set())
-        same_id = reply.id is not None and reply.id in earlier and "ids" not in without
-        copy = same_id or (bool(earlier) and reply.free and "usage" not in without)
-        marked[i] = [
-            replace(sample, repeat=True) if copy or (reply.cached and (marked or position)) else sample
-            for position, sample in enumerate(reply.samples)
-        ]
-        earlier.add(reply.id)
-    return [sample for i in sorted(marked, key=lambda i: replies[i].ask.index) for sample in marked[i]]
+    ids_by_fingerprint: dict[int, set[str | None]] = {}
+    marked: list[tuple[int, list[Sample]]] = []
+    # Of a reply and its copies, the first to be visited counts, so visit those with signs of a cache last.
+    for reply in sorted(replies, key=lambda reply: (reply.cached, reply.free)):
+        earlier_ids = ids_by_fingerprint.setdefault(reply.fingerprint, set())
+        if _is_copy(reply, earlier_ids, without):
+            fresh = 0
+        elif reply.cached:
+            # If every reply came from a cache, one sample still counts.
+            fresh = 0 if marked else 1
+        else:
+            fresh = len(reply.samples)
+        repeats = [replace(sample, repeat=True) for sample in reply.samples[fresh:]]
+        marked.append((reply.ask.index, [*reply.samples[:fresh], *repeats]))
+        earlier_ids.add(reply.id)
+    marked.sort(key=lambda numbered: numbered[0])
+    return [sample for _, samples in marked for sample in samples]
+
+
+def _is_copy(reply: Reply, earlier_ids: set[str | None], without: frozenset[Capability]) -> bool:
+    """`earlier_ids` are the ids of the earlier replies that have the same words as this one."""
+    if not earlier_ids:
+        return False
+    if reply.free and Capability.TOKEN_COUNTS not in without:
+        return True
+    return reply.id is not None and reply.id in earlier_ids and Capability.UNIQUE_IDS not in without

@@ -8,55 +8,107 @@ from typing import Any
 import httpx2
 
 from llmconf._client.transport import SAMPLE
-from llmconf.providers.api import Json
+from llmconf.providers._json import Json
 from llmconf.testing._clients import Transport
 from llmconf.testing._script import Answer, Fault
 from llmconf.testing._wire import api_at, fault_body, reply_body
 
+_NOTHING_SCRIPTED = Fault(410, "Nothing is scripted: call script() first.")
+"""With this status, the wrapper neither retries nor falls back."""
+
 
 class FakeProvider(Transport):
-    """Speaks chat completions, Responses and Anthropic's messages."""
+    """A provider that answers from a script. It speaks chat completions, Responses and Anthropic's messages.
+
+    Its methods `openai`, `async_openai`, `anthropic` and `async_anthropic` return real SDK clients that send
+    their requests to it. It does not stream.
+
+    Args:
+        *samples: The script, as for `script`.
+
+    Attributes:
+        requests: The body of every request so far.
+
+    Example:
+        >>> import llmconf
+        >>> schema = {"type": "object", "properties": {"total": {"type": "number"}}}
+        >>> fake = FakeProvider({"total": 27.8}, {"total": 27.8}, {"total": 21.8})
+        >>> result = llmconf.wrap(fake.openai(), n_samples=3).extract(schema, "Total 27.80", model="any")
+        >>> result.data, fake.requests[0]["n"]
+        ({'total': 27.8}, 3)
+    """
 
     def __init__(self, *samples: Any) -> None:
         self.requests: list[Json] = []
-        """The body of every request so far."""
         self._lock = threading.Lock()
         self._faults: deque[Fault | Exception] = deque()
         self.script(*samples)
 
     def script(self, *samples: Any) -> "FakeProvider":
-        """Set what every extraction draws: its first sample, its second and so on, around again if need be.
+        """Set what every extraction draws from now on.
 
-        Each is an `Answer`, its data alone, a `Fault`, an exception for the transport to raise, an
-        `httpx2.Response`, or a function from the request's body to one of those.
+        Args:
+            *samples: The first sample, the second and so on. The script starts again if more are drawn.
+                Each is an `Answer`, its data alone, a `Fault`, an exception for the transport to raise, an
+                `httpx2.Response`, or a function from the request's body to one of those.
+
+        Returns:
+            This provider, so that calls can be chained.
         """
-        self._samples = samples or (Fault(410, "Nothing is scripted: call script() first."),)
+        self._samples = samples or (_NOTHING_SCRIPTED,)
         return self
 
     def fail(self, fault: Fault | Exception, times: int = 1) -> "FakeProvider":
-        """Fail the next requests. After them the script applies again."""
+        """Fail the next requests. After them the script applies again.
+
+        Args:
+            fault: An HTTP error, or an exception for the transport to raise.
+            times: How many requests fail. Each retry counts as one.
+
+        Returns:
+            This provider, so that calls can be chained.
+
+        Example:
+            >>> fake = FakeProvider("Hello.").fail(Fault(429), times=2)
+            >>> response = fake.openai().chat.completions.create(model="any", messages=[])
+            >>> response.choices[0].message.content, len(fake.requests)
+            ('Hello.', 3)
+        """
         self._faults.extend([fault] * times)
         return self
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        """Answer one request. httpx2 calls this."""
         body = json.loads(request.read() or "{}")
         with self._lock:
             self.requests.append(body)
-            said: list[Any] = [self._faults.popleft()] if self._faults else []
-        for index in range(0 if said else body.get("n") or 1):
-            sample = self._samples[(SAMPLE.get() + index) % len(self._samples)]
-            said.append(sample(body) if callable(sample) else sample)
-        # The samples that `n` asks for share one request, and so its fate.
-        for sample in said:
-            if isinstance(sample, Exception):
-                raise sample
-            if isinstance(sample, httpx2.Response):
-                return httpx2.Response(sample.status_code, headers=sample.headers, content=sample.content)
-            if isinstance(sample, Fault):
-                return httpx2.Response(sample.status, headers=dict(sample.headers), json=fault_body(sample))
-        answers = [sample if isinstance(sample, Answer) else Answer(sample) for sample in said]
+            fault = self._faults.popleft() if self._faults else None
+        entries = self._scripted_entries(body) if fault is None else [fault]
+        # The samples that `n` asks for share one request, so one that fails makes them all fail.
+        for entry in entries:
+            if isinstance(entry, Exception | httpx2.Response | Fault):
+                return _whole_response(entry)
+        answers = [entry if isinstance(entry, Answer) else Answer(entry) for entry in entries]
         return httpx2.Response(200, json=reply_body(api_at(request.url.path), body, answers))
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        """Answer one request of an async client. httpx2 calls this."""
         await request.aread()
         return self.handle_request(request)
+
+    def _scripted_entries(self, body: Json) -> list[Any]:
+        first = SAMPLE.get()
+        entries = []
+        for index in range(first, first + (body.get("n") or 1)):
+            entry = self._samples[index % len(self._samples)]
+            entries.append(entry(body) if callable(entry) else entry)
+        return entries
+
+
+def _whole_response(entry: Exception | httpx2.Response | Fault) -> httpx2.Response:
+    if isinstance(entry, Exception):
+        raise entry
+    if isinstance(entry, Fault):
+        return httpx2.Response(entry.status, headers=dict(entry.headers), json=fault_body(entry))
+    # Each request gets a copy, since a client closes the response that it has read.
+    return httpx2.Response(entry.status_code, headers=entry.headers, content=entry.content)

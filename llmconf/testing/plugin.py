@@ -1,4 +1,4 @@
-"""pytest fixtures. pytest loads this in every run, so it imports nothing of weight until a test asks."""
+"""pytest fixtures. pytest loads this in every run, so it imports nothing slow until a test needs it."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture
 def llmconf_fake() -> "FakeProvider":
-    """A scripted provider: `llmconf.wrap(llmconf_fake.script({"total": 27.8}).openai())`."""
+    """Give a `FakeProvider`, as in `llmconf.wrap(llmconf_fake.script({"total": 27.8}).openai())`."""
     from llmconf.testing import FakeProvider
 
     return FakeProvider()
@@ -30,7 +30,10 @@ def llmconf_fake() -> "FakeProvider":
 
 @pytest.fixture
 def llmconf_cassette(request: pytest.FixtureRequest) -> Iterator["Cassette"]:
-    """This test's recorded replies, in cassettes/<module>/<test>.jsonl beside it."""
+    """Give a `Cassette` with this test's replies, kept in cassettes/<module>/<test>.jsonl beside it.
+
+    `pytest --llmconf-record` records them. The test fails if it sends a request that has no recording.
+    """
     from llmconf.testing import Cassette
 
     name = re.sub(r"[^\w.\[\]-]+", "_", request.node.nodeid.partition("::")[2])
@@ -44,7 +47,7 @@ def llmconf_cassette(request: pytest.FixtureRequest) -> Iterator["Cassette"]:
 
 @pytest.fixture
 def llmconf_store(tmp_path: Path) -> Iterator["Store"]:
-    """An empty store."""
+    """Give an empty `Store` in a temporary folder, which is closed after the test."""
     from llmconf import Store
 
     store = Store(tmp_path / "llmconf.db")

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 import llmconf
 from llmconf.providers import APIS
-from llmconf.providers.api import dig
+from llmconf.providers._json import dig
 from llmconf.testing import FakeProvider
 
 
@@ -28,7 +28,7 @@ SCHEMA = Invoice.model_json_schema()
 API_NAMES = {"chat": "openai.chat", "responses": "openai.responses", "messages": "anthropic.messages"}
 
 
-def settle(value):
+def awaited(value):
     return asyncio.run(value) if inspect.iscoroutine(value) else value
 
 
@@ -36,12 +36,18 @@ def user(text):
     return [{"role": "user", "content": text}]
 
 
-def said(result):
+def warning_text(result):
     return " | ".join(result.warnings)
+
+
+def codes(result):
+    return [warning.code for warning in result.warnings]
 
 
 @dataclass
 class Way:
+    """One way to call the wrapper: an API, sync or async."""
+
     name: str
     is_async: bool = False
 
@@ -54,7 +60,8 @@ class Way:
         return sys.modules[self.api.sdk]
 
     def plain(self, transport, **options):
-        return getattr(transport, "async_" * self.is_async + self.api.sdk)(**options)
+        prefix = "async_" if self.is_async else ""
+        return getattr(transport, prefix + self.api.sdk)(**options)
 
     def wrap(self, *samples, **options):
         """The wrapped client, and the fake provider behind it."""
@@ -65,18 +72,20 @@ class Way:
         return client.chat.completions if self.name == "chat" else getattr(client, self.name)
 
     def start(self, client, method, words=TEXT, **options):
-        own = {self.api.prompt_keys[-1]: user(words), "model": "m"}
-        own |= {"max_tokens": 500} if self.name == "messages" else {}
-        return getattr(self.resource(client), method)(**own | options)
+        """Call a method of the API. An async client's coroutine is returned unawaited."""
+        required = {self.api.prompt_keys[-1]: user(words), "model": "m"}
+        if self.name == "messages":
+            required["max_tokens"] = 500
+        return getattr(self.resource(client), method)(**required | options)
 
-    def parse(self, client, kind=Invoice, **options):
-        return settle(self.start(client, "parse", **{self.api.type_keyword: kind} | options))
+    def parse(self, client, output_class=Invoice, **options):
+        return awaited(self.start(client, "parse", **{self.api.type_keyword: output_class} | options))
 
     def create(self, client, **options):
-        return settle(self.start(client, "create", **options))
+        return awaited(self.start(client, "create", **options))
 
     def extract(self, client, schema=Invoice, words=TEXT, **options):
-        return settle(client.extract(schema, words, **{"model": "m", "api": self.name} | options))
+        return awaited(client.extract(schema, words, **{"model": "m", "api": self.name} | options))
 
     def format(self, schema=SCHEMA):
         named = {"name": "invoice", "schema": schema}
@@ -122,7 +131,7 @@ class Way:
 
     @property
     def requests(self):
-        """For five samples."""
+        """How many requests five samples take."""
         return 1 if self.name == "chat" else 5
 
 
@@ -130,6 +139,8 @@ CHAT, RESPONSES, MESSAGES = Way("chat"), Way("responses"), Way("messages")
 
 
 def ways(*names):
-    """Parameters for a test's `way`."""
-    each = [Way(name, is_async) for name in names or API_NAMES for is_async in (False, True)]
-    return pytest.mark.parametrize("way", each, ids=lambda way: "async-" * way.is_async + way.name)
+    """Run a test for each of these APIs, or for all, both sync and async."""
+    cases = [Way(name, is_async) for name in names or API_NAMES for is_async in (False, True)]
+    return pytest.mark.parametrize(
+        "way", cases, ids=lambda way: f"async-{way.name}" if way.is_async else way.name
+    )

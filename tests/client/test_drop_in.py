@@ -1,4 +1,5 @@
 import copy
+import inspect
 import json
 import pickle
 import uuid
@@ -23,7 +24,8 @@ from tests.client.support import (
     TEXT,
     WRONG,
     Invoice,
-    settle,
+    awaited,
+    codes,
     user,
     ways,
 )
@@ -53,10 +55,15 @@ def test_all_signals_come_back(way):
 
 
 @ways()
-def test_create_takes_a_json_schema_or_one_forced_tool(way):
+def test_create_takes_a_json_schema(way):
     client, _ = way.wrap(WRONG, RIGHT, RIGHT)
     response = way.create(client, **way.format(), n_samples=3)
     assert json.loads(way.content(response)) == response.extraction.data == RIGHT
+
+
+@ways()
+def test_create_takes_one_forced_tool(way):
+    client, _ = way.wrap(WRONG, RIGHT, RIGHT)
     response = way.create(client, **way.tool(), n_samples=3)
     assert way.arguments(response) == response.extraction.data == RIGHT
     assert response.extraction.fields["total"].signals.self_report == pytest.approx(0.9)
@@ -86,15 +93,20 @@ def test_a_vote_that_no_sample_gave_whole(way):
 
 @pytest.mark.filterwarnings("ignore:Pydantic serializer")
 @ways()
-def test_the_extraction_stays_out_of_repr_and_dumps_but_survives_copies(way):
+def test_the_extraction_stays_out_of_repr_and_dumps(way):
     response = way.create(way.wrap(RIGHT)[0], **way.format())
     assert not any(
         "extraction" in str(shown).lower()
         for shown in (repr(response), response, response.model_dump(), response.to_json())
     )
     assert "evidence" not in response.to_json()
-    for twin in (copy.deepcopy(response), response.model_copy(), pickle.loads(pickle.dumps(response))):
-        assert twin.extraction.data == RIGHT
+
+
+@ways()
+def test_the_extraction_survives_copying_the_response(way):
+    response = way.create(way.wrap(RIGHT)[0], **way.format())
+    for duplicate in (copy.deepcopy(response), response.model_copy(), pickle.loads(pickle.dumps(response))):
+        assert duplicate.extraction.data == RIGHT
 
 
 @ways("responses", "messages")
@@ -197,7 +209,10 @@ def test_with_an_image_the_text_signals_are_null():
     results = [
         CHAT.parse(
             client,
-            words=[{"type": "text", "text": "Read this."}, {"type": "image_url", "image_url": {"url": url}}],
+            words=[
+                {"type": "text", "text": "Read this."},
+                {"type": "image_url", "image_url": {"url": url}},
+            ],
         ).extraction
         for url in ("data:image/png;base64,AA", "data:image/png;base64,BB")
     ]
@@ -220,16 +235,32 @@ def test_copies_stay_wrapped_and_the_rest_is_the_original(way):
     client = llmconf.wrap(plain, n_samples=2)
     assert client.unwrapped is plain
     assert client.models is plain.models
-    for twin in (client.with_options(timeout=9), client.copy(timeout=9), llmconf.wrap(client, n_samples=2)):
-        assert way.parse(twin).extraction.samples_drawn == 2
+    for duplicate in (
+        client.with_options(timeout=9),
+        client.copy(timeout=9),
+        llmconf.wrap(client, n_samples=2),
+    ):
+        assert way.parse(duplicate).extraction.samples_drawn == 2
     assert not plain.is_closed()
+
+
+@ways("chat", "messages")
+def test_create_is_a_coroutine_function_only_on_an_async_client(way):
+    client, _ = way.wrap(RIGHT)
+    assert inspect.iscoroutinefunction(way.resource(client).create) == way.is_async
+
+
+@ways()
+def test_leaving_a_with_block_closes_the_original(way):
+    plain = way.plain(FakeProvider(RIGHT))
+    client = llmconf.wrap(plain)
 
     async def enter():
         async with client as inside:
             return inside
 
     if way.is_async:
-        assert settle(enter()) is client
+        assert awaited(enter()) is client
     else:
         with client as inside:
             assert inside is client
@@ -269,6 +300,8 @@ def test_a_call_that_must_not_be_repeated_runs_once_as_written(way, options):
         result = way.create(client, **way.format(), **options).extraction
     way.create(client.unwrapped, **way.format(), **options)
     assert caught[0].filename.endswith("support.py")
+    assert caught[0].message.args[0].code == "no_agreement"
+    assert "no_agreement" in codes(result)
     assert fake.requests == [fake.requests[-1]] * 2
     assert result.fields["total"].signals.agreement is None
 
@@ -284,8 +317,9 @@ def test_a_call_that_must_not_be_repeated_runs_once_as_written(way, options):
 )
 def test_a_call_that_cannot_be_scored_runs_once_as_written(way, options):
     client, fake = way.wrap(RIGHT)
-    with pytest.warns(llmconf.LlmconfWarning, match="not scored"):
+    with pytest.warns(llmconf.LlmconfWarning, match="not scored") as caught:
         way.create(client, **way.format(SCHEMA | {"x-match": "exact"}), **options, document=TEXT)
+    assert caught[0].message.args[0].code == "not_scored"
     way.create(client.unwrapped, **way.format(), **options)
     assert fake.requests == [fake.requests[-1]] * 2
 
@@ -322,9 +356,19 @@ def test_bad_input_is_refused_before_anything_is_paid():
             CHAT.extract(client, **options)
     with pytest.raises(TypeError, match="temprature"):
         CHAT.parse(client, temprature=0)
-    for given, options in ((object(), {}), (client, {"max_concurrency": 0}), (client, {"n_samples": "five"})):
+    assert fake.requests == []
+
+
+def test_wrap_refuses_a_bad_client_or_option():
+    fake = FakeProvider(RIGHT)
+    with pytest.raises(llmconf.InputError):
+        llmconf.wrap(object())
+    for options in ({"max_concurrency": 0}, {"n_samples": "five"}):
         with pytest.raises(llmconf.InputError):
-            llmconf.wrap(given, **options)
+            llmconf.wrap(fake.openai(), **options)
+    for name in ("n_sample", "document_id"):
+        with pytest.raises(TypeError, match=f"unexpected keyword argument '{name}'"):
+            llmconf.wrap(fake.openai(), **{name: 3})
     assert fake.requests == []
 
 

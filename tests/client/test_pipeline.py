@@ -8,7 +8,7 @@ import pytest
 import llmconf
 from llmconf.testing import Answer
 from llmconf.testing._wire import reply_body
-from tests.client.support import CHAT, RESPONSES, RIGHT, TEXT, Invoice, said, user, ways
+from tests.client.support import CHAT, RESPONSES, RIGHT, TEXT, Invoice, user, warning_text, ways
 
 OTHER = 'Tarn & Fell\n"Total" 9.10\n'
 
@@ -56,7 +56,7 @@ def test_an_image_beside_the_document_is_no_part_of_the_prompt():
 
 
 def test_a_document_that_is_not_in_the_messages_is_reported():
-    assert "prompt_version" in said(
+    assert "prompt_version" in warning_text(
         CHAT.parse(CHAT.wrap(RIGHT)[0], words=TEXT.upper(), document=TEXT).extraction
     )
 
@@ -99,8 +99,8 @@ def test_each_part_is_recorded(llmconf_store):
 def test_instructions_count_as_the_prompt():
     client, fake = RESPONSES.wrap(RIGHT)
     results = [
-        RESPONSES.parse(client, input=given, instructions=words, document=TEXT).extraction
-        for given, words in ((TEXT, "Read."), (TEXT, "Copy."), (user(TEXT), "Read."))
+        RESPONSES.parse(client, input=conversation, instructions=instructions, document=TEXT).extraction
+        for conversation, instructions in ((TEXT, "Read."), (TEXT, "Copy."), (user(TEXT), "Read."))
     ]
     assert results[0].calibration.pipeline != results[1].calibration.pipeline
     assert fake.requests[0]["instructions"].startswith("Read.\n\n")

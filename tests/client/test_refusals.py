@@ -8,7 +8,7 @@ import pytest
 
 from llmconf.testing import Answer, Fault
 from llmconf.testing._wire import reply_body
-from tests.client.support import CHAT, MESSAGES, RESPONSES, RIGHT, Invoice, said, ways
+from tests.client.support import CHAT, MESSAGES, RESPONSES, RIGHT, Invoice, codes, warning_text, ways
 
 UNSUPPORTED = "unsupported_parameter"
 
@@ -45,7 +45,8 @@ def test_a_refusal_of_n_is_learned_once(way, fault):
     result, requests = twice(way, *way.wrap(refusing(lambda body: "n" in body, fault)))
     assert len(requests) == 5
     assert result.fields["total"].signals.token_probability is not None
-    assert "refuses n" in said(result)
+    assert "refuses n" in warning_text(result)
+    assert codes(result) == ["n_limited"]
     assert result.calibration.pipeline == way.parse(way.wrap(RIGHT)[0]).extraction.calibration.pipeline
 
 
@@ -67,7 +68,8 @@ def test_a_server_that_ignores_n_is_asked_once_for_each_sample():
     )
     result, requests = twice(CHAT, client, fake)
     assert [body.get("n") for body in requests] == [None] * 5
-    assert "ignores n" in said(result)
+    assert "ignores n" in warning_text(result)
+    assert codes(result) == ["n_limited"]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,8 @@ def test_a_refusal_of_logprobs_is_learned_once(way, fault):
     result, requests = twice(way, *way.wrap(refusing(lambda body: "logprobs" in json.dumps(body), fault)))
     assert len(requests) == way.requests
     assert result.fields["total"].signals.token_probability is None
-    assert "logprobs" in said(result)
+    assert "logprobs" in warning_text(result)
+    assert codes(result) == ["no_logprobs"]
 
 
 def test_what_is_learned_holds_for_one_model_and_reasoning_effort():
@@ -96,7 +99,16 @@ def test_what_is_learned_holds_for_one_model_and_reasoning_effort():
     client, _ = CHAT.wrap(refusing(thinks, Fault(400, param="logprobs")))
     calls = [{}, {"model": "other"}, {"reasoning_effort": "none"}]
     signals = [CHAT.parse(client, **options).extraction.fields["total"].signals for options in calls]
-    assert [each.token_probability is None for each in signals] == [True, False, False]
+    assert [signal.token_probability is None for signal in signals] == [True, False, False]
+
+
+def test_the_models_used_longest_ago_are_forgotten(monkeypatch):
+    # A model and its schema take an entry each, so two models fit.
+    monkeypatch.setattr("llmconf._client.capabilities._MAX_ENTRIES", 4)
+    client, fake = CHAT.wrap(refusing(lambda body: "logprobs" in body, Fault(400, param="logprobs")))
+    for model in "abacab":
+        CHAT.parse(client, model=model)
+    assert [body["model"] for body in fake.requests if "logprobs" in body] == list("abcb")
 
 
 def test_a_model_that_refuses_everything_at_once_still_works():
@@ -117,7 +129,10 @@ def test_ignored_logprobs_and_evidence_are_reported(way):
 
     response = way.parse(way.wrap(bare)[0])
     assert json.loads(way.content(response)) == RIGHT
-    assert "logprobs" in said(response.extraction) and "without evidence" in said(response.extraction)
+    assert "logprobs" in warning_text(response.extraction) and "without evidence" in warning_text(
+        response.extraction
+    )
+    assert codes(response.extraction) == ["no_logprobs", "no_evidence"]
 
 
 @pytest.mark.parametrize("setting", [{"temperature": 0.2}, {"temperature": 0}, {"logprobs": True}])
@@ -142,7 +157,8 @@ def test_a_schema_that_cannot_be_enforced_goes_in_the_prompt(way):
     result, requests = twice(way, client, fake)
     assert len(requests) == way.requests
     assert "JSON Schema" in json.dumps(requests[0])
-    assert "enforce" in said(result)
+    assert "enforce" in warning_text(result)
+    assert codes(result) == ["schema_not_enforced"]
     with pytest.raises(way.sdk.BadRequestError):
         way.parse(way.wrap(refusing(way.schema_sent, fault), evidence=False)[0])
 
@@ -176,7 +192,8 @@ def test_evidence_that_makes_the_schema_too_complex_is_dropped_for_that_schema(w
     client, fake = way.wrap(refusing(complex_, Fault(400, message)))
     result, requests = twice(way, client, fake)
     assert len(requests) == way.requests
-    assert "too complex" in said(result)
+    assert "too complex" in warning_text(result)
+    assert codes(result) == ["no_evidence"]
     assert result.fields["total"].signals.citation is None
     assert way.parse(client, Simple).extraction.fields["total"].signals.citation is not None
 
@@ -195,10 +212,11 @@ def test_a_refusal_that_names_nothing_falls_back_to_the_plain_request():
     CHAT.parse(client)
     result, requests = twice(CHAT, client, fake)
     assert len(requests) == 5
-    assert "plain request" in said(result)
+    assert "plain request" in warning_text(result)
+    assert codes(result) == ["plain_request"]
 
 
-def test_one_stray_refusal_teaches_nothing():
+def test_one_stray_refusal_is_not_remembered():
     client, fake = CHAT.wrap(RIGHT)
     fake.fail(Fault(400, "Bad request."))
     assert CHAT.parse(client).extraction.warnings
@@ -216,7 +234,7 @@ def test_one_stray_refusal_teaches_nothing():
         (Fault(404, "The model does not exist.", "model_not_found"), 1),
     ],
 )
-def test_a_bad_call_raises_its_own_error_and_teaches_nothing(fault, requests):
+def test_a_bad_call_raises_its_own_error_and_is_not_remembered(fault, requests):
     client, fake = CHAT.wrap(fault)
     with pytest.raises(openai.APIStatusError, match=fault.message):
         CHAT.parse(client)

@@ -15,7 +15,7 @@ from llmconf._client.transport import SAMPLE
 from llmconf.providers import _errors
 from llmconf.store._database import Database
 from llmconf.testing import FakeProvider, Fault
-from tests.client.support import CHAT, MESSAGES, RIGHT, TEXT, Invoice, Way, said, ways
+from tests.client.support import CHAT, MESSAGES, RIGHT, TEXT, Invoice, Way, warning_text, ways
 
 
 class Held(FakeProvider):
@@ -24,11 +24,11 @@ class Held(FakeProvider):
     def __init__(self, *samples, held=range(99)):
         super().__init__(*samples)
         self.held, self.release = held, threading.Event()
-        self.flying, self.most, self.timeouts = [], 0, []
+        self.in_flight, self.most_in_flight, self.timeouts = [], 0, []
 
     def _enter(self, request):
-        self.flying.append(request)
-        self.most = max(self.most, len(self.flying))
+        self.in_flight.append(request)
+        self.most_in_flight = max(self.most_in_flight, len(self.in_flight))
         self.timeouts.append(request.extensions["timeout"]["read"])
         return SAMPLE.get() in self.held
 
@@ -38,7 +38,7 @@ class Held(FakeProvider):
                 raise httpx2.ReadTimeout("held")
             return super().handle_request(request)
         finally:
-            self.flying.pop()
+            self.in_flight.pop()
 
     async def handle_async_request(self, request):
         try:
@@ -47,7 +47,7 @@ class Held(FakeProvider):
                 await asyncio.sleep(0.002)
             return super().handle_request(request)
         finally:
-            self.flying.pop()
+            self.in_flight.pop()
 
 
 def our_threads():
@@ -216,7 +216,7 @@ def test_the_timeout_bounds_the_whole_extraction(way, on_client):
         way.parse(client, **{} if on_client else {"timeout": httpx2.Timeout(0.2, connect=5)})
     assert all(timeout < 0.2 for timeout in fake.timeouts)
     until(lambda: not our_threads())
-    assert fake.flying == []
+    assert fake.in_flight == []
 
 
 @ways("messages")
@@ -225,7 +225,7 @@ def test_at_the_timeout_the_samples_in_hand_are_used(way):
     way.parse(client.with_options(http_client=way.plain(FakeProvider(RIGHT))._client))
     result = way.parse(client, timeout=1).extraction
     assert result.samples_valid == 3
-    assert "APITimeoutError" in said(result)
+    assert "APITimeoutError" in warning_text(result)
 
 
 def test_cancelling_leaves_no_task_or_thread_and_frees_its_slots():
@@ -234,12 +234,12 @@ def test_cancelling_leaves_no_task_or_thread_and_frees_its_slots():
 
     async def main():
         task = asyncio.create_task(client.extract(Invoice, TEXT, model="m"))
-        while len(fake.flying) < 3:
+        while len(fake.in_flight) < 3:
             await asyncio.sleep(0.002)
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
-        assert (len(asyncio.all_tasks()), our_threads(), fake.flying) == (1, [], [])
+        assert (len(asyncio.all_tasks()), our_threads(), fake.in_flight) == (1, [], [])
         fake.release.set()
         return await client.extract(Invoice, TEXT, model="m")
 
@@ -264,10 +264,10 @@ def test_one_limit_covers_all_calls_from_threads():
     with ThreadPoolExecutor(6) as pool:
         calls = [pool.submit(MESSAGES.parse, client.copy()) for _ in range(4)]
         calls += [pool.submit(MESSAGES.create, client) for _ in range(2)]
-        until(lambda: len(fake.flying) >= 7 and len(our_threads()) == 20)
+        until(lambda: len(fake.in_flight) >= 7 and len(our_threads()) == 20)
         fake.release.set()
     assert all(call.result() for call in calls)
-    assert (fake.most, len(fake.requests)) == (7, 22)
+    assert (fake.most_in_flight, len(fake.requests)) == (7, 22)
 
 
 def test_one_limit_covers_all_calls_from_tasks_in_any_loop():
@@ -277,7 +277,7 @@ def test_one_limit_covers_all_calls_from_tasks_in_any_loop():
     async def main():
         fake.release.clear()
         calls = asyncio.gather(*(client.copy().extract(Invoice, TEXT, model="m") for _ in range(4)))
-        while len(fake.flying) < 7:
+        while len(fake.in_flight) < 7:
             await asyncio.sleep(0.002)
         await asyncio.sleep(0.02)
         fake.release.set()
@@ -285,7 +285,7 @@ def test_one_limit_covers_all_calls_from_tasks_in_any_loop():
 
     asyncio.run(main())
     asyncio.run(main())
-    assert (fake.most, len(fake.requests)) == (7, 40)
+    assert (fake.most_in_flight, len(fake.requests)) == (7, 40)
 
 
 @ways("chat")
@@ -293,7 +293,7 @@ def test_a_broken_store_loses_no_paid_extraction(way, tmp_path):
     (tmp_path / "broken.db").write_text("This is not a database, though it is long enough to be read as one.")
     result = way.parse(way.wrap(RIGHT, store=tmp_path / "broken.db")[0]).extraction
     assert (result.data, result.decision) == (Invoice(**RIGHT), "review")
-    assert "store" in said(result)
+    assert "store" in warning_text(result)
 
 
 @pytest.mark.parametrize("n_samples", [5, "auto"])

@@ -12,9 +12,21 @@ from llmconf._scoring.scorer import Scorer
 from llmconf.providers.reply import Reply
 from llmconf.testing import CUT_OFF, FILTERED, REFUSED, Answer, FakeProvider, Fault
 from llmconf.testing._wire import reply_body
-from tests.client.support import CHAT, MESSAGES, RESPONSES, RIGHT, TEXT, WRONG, Invoice, said, settle, ways
+from tests.client.support import (
+    CHAT,
+    MESSAGES,
+    RESPONSES,
+    RIGHT,
+    TEXT,
+    WRONG,
+    Invoice,
+    awaited,
+    codes,
+    warning_text,
+    ways,
+)
 
-MINTED_ID = "msg_01Hq7Zr4TbXw92KcLm5NdV3e"
+UNIQUE_ID = "msg_01Hq7Zr4TbXw92KcLm5NdV3e"
 
 
 def asks_for_evidence(body):
@@ -30,7 +42,7 @@ def test_bad_samples_are_left_out_and_counted(way):
     result = response.extraction
     assert way.parsed(response) == Invoice(**RIGHT)
     assert (result.samples_drawn, result.samples_valid) == (7, 2)
-    assert all(word in said(result) for word in ("1 cut off", "refused", "2 invalid"))
+    assert all(word in warning_text(result) for word in ("1 cut off", "refused", "2 invalid"))
 
 
 @ways()
@@ -38,9 +50,9 @@ def test_bad_samples_are_left_out_and_counted(way):
 def test_with_no_usable_sample_the_caller_gets_what_the_plain_call_gives(way, sample):
     client, _ = way.wrap(sample)
 
-    def outcome(given):
+    def outcome(any_client):
         try:
-            response = way.parse(given)
+            response = way.parse(any_client)
         except (openai.OpenAIError, pydantic.ValidationError) as error:
             return type(error)
         assert getattr(response, "extraction", None) is None
@@ -71,7 +83,7 @@ def test_evidence_that_does_not_fit_the_token_limit_is_given_up(way):
     fake.requests.clear()
     results.append(way.parse(client).extraction)
     assert len(fake.requests) == way.requests
-    assert all(result.samples_valid == 5 and "drawn again" in said(result) for result in results)
+    assert all(result.samples_valid == 5 and "drawn again" in warning_text(result) for result in results)
     assert len({result.calibration.pipeline for result in results}) == 1
     assert results[0].usage.requests > results[2].usage.requests
 
@@ -88,7 +100,8 @@ def test_one_failed_request_loses_no_other_sample(way):
     client, _ = way.wrap(Fault(500), RIGHT, httpx2.ReadError("reset"), RIGHT, RIGHT)
     result = way.parse(client.with_options(max_retries=0)).extraction
     assert (result.samples_drawn, result.samples_valid, result.usage.requests) == (5, 3, 3)
-    assert "InternalServerError" in said(result)
+    assert "InternalServerError" in warning_text(result)
+    assert codes(result) == ["requests_failed", "requests_failed", "samples_left_out"]
 
 
 @pytest.mark.parametrize("settings", [{"temperature": 0}, {"top_p": 0.01}, {"extra_body": {"top_k": 1}}])
@@ -127,14 +140,17 @@ def test_where_samples_cannot_vary_agreement_is_null_and_nothing_is_wasted():
     client, fake = CHAT.wrap(lambda body: Fault(400, param="temperature") if body["temperature"] else RIGHT)
     results = [CHAT.parse(client, temperature=0).extraction for _ in range(2)]
     assert len(fake.requests) == 3
-    assert all(r.fields["total"].signals.agreement is None and "temperature" in said(r) for r in results)
+    assert all(
+        r.fields["total"].signals.agreement is None and "temperature" in warning_text(r) for r in results
+    )
+    assert codes(results[1]) == ["no_agreement"]
 
 
 @ways("responses", "messages")
 @pytest.mark.parametrize(
     ("headers", "changes"),
     [
-        ({}, {"id": MINTED_ID}),
+        ({}, {"id": UNIQUE_ID}),
         ({"X-OpenRouter-Cache-Status": "HIT"}, {}),
         ({"x-litellm-cache-key": "abc"}, {}),
         ({}, {"usage": {"input_tokens": 0, "output_tokens": 0}}),
@@ -148,7 +164,8 @@ def test_cached_replies_do_not_pass_as_agreement(way, headers, changes):
 
     result = way.parse(way.wrap(cached)[0]).extraction
     assert result.fields["total"].signals.agreement is None
-    assert "cache" in said(result)
+    assert "cache" in warning_text(result)
+    assert set(codes(result)) == {"response_cache"}
 
 
 def test_a_litellm_proxy_is_told_to_skip_its_cache_once_it_has_used_it():
@@ -212,10 +229,10 @@ def test_a_draw_resumes_from_replies_already_paid_for(way):
     client, fake = way.wrap(WRONG, RIGHT, RIGHT, RIGHT, RIGHT)
     plan = client.plan(Invoice, TEXT, model="m", api=way.name)
     kept = []
-    whole = settle(client.draw(plan, on_reply=lambda reply: kept.append(json.dumps(reply.to_json()))))
+    whole = awaited(client.draw(plan, on_reply=lambda reply: kept.append(json.dumps(reply.to_json()))))
     paid = [Reply.from_json(json.loads(line)) for line in kept]
     fake.requests.clear()
-    resumed = settle(client.draw(plan, paid=[r for r in paid if r.ask.index in (1, 3, 4)]))
+    resumed = awaited(client.draw(plan, paid=[r for r in paid if r.ask.index in (1, 3, 4)]))
     assert len(fake.requests) == 2
     assert (resumed.fields, resumed.usage) == (whole.fields, whole.usage)
     assert resumed.calibration == whole.calibration
@@ -226,7 +243,7 @@ def replying(way, data, **changes):
 
 
 @ways()
-@pytest.mark.parametrize("changes", [{"id": MINTED_ID}, {"usage": {"input_tokens": 0, "output_tokens": 0}}])
+@pytest.mark.parametrize("changes", [{"id": UNIQUE_ID}, {"usage": {"input_tokens": 0, "output_tokens": 0}}])
 def test_a_mark_that_different_replies_share_is_no_sign_of_a_cache(way, changes):
     client, fake = way.wrap()
     # One choice whatever `n` is, so that every API takes five requests.
@@ -235,13 +252,14 @@ def test_a_mark_that_different_replies_share_is_no_sign_of_a_cache(way, changes)
     assert (result.raw, result.fields["total"].signals.agreement) == (RIGHT, 0.8)
     fake.script(replying(way, RIGHT, **changes))
     result = way.parse(client).extraction
-    assert result.fields["total"].signals.agreement == 1 and "cannot be seen" in said(result)
+    assert result.fields["total"].signals.agreement == 1 and "cannot be seen" in warning_text(result)
 
 
 @ways()
 def test_a_placeholder_id_is_no_sign_of_a_cache(way):
     result = way.parse(way.wrap(replying(way, RIGHT, id="chatcmpl-1"))[0]).extraction
-    assert result.fields["total"].signals.agreement == 1 and "reuses its ids" in said(result)
+    assert result.fields["total"].signals.agreement == 1 and "reuses its ids" in warning_text(result)
+    assert "cache_undetectable" in codes(result)
 
 
 @pytest.mark.parametrize("marks", [[{"id": "r1"}, {"id": "r2"}], [{"usage": {"output_tokens": 0}}] * 2])
@@ -257,7 +275,39 @@ def test_a_cache_is_still_seen_in_replies_that_were_kept():
     client.draw(plan, on_reply=lambda reply: kept.append(Reply.from_json(reply.to_json())))
     result = client.draw(plan, paid=kept)
     assert result.fields["total"].signals.agreement is None
-    assert result.usage.cost is None and "Larkham" not in repr(plan.request)
+    assert result.usage.cost is None
+
+
+def test_the_repr_of_a_request_has_no_document_text():
+    plan = MESSAGES.wrap(RIGHT)[0].plan(Invoice, TEXT, model="m")
+    assert "Larkham" not in repr(plan.request)
+
+
+def test_a_stored_sample_names_its_model_and_prompt(llmconf_store):
+    script = [replying(MESSAGES, RIGHT, model=model) for model in ("m-1", "m-2", "m-1")]
+    client, _ = MESSAGES.wrap(*script, store=llmconf_store, n_samples=3)
+    result = MESSAGES.parse(client, prompt_version="v2").extraction
+    sources = [(sample.model, sample.prompt) for sample in llmconf_store.get(result.id).samples]
+    assert sources == [("m-1", "v2"), ("m-2", "v2"), ("m-1", "v2")]
+    assert codes(result) == ["mixed_models"]
+
+
+@ways()
+def test_samples_from_kept_replies_name_the_pipelines_model_and_prompt(way, llmconf_store):
+    client, _ = way.wrap(RIGHT, store=llmconf_store)
+    plan, kept = client.plan(Invoice, TEXT, model="m", api=way.name), []
+    drawn = awaited(client.draw(plan, on_reply=lambda reply: kept.append(Reply.from_json(reply.to_json()))))
+    for result in (drawn, awaited(client.draw(plan, paid=kept))):
+        record = llmconf_store.get(result.id)
+        assert record.pipeline.prompt is not None
+        assert [(s.model, s.prompt) for s in record.samples] == [("m", record.pipeline.prompt)] * 5
+
+
+def test_a_recorded_sample_may_fail_for_a_reason_of_its_own(llmconf_store):
+    samples = [json.dumps(RIGHT), {"content": "", "failure": "lost in the post"}, "No JSON here."]
+    result = llmconf.score(Invoice, TEXT, samples, store=llmconf_store)
+    failures = [sample.failure for sample in llmconf_store.get(result.id).samples]
+    assert failures == [None, "lost in the post", "invalid"]
 
 
 def test_usage_without_an_output_count_is_no_sign_of_a_cache():

@@ -1,16 +1,31 @@
 """Prompt caching and prices."""
 
 import json
+import threading
+import time
 
 import pytest
 
+import llmconf
 from llmconf._schema import compile_schema
+from llmconf.providers._json import omit
 from llmconf.providers._pricing import Server, price
 from llmconf.providers._request import Request
 from llmconf.providers.api import Tokens
 from llmconf.providers.reply import SampleRequest
-from llmconf.testing import Fault
-from tests.client.support import CHAT, LONG_TEXT, MESSAGES, RESPONSES, RIGHT, TEXT, Invoice, said, ways
+from llmconf.testing import FakeProvider, Fault
+from tests.client.support import (
+    CHAT,
+    LONG_TEXT,
+    MESSAGES,
+    RESPONSES,
+    RIGHT,
+    TEXT,
+    Invoice,
+    codes,
+    warning_text,
+    ways,
+)
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 
@@ -19,35 +34,50 @@ def marked(fake):
     return ["cache" in json.dumps(body) for body in fake.requests]
 
 
-def waves(client, way, **options):
-    """How many requests go out together, round by round."""
-    draw, sender = client._start(
-        client.plan(Invoice, options.pop("words"), model=options.pop("model", "m"), api=way.name)
-    )
-    sizes = []
-    while asks := draw.next_requests():
-        sizes.append(len(asks))
-        for ask in asks:
-            with sender.sending(ask) as arguments:
-                draw.answered(sender.read(ask, sender.create(**arguments)))
-    return sizes
+class Rounds(FakeProvider):
+    """Answers in rounds of the given sizes, each once all its requests have come."""
+
+    def __init__(self, *sizes):
+        super().__init__(RIGHT)
+        self.answered_before = []
+        """For each request, how many had been answered when it came."""
+        self.barriers = []
+        for size in sizes:
+            self.barriers += [threading.Barrier(size)] * size
+
+    def handle_request(self, request):
+        self.answered_before.append(len(self.requests))
+        self.barriers.pop(0).wait(timeout=30)
+        # This gives a request that is sent too early the time to arrive.
+        time.sleep(0.05)
+        return super().handle_request(request)
 
 
 @pytest.mark.parametrize("way", [RESPONSES, MESSAGES])
-def test_a_long_input_goes_alone_first_and_a_short_one_does_not_wait(way):
-    client, fake = way.wrap(RIGHT)
-    assert waves(client, way, words=TEXT) == [5]
-    assert waves(client, way, words=LONG_TEXT) == [1, 4]
-    assert marked(fake) == [False] * 5 + [True] * 5
-    assert (
-        len({json.dumps({k: v for k, v in body.items() if k != "store"}) for body in fake.requests[5:]}) == 1
-    )
+def test_a_short_input_goes_out_in_one_round(way):
+    fake = Rounds(5)
+    way.extract(llmconf.wrap(way.plain(fake)))
+    assert fake.answered_before == [0] * 5
+    assert marked(fake) == [False] * 5
 
 
-def test_the_minimum_depends_on_the_model():
-    client, _ = MESSAGES.wrap(RIGHT)
-    assert waves(client, MESSAGES, words=LONG_TEXT[:8000], model="claude-sonnet-4-6") == [1, 4]
-    assert waves(client, MESSAGES, words=LONG_TEXT[:8000], model="claude-haiku-4-5") == [5]
+@pytest.mark.parametrize("way", [RESPONSES, MESSAGES])
+def test_a_long_input_goes_alone_first(way):
+    fake = Rounds(1, 4)
+    way.extract(llmconf.wrap(way.plain(fake)), words=LONG_TEXT)
+    assert fake.answered_before == [0, 1, 1, 1, 1]
+    assert marked(fake) == [True] * 5
+    assert len({json.dumps(omit(body, "store")) for body in fake.requests}) == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "sizes", "answered_before"),
+    [("claude-sonnet-4-6", [1, 4], [0, 1, 1, 1, 1]), ("claude-haiku-4-5", [5], [0] * 5)],
+)
+def test_the_minimum_depends_on_the_model(model, sizes, answered_before):
+    fake = Rounds(*sizes)
+    MESSAGES.extract(llmconf.wrap(fake.anthropic()), words=LONG_TEXT[:8000], model=model)
+    assert fake.answered_before == answered_before
 
 
 @pytest.mark.parametrize(("way", "n_samples"), [(MESSAGES, 1), (MESSAGES, "auto"), (CHAT, 5)])
@@ -58,7 +88,7 @@ def test_nothing_is_written_to_the_cache_that_may_not_be_read(way, n_samples):
 
 
 def test_an_entry_that_has_lapsed_is_not_written_again(monkeypatch):
-    monkeypatch.setattr("llmconf._client.sampler._CACHE_LIFE", 0)
+    monkeypatch.setattr("llmconf._client.sampler._PROMPT_CACHE_SECONDS", 0)
     client, fake = MESSAGES.wrap(RIGHT)
     MESSAGES.parse(client, words=LONG_TEXT)
     assert marked(fake) == [True] + [False] * 4
@@ -79,7 +109,8 @@ def test_a_server_that_refuses_caching_still_works(way):
     client, fake = way.wrap(lambda body: fault if "cache" in json.dumps(body) else RIGHT)
     results = [way.parse(client, words=LONG_TEXT).extraction for _ in range(2)]
     assert marked(fake) == [True] + [False] * 10
-    assert "caching" in said(results[1])
+    assert "caching" in warning_text(results[1])
+    assert codes(results[1]) == ["no_prompt_cache"]
 
 
 def usage(way, model, counts, **options):

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
 from llmconf._schema import compile_schema
-from llmconf.providers._evidence import envelope, without_opening
+from llmconf.providers._choices import decode_choice, sample_of
+from llmconf.providers._evidence import envelope, without_envelope
 from llmconf.providers._instructions import instructions
-from llmconf.providers.api import Choice, walk
-from llmconf.providers.reply import sample_of
+from llmconf.providers._json import walk
+from llmconf.providers.api import Choice
 
 
 class Row(BaseModel):
@@ -36,7 +37,7 @@ JSON = st.recursive(
 
 
 def read(text, schema=ORDER, logprobs=None):
-    return sample_of(Choice(text, logprobs), schema, True)
+    return sample_of(decode_choice(Choice(text, logprobs), schema, True), schema)
 
 
 def wrapped(*evidence, data=DATA):
@@ -48,11 +49,11 @@ def spelled(tokens):
 
 
 def test_the_envelope_puts_data_first_and_adds_no_union_or_optional():
-    made = envelope(Order.model_json_schema())
-    assert list(made["properties"]) == made["required"] == ["data", "evidence"]
-    assert made["$defs"] == Order.model_json_schema()["$defs"]
-    assert "$defs" not in made["properties"]["data"]
-    for part in walk(made["properties"]["evidence"]):
+    enveloped = envelope(Order.model_json_schema())
+    assert list(enveloped["properties"]) == enveloped["required"] == ["data", "evidence"]
+    assert enveloped["$defs"] == Order.model_json_schema()["$defs"]
+    assert "$defs" not in enveloped["properties"]["data"]
+    for part in walk(enveloped["properties"]["evidence"]):
         if isinstance(part, dict):
             assert "anyOf" not in part and not isinstance(part.get("type"), list)
             assert list(part.get("properties", ())) == part.get("required", [])
@@ -60,18 +61,21 @@ def test_the_envelope_puts_data_first_and_adds_no_union_or_optional():
 
 def test_references_into_the_schema_follow_it_into_the_envelope():
     schema = {"properties": {"a": {"type": "number"}, "b": {"$ref": "#/properties/a"}, "next": {"$ref": "#"}}}
-    made = envelope(schema)
-    assert made["properties"]["data"]["properties"]["next"] == {"$ref": "#/properties/data"}
-    assert compile_schema(made).node_at("data.b").kind == "number"
+    enveloped = envelope(schema)
+    assert enveloped["properties"]["data"]["properties"]["next"] == {"$ref": "#/properties/data"}
+    assert compile_schema(enveloped).node_at("data.b").kind == "number"
     assert schema["properties"]["b"] == {"$ref": "#/properties/a"}
 
 
-def test_the_prompt_names_the_fields_and_asks_for_rows_only_where_there_are_lists():
-    words = instructions(ORDER, True, True)
+def test_the_prompt_names_the_fields():
+    prompt = instructions(ORDER, True, True)
     assert all(
-        line in words
+        line in prompt
         for line in ("- Buyer (text)", "- items[].name (text): As printed", "(number | null)", '"items[0]"')
     )
+
+
+def test_the_prompt_asks_only_for_what_applies():
     assert "rows" not in instructions(compile_schema(Row), True, True)
     assert instructions(ORDER, False, False) == ""
 
@@ -120,10 +124,10 @@ def test_a_schema_with_fields_called_data_and_evidence(required):
     schema = compile_schema(
         {"properties": {"data": inner, "evidence": {"type": "array"}}, "required": required}
     )
-    own = '{"data": {"size": 3}, "evidence": ["photo"]}'
-    sample = read(wrapped({"field": "data.size", "quote": "3", "confidence": 0.5}, data=own), schema)
-    assert (sample.content, sample.self_reports) == (own, {"data.size": 0.5})
-    assert read(own, schema).content == own
+    plain = '{"data": {"size": 3}, "evidence": ["photo"]}'
+    sample = read(wrapped({"field": "data.size", "quote": "3", "confidence": 0.5}, data=plain), schema)
+    assert (sample.content, sample.self_reports) == (plain, {"data.size": 0.5})
+    assert read(plain, schema).content == plain
 
 
 def test_paths_are_tidied_and_bad_scores_dropped():
@@ -170,9 +174,9 @@ def test_unusable_logprobs_are_dropped_and_the_sample_kept(entries):
     assert (sample.logprobs, sample.failure) == (None, None)
 
 
-def test_tokens_without_bytes_are_used_and_the_floor_is_clamped():
+def test_logprobs_are_clamped_even_on_tokens_without_bytes():
     entries = [{"token": DATA[:9], "bytes": None, "logprob": -9999.0}, {"token": DATA[9:], "logprob": 1e-7}]
-    assert [logprob for _, logprob in read(DATA, logprobs=entries).logprobs] == [-100, 0]
+    assert [logprob for _, logprob in read(DATA, logprobs=entries).logprobs] == [-30, 0]
 
 
 @given(JSON, JSON, st.integers(0, 200), st.text(max_size=2))
@@ -182,4 +186,4 @@ def test_no_reply_breaks_the_reader(value, logprobs, cut, noise):
         sample = read(text, logprobs=logprobs)
         assert sample.failure or isinstance(json.loads(sample.content), dict)
         assert all(0 <= score <= 1 for score in sample.self_reports.values())
-        assert without_opening(text) in text
+        assert without_envelope(text) in text

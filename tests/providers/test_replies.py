@@ -7,14 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llmconf._schema import compile_schema
+from llmconf.providers._json import put
 from llmconf.providers._request import Request
-from llmconf.providers.api import Target, put
+from llmconf.providers.api import Target
 from llmconf.providers.reply import SampleRequest
 from llmconf.testing import Answer
 from llmconf.testing._wire import reply_body
 from tests.client.support import CHAT, MESSAGES, RESPONSES, RIGHT, TEXT, Invoice
 
-WORDS = json.dumps(RIGHT)
+CONTENT = json.dumps(RIGHT)
 
 
 def request(way):
@@ -42,18 +43,18 @@ def message(text, **more):
     ],
 )
 def test_anthropics_stop_reasons_with_thinking_first(reason, failure):
-    content = [{"type": "thinking", "thinking": "{}"}, {"type": "text", "text": WORDS}]
+    content = [{"type": "thinking", "thinking": "{}"}, {"type": "text", "text": CONTENT}]
     read = sample(MESSAGES, {"content": content, "stop_reason": reason})
-    assert (read.content, read.failure) == (WORDS, failure)
+    assert (read.content, read.failure) == (CONTENT, failure)
 
 
 def test_responses_reads_only_the_final_answer():
     output = [
         {"type": "reasoning"},
         message("Let me see.", phase="commentary"),
-        message(WORDS, phase="final_answer"),
+        message(CONTENT, phase="final_answer"),
     ]
-    assert sample(RESPONSES, {"output": output}).content == WORDS
+    assert sample(RESPONSES, {"output": output}).content == CONTENT
     assert request(RESPONSES).read({"output": [], "status": "failed"}, SampleRequest()) is None
 
 
@@ -67,22 +68,22 @@ def test_an_enum_in_another_case_is_returned_as_the_schema_spells_it():
     assert json.loads(MESSAGES.content(response)) == {"kind": "Invoice"}
 
 
-def places(value, place=()):
-    yield place
+def key_paths(value, keys=()):
+    yield keys
     children = (
         value.items() if isinstance(value, dict) else enumerate(value[:2]) if isinstance(value, list) else ()
     )
     for key, child in children:
-        yield from places(child, (*place, key))
+        yield from key_paths(child, (*keys, key))
 
 
 @pytest.mark.parametrize("way", [CHAT, RESPONSES, MESSAGES], ids=lambda way: way.name)
 @given(junk=st.sampled_from([None, 0, -1, 1e99, True, "", "x", [], [None], [[]], {}, {"a": 1}]))
 def test_junk_at_any_level_of_a_reply_is_survived(way, junk):
-    asked = request(way)
-    body = reply_body(way.api, asked.body(SampleRequest()), [Answer(RIGHT)])
-    for place in places(body):
-        reply = asked.read(put(body, place, junk), SampleRequest())
+    planned = request(way)
+    body = reply_body(way.api, planned.body(SampleRequest()), [Answer(RIGHT)])
+    for keys in key_paths(body):
+        reply = planned.read(put(body, keys, junk), SampleRequest())
         assert reply is None or len(reply.samples) == 1
 
 
@@ -101,10 +102,10 @@ def test_junk_at_any_level_of_a_reply_is_survived(way, junk):
 )
 def test_real_replies(shared, name, way, tool):
     recorded = json.loads((shared / "samples" / "wire" / f"{name}.json").read_text())
-    *turns, last = [each["response"] for each in recorded.get("interactions", [{"response": recorded}])]
-    asked = Request(way.api, {}, Target((), tool, bool(tool)), compile_schema(Invoice), None)
-    assert all(asked.read(turn, SampleRequest()).samples[0].failure == "called a tool" for turn in turns)
-    reply = asked.read(last, SampleRequest())
+    *turns, last = [turn["response"] for turn in recorded.get("interactions", [{"response": recorded}])]
+    planned = Request(way.api, {}, Target((), tool, bool(tool)), compile_schema(Invoice), None)
+    assert all(planned.read(turn, SampleRequest()).samples[0].failure == "called a tool" for turn in turns)
+    reply = planned.read(last, SampleRequest())
     [read] = reply.samples
     assert read.failure is None and json.loads(read.content)
     assert reply.usage.input_tokens and reply.usage.output_tokens and reply.usage.cost > 0

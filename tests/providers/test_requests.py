@@ -2,20 +2,19 @@
 
 import json
 from datetime import date
+from importlib import import_module
 from typing import Any
 
-import anthropic
 import httpx2
-import openai
 import pytest
 from pydantic import AnyUrl, BaseModel
 
 import llmconf
-from llmconf.providers.api import walk
+from llmconf.providers._json import walk
 from llmconf.testing import FakeProvider
 from tests.client.support import CHAT, MESSAGES, RESPONSES, RIGHT, TEXT, Invoice, Way
 
-EACH = pytest.mark.parametrize("way", [CHAT, RESPONSES, MESSAGES], ids=lambda way: way.name)
+EVERY_API = pytest.mark.parametrize("way", [CHAT, RESPONSES, MESSAGES], ids=lambda way: way.name)
 
 
 def sent(way, schema, data, **options):
@@ -24,7 +23,7 @@ def sent(way, schema, data, **options):
     return fake.requests[0], result
 
 
-@EACH
+@EVERY_API
 def test_the_document_is_the_users_message_and_the_prompt_names_the_fields(way):
     body, _ = sent(way, Invoice, RIGHT)
     conversation = body[way.api.prompt_keys[-1]]
@@ -63,7 +62,7 @@ def test_strict_mode_never_forces_a_value_for_an_optional_field():
     assert result.samples_valid == 1
 
 
-@EACH
+@EVERY_API
 @pytest.mark.parametrize("kind", [dict[str, int], Any])
 def test_a_free_form_field_is_asked_for_in_the_prompt(way, kind):
     class Loose(BaseModel):
@@ -77,6 +76,9 @@ def test_a_free_form_field_is_asked_for_in_the_prompt(way, kind):
 def test_options_merge_with_the_output_format():
     body, _ = sent(MESSAGES, Invoice, RIGHT, output_config={"effort": "low"}, max_tokens=900)
     assert (body["output_config"].keys(), body["max_tokens"]) == ({"effort", "format"}, 900)
+
+
+def test_the_callers_include_and_text_settings_are_kept():
     client, fake = RESPONSES.wrap(RIGHT)
     RESPONSES.parse(client, include=["reasoning.encrypted_content"], text={"verbosity": "low"})
     assert fake.requests[0]["include"] == ["reasoning.encrypted_content", "message.output_text.logprobs"]
@@ -117,9 +119,9 @@ def test_the_sdks_limit_on_unstreamed_tokens_still_applies():
 )
 def test_the_clouds_clients(name, api, provider, options, is_async, llmconf_store):
     way, fake = Way(api, is_async), FakeProvider(RIGHT)
-    kind = getattr(anthropic if api == "messages" else openai, "Async" * is_async + name)
+    client_class = getattr(import_module(way.api.sdk), f"Async{name}" if is_async else name)
     http = (httpx2.AsyncClient if is_async else httpx2.Client)(transport=fake)
-    client = llmconf.wrap(kind(**options, http_client=http), store=llmconf_store)
+    client = llmconf.wrap(client_class(**options, http_client=http), store=llmconf_store)
     for result in (way.parse(client).extraction, way.extract(client.with_options(timeout=60))):
         assert (result.data, result.samples_valid) == (Invoice(**RIGHT), 5)
         assert llmconf_store.get(result.id).pipeline.provider == f"{way.api.name}@{provider}"

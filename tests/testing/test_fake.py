@@ -20,15 +20,17 @@ def test_the_script_is_by_sample_whichever_request_arrives_first(llmconf_fake):
     client = llmconf.wrap(llmconf_fake.script(WRONG, Invoice(**RIGHT)).anthropic(), n_samples=3)
     replies = []
     client.draw(client.plan(Invoice, "Total 27.80", model="m"), on_reply=replies.append)
-    given = {reply.ask.index: json.loads(reply.samples[0].content) for reply in replies}
-    assert given == {0: WRONG, 1: RIGHT, 2: WRONG}
+    contents = {reply.ask.index: json.loads(reply.samples[0].content) for reply in replies}
+    assert contents == {0: WRONG, 1: RIGHT, 2: WRONG}
 
 
 def test_probabilities_reach_cells_of_rows(llmconf_fake):
     answer = Answer(Order(Buyer="Zoë", items=[RIGHT, WRONG]), {"items[1].total": 0.25, "Buyer": 0.5})
     fields = CHAT.extract(llmconf.wrap(llmconf_fake.script(answer).openai()), Order).fields
-    found = [fields[path].signals.token_probability for path in ("Buyer", "items[0].total", "items[1].total")]
-    assert found == pytest.approx([0.5, 0.99, 0.25])
+    probabilities = [
+        fields[path].signals.token_probability for path in ("Buyer", "items[0].total", "items[1].total")
+    ]
+    assert probabilities == pytest.approx([0.5, 0.99, 0.25])
 
 
 def test_mistakes_in_a_script_are_named(llmconf_fake):
@@ -48,15 +50,18 @@ def test_an_extraction_in_one_line():
 
 
 @pytest.mark.parametrize("dump", [False, True])
-def test_a_made_extraction_has_the_paths_of_a_real_one(llmconf_fake, dump):
+def test_a_built_extraction_has_the_paths_of_a_real_one(llmconf_fake, dump):
     order = Order(Buyer="Zoë", items=[RIGHT, WRONG])
     real = CHAT.extract(llmconf.wrap(llmconf_fake.script(order).openai()), Order)
-    made = make_extraction(order.model_dump(by_alias=True) if dump else order, {"items[1].total": 0.2})
-    assert {p: f.value for p, f in made.fields.items()} == {p: f.value for p, f in real.fields.items()}
-    assert made.fields["items[1].total"].decision == "review"
-    for wrong in ({"items[7].total": 0.2}, {"totl": 0.2}, {"Buyer": 20}):
-        with pytest.raises(llmconf.InputError):
-            make_extraction(order, wrong)
+    built = make_extraction(order.model_dump(by_alias=True) if dump else order, {"items[1].total": 0.2})
+    assert {p: f.value for p, f in built.fields.items()} == {p: f.value for p, f in real.fields.items()}
+    assert built.fields["items[1].total"].decision == "review"
+
+
+@pytest.mark.parametrize("confidences", [{"items[7].total": 0.2}, {"totl": 0.2}, {"Buyer": 20}])
+def test_a_bad_path_or_confidence_is_refused(confidences):
+    with pytest.raises(llmconf.InputError):
+        make_extraction(Order(Buyer="Zoë", items=[RIGHT, WRONG]), confidences)
 
 
 def test_the_plugin_loads_nothing_heavy():

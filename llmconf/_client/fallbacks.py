@@ -1,0 +1,111 @@
+"""The ways of doing without a capability that a server refuses, and the warning that each gives."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from llmconf import limits
+from llmconf.notes import Note, WarningCode
+from llmconf.providers.api import Capability
+
+
+class Scope(Enum):
+    """Which later calls a fallback applies to."""
+
+    MODEL = auto()
+    SCHEMA = auto()
+    """Those with the same model and schema."""
+    CALL = auto()
+    """None of them."""
+    SCHEMA_IF_REPEATED = auto()
+    """The cause may be one odd document or one bad moment. If it comes again, this is like `SCHEMA`."""
+
+
+class Fallback(NamedTuple):
+    warning: Note
+    without: frozenset[Capability] = frozenset()
+    max_n: int = limits.MAX_SAMPLES
+    """The most samples to ask for in one request."""
+    scope: Scope = Scope.MODEL
+
+
+_NO_QUOTES = "so there are no quotes or self-reported scores"
+_ONE_BY_ONE = "so each sample was a request of its own"
+
+NO_LOGPROBS = Fallback(
+    Note(WarningCode.NO_LOGPROBS, "the model refuses logprobs, so token_probability is null"),
+    without=frozenset({Capability.LOGPROBS}),
+)
+NO_TEMPERATURE = Fallback(
+    Note(
+        WarningCode.NO_AGREEMENT,
+        "the model refuses another temperature, so one sample was drawn and agreement is null",
+    ),
+    without=frozenset({Capability.TEMPERATURE}),
+)
+NO_PROMPT_CACHE = Fallback(
+    Note(
+        WarningCode.NO_PROMPT_CACHE,
+        "the server refuses prompt caching, so each sample paid for the whole input",
+    ),
+    without=frozenset({Capability.PROMPT_CACHE}),
+)
+NO_OUTPUT_FORMAT = Fallback(
+    Note(
+        WarningCode.SCHEMA_NOT_ENFORCED,
+        "the model refuses to enforce the schema, so the prompt asked for it instead",
+    ),
+    without=frozenset({Capability.SCHEMA}),
+)
+SCHEMA_TOO_COMPLEX = NO_OUTPUT_FORMAT._replace(scope=Scope.SCHEMA)
+EVIDENCE_TOO_COMPLEX = Fallback(
+    Note(WarningCode.NO_EVIDENCE, f"the schema with evidence is too complex, {_NO_QUOTES}"),
+    without=frozenset({Capability.EVIDENCE}),
+    scope=Scope.SCHEMA,
+)
+EVIDENCE_TOO_LONG = Fallback(
+    Note(WarningCode.NO_EVIDENCE, f"the request with evidence is too long, {_NO_QUOTES}"),
+    without=frozenset({Capability.EVIDENCE}),
+    max_n=1,
+    scope=Scope.CALL,
+)
+UNUSABLE_WITH_EVIDENCE = Fallback(
+    Note(
+        WarningCode.NO_EVIDENCE,
+        f"no reply with evidence was whole and valid, so the samples were drawn again without, {_NO_QUOTES}",
+    ),
+    without=frozenset({Capability.EVIDENCE}),
+    scope=Scope.SCHEMA_IF_REPEATED,
+)
+PLAIN_REQUEST = Fallback(
+    Note(
+        WarningCode.PLAIN_REQUEST,
+        "the server takes only the plain request, so there are no logprobs, and no evidence",
+    ),
+    without=frozenset({Capability.LOGPROBS, Capability.EVIDENCE, Capability.PROMPT_CACHE}),
+    max_n=1,
+    scope=Scope.SCHEMA_IF_REPEATED,
+)
+CACHING_PROXY = Fallback(
+    Note(WarningCode.RESPONSE_CACHE, "the LiteLLM proxy caches replies, so it is now told not to"),
+    without=frozenset({Capability.PROXY_CACHE}),
+)
+IGNORES_N = Fallback(Note(WarningCode.N_LIMITED, f"the server ignores n, {_ONE_BY_ONE}"), max_n=1)
+REUSES_IDS = Fallback(
+    Note(
+        WarningCode.CACHE_UNDETECTABLE,
+        "the server reuses its ids, so a cached reply cannot be seen by its id",
+    ),
+    without=frozenset({Capability.UNIQUE_IDS}),
+)
+NO_TOKEN_COUNTS = Fallback(
+    Note(
+        WarningCode.CACHE_UNDETECTABLE,
+        "the server counts no tokens, so a cached reply cannot be seen by its usage",
+    ),
+    without=frozenset({Capability.TOKEN_COUNTS}),
+)
+
+
+def limited_n(max_n: int) -> Fallback:
+    text = f"the model takes n up to {max_n}" if max_n > 1 else f"the model refuses n, {_ONE_BY_ONE}"
+    return Fallback(Note(WarningCode.N_LIMITED, text), max_n=max_n)

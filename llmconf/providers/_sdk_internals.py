@@ -1,0 +1,94 @@
+"""Every import from a private module of the OpenAI and Anthropic SDKs.
+
+The wrapper needs these functions to send what `parse` would send and to return what it would return. Any
+release of an SDK may move or change them, so `wrap` loads them, and fails before anything is paid for.
+The imports are inside functions because an SDK is slow to import, and most programs use only one.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+from llmconf.errors import LlmconfError
+
+_TESTED_VERSIONS = {"openai": "3.77.0", "anthropic": "2.25.0"}
+
+SdkFunction = Callable[..., Any]
+
+
+class OpenAIInternals(NamedTuple):
+    validate_tools: SdkFunction
+    response_format_for: SdkFunction
+    strict_schema: SdkFunction
+    responses_tools: SdkFunction
+    parse_completion: SdkFunction
+    parse_response: SdkFunction
+
+
+class AnthropicInternals(NamedTuple):
+    parse_message: SdkFunction
+
+
+def load_internals(sdk: str) -> None:
+    """Import what llmconf needs from this SDK alone. Raises `LlmconfError` if the SDK has changed."""
+    if sdk == "openai":
+        openai_internals()
+    elif sdk == "anthropic":
+        anthropic_internals()
+
+
+@cache
+def openai_internals() -> OpenAIInternals:
+    with _explaining_changes("openai"):
+        from openai.lib._parsing import (
+            parse_chat_completion,
+            type_to_response_format_param,
+            validate_input_tools,
+        )
+        from openai.lib._parsing._responses import parse_response
+        from openai.lib._pydantic import _ensure_strict_json_schema
+        from openai.lib._response_resources import _make_tools
+
+        return OpenAIInternals(
+            validate_tools=_taking(validate_input_tools, "tools"),
+            response_format_for=_taking(type_to_response_format_param, "response_format"),
+            strict_schema=_taking(_ensure_strict_json_schema, "json_schema", "path", "root"),
+            responses_tools=_taking(_make_tools, "tools"),
+            parse_completion=_taking(
+                parse_chat_completion, "response_format", "input_tools", "chat_completion"
+            ),
+            parse_response=_taking(parse_response, "text_format", "input_tools", "response"),
+        )
+
+
+@cache
+def anthropic_internals() -> AnthropicInternals:
+    with _explaining_changes("anthropic"):
+        from anthropic.lib._parse._response import parse_response
+
+        return AnthropicInternals(parse_message=_taking(parse_response, "output_format", "response"))
+
+
+def _taking(function: SdkFunction, *parameters: str) -> SdkFunction:
+    """Return the function, after checking that it can be called with exactly these keywords."""
+    try:
+        inspect.signature(function).bind(**dict.fromkeys(parameters))
+    except TypeError as error:
+        raise ImportError(f"{function.__name__} has other parameters: {error}") from None
+    return function
+
+
+@contextmanager
+def _explaining_changes(sdk: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        installed = getattr(sys.modules.get(sdk), "__version__", "(version unknown)")
+        raise LlmconfError(
+            f"this llmconf cannot work with {sdk} {installed}, which has changed a function that it uses"
+            f" ({error}). Upgrade llmconf, or install the version that it was tested with:"
+            f" pip install {sdk}=={_TESTED_VERSIONS[sdk]}"
+        ) from error
