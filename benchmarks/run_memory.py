@@ -21,8 +21,8 @@ def main() -> None:
         for count in options.documents:
             with tempfile.TemporaryDirectory() as folder:
                 flags = ["--model", "openai:stand-in"]
-                ran = run_invoices(count, *flags, folder=folder, server=server, truth=options.truth)
-            print(f"{count:8,} documents {ran.megabytes:6.0f} MB {ran.seconds:7.1f} s")
+                measured = run_invoices(count, *flags, folder=folder, server=server, truth=options.truth)
+            print(f"{count:8,} documents {measured.megabytes:6.0f} MB {measured.seconds:7.1f} s")
 
 
 if __name__ == "__main__":

@@ -14,15 +14,14 @@ import standin
 from commands import invoice_text, run_invoices
 
 import llmconf
+from llmconf.providers.reply import SampleRequest
 
 CASES = [("openai", 5, 1), ("openai", 1, 1), ("anthropic", 5, 5)]
 """The provider, the samples, and the requests that a document then takes."""
 
 
 def sdk_ceiling(server: standin.StandIn, sdk: str, samples: int, count: int, concurrency: int) -> float:
-    """The same request through the SDK's own `create`, with nothing scored or stored."""
-    from llmconf.providers.reply import SampleRequest
-
+    """Return the requests a second of the SDK's own `create`, with nothing scored or stored."""
     client = standin.connect(server, "chat" if sdk == "openai" else "messages")
     request = llmconf.wrap(client).plan(standin.Invoice, invoice_text(0), model="stand-in").request
     body = request.body(SampleRequest(n=samples if sdk == "openai" else 1))
@@ -46,16 +45,17 @@ def main() -> None:
     )
     print(f"{'':22}{'llmconf':>9}{'bare SDK':>10}{'of allowed':>12}{'of lower':>10}{'CPU a request':>15}")
     with standin.serve(delay=options.delay) as server:
-        for sdk, samples, each in CASES:
+        for sdk, samples, requests_per_document in CASES:
             ceiling = sdk_ceiling(server, sdk, samples, options.requests // 3, options.concurrency)
-            count = options.requests // each
+            count = options.requests // requests_per_document
             flags = ["--model", f"{sdk}:stand-in", "--samples", samples, "--concurrency", options.concurrency]
             with tempfile.TemporaryDirectory() as folder:
-                ran = run_invoices(count, *flags, folder=folder, server=server)
-            rate = each * (count - 1) / (ran.arrivals[-1] - ran.arrivals[0])
+                measured = run_invoices(count, *flags, folder=folder, server=server)
+            rate = requests_per_document * (count - 1) / (measured.arrivals[-1] - measured.arrivals[0])
             shares = f"{rate / allowed:12.0%}{rate / min(allowed, ceiling):10.0%}"
-            processor = 1000 * ran.processor_seconds / options.requests
-            print(f"{f'{sdk}, {samples} samples':22}{rate:9.0f}{ceiling:10.0f}{shares}{processor:12.1f} ms")
+            processor_ms = 1000 * measured.processor_seconds / options.requests
+            case = f"{sdk}, {samples} samples"
+            print(f"{case:22}{rate:9.0f}{ceiling:10.0f}{shares}{processor_ms:12.1f} ms")
 
 
 if __name__ == "__main__":

@@ -2,44 +2,55 @@
 
     python examples/ray_data.py DOCS OUT --schema schema.json --model openai:NAME --store postgresql://...
 
-DOCS is as for `llmconf run`, and OUT gets the same result lines, in any order. Ray schedules the work, and
-does it again when a worker dies. The store has every reply, so that costs only what was in flight.
+DOCS is JSON Lines as for `llmconf run`, plain or in a .gz file. OUT gets the same result lines, in any order.
+Ray schedules the work, and does it again when a worker dies. The store has every reply, so that costs only
+the requests that were in flight.
 Set RAY_ADDRESS to use a running cluster. Its nodes need llmconf, and the provider's key in their environment.
 """
 
 import argparse
+import gzip
 import json
-import pickle
 import sys
 from pathlib import Path
 
 import ray
 
 from llmconf import Store
-from llmconf._documents.sources import read_documents
-from llmconf._schema import compile_schema
-from llmconf._scoring.options import Options
-from llmconf.runs._budget import Budget
-from llmconf.runs._driver import Driver
-from llmconf.runs._model_spec import ModelSpec
-from llmconf.runs._runner import Runner
-from llmconf.runs._task import Task
+from llmconf.runs import run
 
 
 class Extract:
-    """One on each worker, with its own connections to the provider and the store."""
+    """Each worker has one of these, with its own connections to the store."""
 
     def __init__(self, schema: dict, options: argparse.Namespace) -> None:
-        compiled = compile_schema(schema)
-        self.runner = Runner(Store(options.store)._database, Task(compiled, Options()))
-        self.driver = Driver(Budget(ModelSpec(options.model)), options.concurrency)
+        self.schema = schema
+        self.options = options
+        self.store = Store(options.store)
 
     def __call__(self, batch: dict) -> dict:
-        lines = list(self.driver.lines(self.runner, lambda: map(pickle.loads, batch["entry"]), print))
+        documents = [json.loads(line) for line in batch["line"]]
+        options = self.options
+        results = list(
+            run(documents, self.schema, self.store, model=options.model, concurrency=options.concurrency)
+        )
         return {
-            "line": [json.dumps(line.to_dict()) for line in lines],
-            "failed": [bool(line.problem) for line in lines],
+            "line": [json.dumps(result.to_dict()) for result in results],
+            "failed": [bool(result.problem) for result in results],
         }
+
+
+def read_lines(path: str) -> list[str]:
+    """Read JSON Lines, and stop at a damaged line before anything is paid for."""
+    open_file = gzip.open if path.endswith(".gz") else open
+    with open_file(path, "rt", encoding="utf-8-sig") as file:
+        lines = list(file)
+    for number, line in enumerate(lines, 1):
+        try:
+            json.loads(line.strip() or "{}")
+        except ValueError:
+            sys.exit(f"{path} line {number} is not valid JSON")
+    return [line for line in lines if line.strip()]
 
 
 def main() -> None:
@@ -53,9 +64,9 @@ def main() -> None:
     options = parser.parse_args()
     schema = json.loads(Path(options.schema).read_text(encoding="utf-8-sig"))
 
-    # Pickled, so that Arrow does not make one table of truths that differ in shape.
-    entries = [{"entry": pickle.dumps(entry)} for entry in read_documents(options.docs)]
-    results = ray.data.from_items(entries).map_batches(
+    # The documents travel as text, so that Arrow does not make one table of truths that differ in shape.
+    rows = [{"line": line} for line in read_lines(options.docs)]
+    results = ray.data.from_items(rows).map_batches(
         Extract,
         fn_constructor_args=(schema, options),
         compute=ray.data.ActorPoolStrategy(size=options.workers),

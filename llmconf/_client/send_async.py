@@ -1,7 +1,7 @@
-"""Run a draw with an async client: a task for each request."""
+"""Send a sampler's requests with an async client, using one task for each request."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
@@ -16,6 +16,9 @@ from llmconf.providers.reply import Reply, SampleRequest
 
 T = TypeVar("T")
 
+_SendResult = Reply | BaseException | None
+"""None means that the request was cancelled, because another one met a fatal error."""
+
 
 class LoopSemaphores:
     """The limit on requests. An asyncio semaphore serves one loop, and a client may outlive its loop."""
@@ -25,15 +28,19 @@ class LoopSemaphores:
         self._by_loop: dict[asyncio.AbstractEventLoop, asyncio.Semaphore] = {}
 
     def here(self) -> asyncio.Semaphore:
-        loop = asyncio.get_running_loop()
-        if loop not in self._by_loop:
-            running = {each: slots for each, slots in self._by_loop.items() if not each.is_closed()}
-            self._by_loop = running | {loop: asyncio.Semaphore(self._size)}
-        return self._by_loop[loop]
+        """Return the semaphore of the running loop."""
+        running = asyncio.get_running_loop()
+        if running not in self._by_loop:
+            still_open = {loop: slots for loop, slots in self._by_loop.items() if not loop.is_closed()}
+            self._by_loop = still_open | {running: asyncio.Semaphore(self._size)}
+        return self._by_loop[running]
 
 
 async def off_loop(work: Callable[[], T]) -> T:
-    """In a thread of its own. A stalled store must not fill the loop's threads, which resolve names."""
+    """Do blocking work in a new thread.
+
+    The loop's own threads resolve host names, so a stalled store must not use them up.
+    """
     executor = ThreadPoolExecutor(1, "llmconf")
     future = executor.submit(copy_context().run, work)
     try:
@@ -43,84 +50,104 @@ async def off_loop(work: Callable[[], T]) -> T:
 
 
 async def run(
-    draw: Sampler, sender: Sender, slots: asyncio.Semaphore, on_reply: Callable[[Reply], None] | None
+    sampler: Sampler, sender: Sender, semaphore: asyncio.Semaphore, on_reply: Callable[[Reply], None] | None
 ) -> None:
-    while asks := await _next_requests(draw):
-        await _together(asks, draw, sender, slots, on_reply)
-
-
-async def _next_requests(draw: Sampler) -> list[SampleRequest]:
-    # Only "auto" scores the samples in hand, which reads the store.
-    if draw.replies and draw.plan.job.options.n_samples == "auto":
-        return await off_loop(draw.next_requests)
-    return draw.next_requests()
-
-
-async def _together(
-    asks: list[SampleRequest],
-    draw: Sampler,
-    sender: Sender,
-    slots: asyncio.Semaphore,
-    on_reply: Callable[[Reply], None] | None,
-) -> None:
-    idle: dict[SampleRequest, asyncio.Task[None]] = {}
-    """The asks with no request in flight. After a fatal error they are dropped; the others are paid for."""
-    waiting = set(asks)
-    arrived: asyncio.Queue[tuple[SampleRequest, Reply | BaseException | None]] = asyncio.Queue()
-
-    async def attempt(ask: SampleRequest) -> Reply:
-        async with slots:
-            task = idle.pop(ask)
-            try:
-                with sender.sending(ask) as arguments:
-                    raw = await sender.create(**arguments)
-            finally:
-                idle[ask] = task
-        return sender.read(ask, raw)
-
-    fatal = asyncio.Event()
-    options = sender.retrying()
-    # A request that is in flight at a fatal error may still fail, and must not then wait to try again.
-    options["retry"] &= tenacity.retry_if_exception(lambda _: not fatal.is_set())
-
-    async def send(ask: SampleRequest) -> None:
+    """Send rounds of requests until the sampler wants no more. `on_reply` runs in a thread."""
+    while requests := await _next_requests(sampler):
+        tasks = _RequestTasks(requests, sender, semaphore)
         try:
-            outcome: Reply | BaseException = await tenacity.AsyncRetrying(**options)(attempt, ask)
+            await _receive(tasks, sampler, sender, on_reply)
+        finally:
+            await tasks.cancel()
+
+
+async def _next_requests(sampler: Sampler) -> list[SampleRequest]:
+    # Only "auto" scores the samples so far, which reads the store.
+    if sampler.replies and sampler.plan.job.options.n_samples == "auto":
+        return await off_loop(sampler.next_requests)
+    return sampler.next_requests()
+
+
+async def _receive(
+    tasks: "_RequestTasks", sampler: Sampler, sender: Sender, on_reply: Callable[[Reply], None] | None
+) -> None:
+    """Tell the sampler of each result as it comes, until the round is over or the deadline passes."""
+    while tasks.unanswered:
+        try:
+            request, result = await tasks.next_result()
+        except TimeoutError:
+            sampler.stop()
+            for request in tasks.unanswered:
+                sampler.failed(request, sender.timed_out())
+            return
+        if isinstance(result, Reply):
+            sampler.answered(result)
+            if on_reply:
+                await off_loop(partial(on_reply, result))
+        elif result is not None:
+            sampler.failed(request, result)
+
+
+class _RequestTasks:
+    """The tasks of one round, which start at once, and the queue that their results arrive on."""
+
+    def __init__(
+        self, requests: Sequence[SampleRequest], sender: Sender, semaphore: asyncio.Semaphore
+    ) -> None:
+        self.unanswered = set(requests)
+        self._sender = sender
+        self._semaphore = semaphore
+        self._results: asyncio.Queue[tuple[SampleRequest, _SendResult]] = asyncio.Queue()
+        self._in_flight: set[SampleRequest] = set()
+        self._met_fatal_error = False
+        self._retry_options = sender.retrying()
+        # A request that is in flight at a fatal error may still fail, and must not then wait to try again.
+        self._retry_options["retry"] &= tenacity.retry_if_exception(lambda _: not self._met_fatal_error)
+        self._tasks = {request: asyncio.create_task(self._send(request)) for request in requests}
+
+    async def next_result(self) -> tuple[SampleRequest, Reply | Exception | None]:
+        """Wait for the next request to end. Raises `TimeoutError` at the sender's deadline."""
+        async with asyncio.timeout(self._sender.remaining()):
+            request, result = await self._results.get()
+        self.unanswered.discard(request)
+        if not isinstance(result, Reply | Exception | None):
+            raise result
+        return request, result
+
+    async def cancel(self) -> None:
+        """Cancel the tasks that still run, and wait for them to end."""
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.wait(self._tasks.values())
+
+    async def _send(self, request: SampleRequest) -> None:
+        result: _SendResult
+        try:
+            result = await tenacity.AsyncRetrying(**self._retry_options)(self._attempt, request)
         except Exception as error:
-            outcome = error
+            result = error
             if _errors.is_fatal(error):
-                fatal.set()
-                for other, task in idle.items():
-                    if other != ask and task.cancel():
-                        arrived.put_nowait((other, None))
+                self._cancel_waiting(failed=request)
         except asyncio.CancelledError:
             raise
         except BaseException as error:
-            outcome = error
-        arrived.put_nowait((ask, outcome))
+            # Left in this task, it would keep the caller waiting for ever.
+            result = error
+        self._results.put_nowait((request, result))
 
-    idle.update((ask, asyncio.create_task(send(ask))) for ask in asks)
-    tasks = list(idle.values())
-    try:
-        while waiting:
+    async def _attempt(self, request: SampleRequest) -> Reply:
+        async with self._semaphore:
+            self._in_flight.add(request)
             try:
-                async with asyncio.timeout(sender.remaining()):
-                    ask, outcome = await arrived.get()
-            except TimeoutError:
-                draw.stop()
-                for ask in waiting:
-                    draw.failed(ask, sender.timed_out())
-                return
-            waiting.discard(ask)
-            if isinstance(outcome, Reply):
-                draw.answered(outcome)
-                if on_reply:
-                    await off_loop(partial(on_reply, outcome))
-            elif isinstance(outcome, Exception):
-                draw.failed(ask, outcome)
-            elif outcome:
-                raise outcome
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
+                with self._sender.sending(request) as arguments:
+                    response = await self._sender.create(**arguments)
+            finally:
+                self._in_flight.discard(request)
+        return self._sender.read(request, response)
+
+    def _cancel_waiting(self, failed: SampleRequest) -> None:
+        """Drop the requests that wait for a slot or a retry. Those in flight are paid for, so they go on."""
+        self._met_fatal_error = True
+        for request, task in self._tasks.items():
+            if request != failed and request not in self._in_flight and task.cancel():
+                self._results.put_nowait((request, None))

@@ -1,12 +1,13 @@
-"""Send requests with a sync client: a thread for each."""
+"""Send a sampler's requests with a sync client, using one thread for each request."""
 
 import queue
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import copy_context
 from functools import partial
+from typing import Protocol
 
 import tenacity
 
@@ -15,108 +16,167 @@ from llmconf._client.transport import Sender
 from llmconf.providers import _errors
 from llmconf.providers.reply import Reply, SampleRequest
 
-_GLANCE = 0.05
-"""Seconds between looks at whether to stop, and the time that a stopped thread gets to end."""
+_POLL_SECONDS = 0.05
+"""How often a request that waits for a semaphore checks whether sending has stopped."""
+_JOIN_SECONDS = 0.1
+"""How long stopped threads get to end. This is long enough for each to check once."""
 
-SendResult = Reply | Exception | None
-"""None: the request was not sent, or not sent again, since sending had stopped."""
+_SendResult = Reply | Exception | None
+"""None means that the request was not sent, or not sent again, because sending had stopped."""
+_Send = Callable[[SampleRequest], _SendResult]
+
+
+class Limiter(Protocol):
+    """Decides when the requests of one document may go out."""
+
+    @property
+    def stopped(self) -> threading.Event:
+        """Nothing is sent once this is set. The loop sets it when it leaves requests unanswered."""
+
+    def admit(self, requests: Sequence[SampleRequest]) -> AbstractContextManager[Sequence[SampleRequest]]:
+        """Surround a round of requests, and give those that go out now. The rest come in a later round."""
+
+    def attempt(self) -> AbstractContextManager[bool]:
+        """Surround one attempt at a request, in that request's thread, and say whether to make it."""
+
+
+class _SemaphoreLimiter:
+    """The limit of a wrapped client: each attempt takes a slot of a semaphore that all its calls share."""
+
+    def __init__(self, semaphore: threading.Semaphore, sampler: Sampler) -> None:
+        self.stopped = threading.Event()
+        self._semaphore = semaphore
+        self._sampler = sampler
+
+    @contextmanager
+    def admit(self, requests: Sequence[SampleRequest]) -> Iterator[Sequence[SampleRequest]]:
+        yield requests
+        if self.stopped.is_set():
+            # After a timeout or a fatal error, the call goes on with the samples that it has.
+            self._sampler.stop()
+
+    @contextmanager
+    def attempt(self) -> Iterator[bool]:
+        while not self._semaphore.acquire(timeout=_POLL_SECONDS):
+            if self.stopped.is_set():
+                yield False
+                return
+        try:
+            yield not self.stopped.is_set()
+        except Exception as error:
+            if _errors.is_fatal(error):
+                self.stopped.set()
+            raise
+        finally:
+            self._semaphore.release()
 
 
 def run(
-    draw: Sampler, sender: Sender, slots: threading.Semaphore, on_reply: Callable[[Reply], None] | None
-) -> None:
-    stop = threading.Event()
-    while asks := draw.next_requests():
-        with closing(send_together(asks, sender, stop, slots)) as arrivals:
-            for ask, outcome in arrivals:
-                if isinstance(outcome, Reply):
-                    draw.answered(outcome)
-                    if on_reply:
-                        on_reply(outcome)
-                elif outcome:
-                    draw.failed(ask, outcome)
-        if stop.is_set():
-            draw.stop()
-
-
-def send_together(
-    asks: Sequence[SampleRequest],
+    sampler: Sampler,
     sender: Sender,
-    stop: threading.Event,
-    slots: threading.Semaphore | None = None,
-) -> Generator[tuple[SampleRequest, SendResult], None, None]:
-    """Send the asks together, and give each one's outcome as it comes.
+    limiter: Limiter | threading.Semaphore,
+    on_reply: Callable[[Reply], Reply | None] | None,
+) -> None:
+    """Send rounds of requests until the sampler wants no more.
 
-    Nothing goes out once `stop` is set. A fatal error sets it, as do the deadline and closing this early.
+    `on_reply` gets each reply as it arrives, in the caller's thread. If it returns a `Reply`, the sampler
+    gets that one instead.
     """
-    send = partial(_send, sender, stop, slots)
-    if len(asks) == 1 and sender.remaining() is None:
-        # In the caller's own thread, Ctrl-C ends the request as it does a plain one.
-        yield asks[0], send(asks[0])
-        return
-    arrived: queue.SimpleQueue[tuple[SampleRequest, SendResult | BaseException]] = queue.SimpleQueue()
-    waiting = list(asks)
-    threads: list[threading.Thread] = []
+    if isinstance(limiter, threading.Semaphore):
+        limiter = _SemaphoreLimiter(limiter, sampler)
+    while requests := sampler.next_requests():
+        with limiter.admit(requests) as admitted, closing(_send_round(admitted, sender, limiter)) as results:
+            for request, result in results:
+                if isinstance(result, Reply):
+                    replacement = on_reply(result) if on_reply else None
+                    sampler.answered(replacement if isinstance(replacement, Reply) else result)
+                elif result is not None:
+                    sampler.failed(request, result)
 
-    def work(ask: SampleRequest) -> None:
+
+def _send_round(
+    requests: Sequence[SampleRequest], sender: Sender, limiter: Limiter
+) -> Generator[tuple[SampleRequest, _SendResult], None, None]:
+    """Send the requests together, and give each result as it comes.
+
+    The deadline stops the limiter, and so does closing this generator early.
+    """
+    send = partial(_send_with_retries, sender, limiter)
+    if len(requests) == 1 and sender.remaining() is None:
+        # In the caller's own thread, Ctrl-C ends the request as it does a plain one.
+        yield requests[0], send(requests[0])
+        return
+    threads = _RequestThreads(send)
+    unanswered = list(requests)
+    try:
+        for request in requests:
+            threads.start(request)
+        while unanswered and (arrival := threads.next_result(sender.remaining())):
+            request, result = arrival
+            unanswered.remove(request)
+            yield request, result
+    finally:
+        if unanswered:
+            limiter.stopped.set()
+        threads.join(_JOIN_SECONDS if unanswered else None)
+    for request in unanswered:
+        yield request, sender.timed_out()
+
+
+class _RequestThreads:
+    """The threads of one round, and the queue that their results arrive on."""
+
+    def __init__(self, send: _Send) -> None:
+        self._send = send
+        self._threads: list[threading.Thread] = []
+        self._results: queue.SimpleQueue[tuple[SampleRequest, _SendResult | BaseException]]
+        self._results = queue.SimpleQueue()
+
+    def start(self, request: SampleRequest) -> None:
+        # A blocked read cannot be interrupted, and must not keep the program from exiting.
+        thread = threading.Thread(
+            target=copy_context().run, args=(self._work, request), name="llmconf", daemon=True
+        )
+        thread.start()
+        self._threads.append(thread)
+
+    def next_result(self, timeout: float | None) -> tuple[SampleRequest, _SendResult] | None:
+        """Wait for the next request to end. Returns None if the time runs out first."""
         try:
-            arrived.put((ask, send(ask)))
+            request, result = self._results.get(timeout=timeout)
+        except queue.Empty:
+            return None
+        if not isinstance(result, Reply | Exception | None):
+            raise result
+        return request, result
+
+    def join(self, timeout: float | None) -> None:
+        """Wait for the threads to end. The timeout is for all of them together."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        for thread in self._threads:
+            thread.join(None if deadline is None else max(deadline - time.monotonic(), 0))
+
+    def _work(self, request: SampleRequest) -> None:
+        try:
+            self._results.put((request, self._send(request)))
         except BaseException as error:
             # Such as a test's own failure. Left in this thread, it would keep the caller waiting for ever.
-            arrived.put((ask, error))
-
-    try:
-        for ask in asks:
-            # A blocked read cannot be interrupted, and must not keep the program from exiting.
-            thread = threading.Thread(
-                target=copy_context().run, args=(work, ask), name="llmconf", daemon=True
-            )
-            thread.start()
-            threads.append(thread)
-        while waiting:
-            try:
-                ask, outcome = arrived.get(timeout=sender.remaining())
-            except queue.Empty:
-                break
-            if not isinstance(outcome, Reply | Exception | None):
-                raise outcome
-            waiting.remove(ask)
-            yield ask, outcome
-    finally:
-        if waiting:
-            stop.set()
-        until = time.monotonic() + 2 * _GLANCE
-        for thread in threads:
-            thread.join(max(until - time.monotonic(), 0) if waiting else None)
-    for ask in waiting:
-        yield ask, sender.timed_out()
+            self._results.put((request, error))
 
 
-def _send(
-    sender: Sender, stop: threading.Event, slots: threading.Semaphore | None, ask: SampleRequest
-) -> SendResult:
+def _send_with_retries(sender: Sender, limiter: Limiter, request: SampleRequest) -> _SendResult:
     def attempt() -> Reply | None:
-        while slots and not slots.acquire(timeout=_GLANCE):
-            if stop.is_set():
+        with limiter.attempt() as allowed:
+            if not allowed:
                 return None
-        try:
-            if stop.is_set():
-                return None
-            with sender.sending(ask) as arguments:
-                raw = sender.create(**arguments)
-        except Exception as error:
-            if _errors.is_fatal(error):
-                stop.set()
-            raise
-        finally:
-            if slots:
-                slots.release()
-        return sender.read(ask, raw)
+            with sender.sending(request) as arguments:
+                response = sender.create(**arguments)
+            return sender.read(request, response)
 
-    def pause(seconds: float) -> None:
-        stop.wait(seconds)
+    def sleep(seconds: float) -> None:
+        limiter.stopped.wait(seconds)
 
     try:
-        return tenacity.Retrying(sleep=pause, **sender.retrying())(attempt)
+        return tenacity.Retrying(sleep=sleep, **sender.retrying())(attempt)
     except Exception as error:
         return error

@@ -1,56 +1,163 @@
-"""Progress, rate and spend on standard error: one changing line on a terminal, else a line now and then."""
+"""What `run` and `replay` show besides their results: messages, progress, spending and the estimate."""
 
+import gc
+import json
+import logging
 import shutil
 import sys
 import time
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import Any, NoReturn
 
-from llmconf.runs._runner import RunResult
+import typer
 
-if TYPE_CHECKING:
-    from llmconf.runs._budget import Budget
+from llmconf.runs import CostLimit, Run, RunResult
+from llmconf.runs._results import dollars
 
-_ERASE = "\r\x1b[K"
+_ERASE_LINE = "\r\x1b[K"
+_REDRAW_SECONDS = 0.2
+_LOG_SECONDS = 10.0
+"""The time between status lines where they cannot overwrite each other."""
+_SHORTEST_RUN_SECONDS = 0.001
+"""Keeps the rate finite on a clock that has not moved yet."""
+_GC_THRESHOLD = 20_000
+"""With many documents in flight, the default of 700 has the collector walk the SDK's types too often."""
+_EXIT_INTERRUPTED = 130
+
+
+def print_message(message: str) -> None:
+    _print_over_status(f"llmconf: {message}")
+
+
+def exit_with_estimate(run: Run, as_json: bool) -> NoReturn:
+    """Do what `--dry-run` asks for."""
+    estimate = run.estimate()
+    for message in [*run.truth_warnings(), *estimate.problems]:
+        print_message(message)
+    print(json.dumps(asdict(estimate)) if as_json else estimate)
+    raise typer.Exit(1 if estimate.problems else 0)
 
 
 class Progress:
-    def __init__(self, total: Callable[[], int | None], budget: "Budget | None") -> None:
-        """`total` may read the whole input, so a short run never calls it."""
-        self.done = self.failed = self.stored = 0
-        self._total, self._budget = cache(total), budget
-        # Results that go to the same terminal would land in the middle of the line.
-        self._redraw = sys.stderr.isatty() and not sys.stdout.isatty()
-        self._pause = 0.2 if self._redraw else 10.0
-        self._start = self._shown = time.monotonic()
+    """Shows the status on standard error: one changing line on a terminal, or else a line now and then."""
 
-    def say(self, message: str) -> None:
-        print(_ERASE * self._redraw + f"llmconf: {message}", file=sys.stderr, flush=True)
+    def __init__(self, count_total: Callable[[], int | None], paying_run: Run | None = None) -> None:
+        """`count_total` may read the whole input, so a short run never calls it."""
+        self.done = 0
+        self.failed = 0
+        self._from_store = 0
+        self._count_total = cache(count_total)
+        self._paying_run = paying_run
+        self._interval = _REDRAW_SECONDS if _can_redraw() else _LOG_SECONDS
+        self._started_at = self._shown_at = time.monotonic()
 
-    def count(self, line: RunResult) -> None:
+    def count(self, result: RunResult) -> None:
         self.done += 1
-        self.stored += line.stored
-        if line.problem:
+        if result.stored:
+            self._from_store += 1
+        if result.problem:
             self.failed += 1
-            self.say(line.problem)
-        if time.monotonic() - self._shown > self._pause:
-            status = self._status(self._total())
-            if self._redraw:
-                print(_ERASE + status[: shutil.get_terminal_size().columns - 1], end="", file=sys.stderr)
-            else:
-                print(status, file=sys.stderr)
-            sys.stderr.flush()
-            self._shown = time.monotonic()
+            print_message(result.problem)
+        if time.monotonic() - self._shown_at > self._interval:
+            self._show_status()
 
-    def close(self) -> None:
-        if self.done or (self._budget and self._budget.requests):
-            print(_ERASE * self._redraw + self._status(None), file=sys.stderr)
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Print the summary however the run ends, and give one that ends early its exit code."""
+        try:
+            with _plain_warnings(), _less_garbage_collection():
+                yield
+        except BrokenPipeError:
+            raise
+        except CostLimit as limit:
+            self._show_summary()
+            print_message(str(limit))
+            raise typer.Exit(1) from None
+        except KeyboardInterrupt:
+            self._show_summary()
+            print_message("interrupted. The same command goes on from here.")
+            raise typer.Exit(_EXIT_INTERRUPTED) from None
+        except Exception:
+            self._show_summary()
+            raise
+        self._show_summary()
+
+    def _show_status(self) -> None:
+        status = self._status(self._count_total())
+        if _can_redraw():
+            _print_over_status(status[: shutil.get_terminal_size().columns - 1], end="")
+        else:
+            _print_over_status(status)
+        self._shown_at = time.monotonic()
+
+    def _show_summary(self) -> None:
+        if self.done or (self._paying_run and self._paying_run.requests):
+            _print_over_status(self._status(None))
 
     def _status(self, total: int | None) -> str:
-        count = f"{self.done:,} of {total:,}" if total else f"{self.done:,}"
-        parts = [f"{count} document{'s' * (count != '1')}"]
-        parts += [f"{self.stored:,} from the store"] * bool(self.stored)
-        parts += [f"{self.failed:,} failed"] * bool(self.failed)
-        parts.append(f"{self.done / max(time.monotonic() - self._start, 1e-3):,.1f}/s")
-        return ", ".join([*parts, *([self._budget.summary()] if self._budget else [])])
+        parts = [f"{self.done:,} of {total:,} documents" if total else _counted(self.done, "document")]
+        if self._from_store:
+            parts.append(f"{self._from_store:,} from the store")
+        if self.failed:
+            parts.append(f"{self.failed:,} failed")
+        seconds = max(time.monotonic() - self._started_at, _SHORTEST_RUN_SECONDS)
+        parts.append(f"{self.done / seconds:,.1f}/s")
+        if self._paying_run:
+            parts.append(_spending(self._paying_run))
+        return ", ".join(parts)
+
+
+def _spending(run: Run) -> str:
+    requests = _counted(run.requests, "request")
+    cost = run.cost
+    return f"{requests} at an unknown price" if cost is None else f"{requests}, {dollars(cost)} spent"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _can_redraw() -> bool:
+    """Results that go to the same terminal would land in the middle of a changing line."""
+    return sys.stderr.isatty() and not sys.stdout.isatty()
+
+
+def _print_over_status(text: str, end: str = "\n") -> None:
+    erase = _ERASE_LINE if _can_redraw() else ""
+    print(erase + text, end=end, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Show each warning once, as a plain line."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            print_message(str(message))
+
+    # A failure of the store is raised, so the library need not log it too.
+    logger = logging.getLogger("llmconf")
+    handler = logging.NullHandler()
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show
+            yield
+    finally:
+        logger.removeHandler(handler)
+
+
+@contextmanager
+def _less_garbage_collection() -> Iterator[None]:
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_GC_THRESHOLD)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -1,29 +1,33 @@
-"""`llmconf replay` and `llmconf rebuild`."""
+"""`llmconf replay` and `llmconf rebuild`.
+
+Every command loads this file, so the imports that take time are inside the functions.
+"""
 
 import json
-from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from llmconf.cli import _run_options as shared
 from llmconf.cli._fit import describe
 from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, ClassOption, JsonOption, StoreOption
+from llmconf.cli._run_options import RunOptions, with_run_options
 from llmconf.errors import InputError
 
 if TYPE_CHECKING:
     from llmconf.runs._compare import Comparison
-    from llmconf.runs.replay import ReplayReport
+    from llmconf.runs.replay import Replay, ReplayReport
     from llmconf.store._database import Database
 
 app = typer.Typer()
 
-_WITH_CALL = {"doc_class", "call", "limit", "concurrency", "store", "as_json"}
+_COLUMN_WIDTH = 8
 
 
 @app.command()
+@with_run_options
 def replay(
-    context: typer.Context,
+    options: RunOptions,
     doc_class: ClassOption,
     call: Annotated[
         str | None,
@@ -31,81 +35,75 @@ def replay(
     ] = None,
     schema: Annotated[str | None, typer.Option(help="A new schema. By default, the stored one.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only this many of the newest documents.")] = None,
-    model: shared.ModelOption = None,
-    samples: shared.SamplesOption = "5",
-    temperature: shared.TemperatureOption = None,
-    max_tokens: shared.MaxTokensOption = None,
-    option: shared.ParametersOption = None,
-    api: shared.ApiOption = None,
-    no_evidence: shared.NoEvidenceOption = False,
-    prompt_version: shared.PromptVersionOption = None,
-    rules: shared.RulesOption = None,
-    signals: shared.SignalsOption = None,
-    borrow_from: shared.BorrowOption = None,
-    concurrency: shared.ConcurrencyOption = 64,
-    max_cost: shared.MaxCostOption = None,
-    price: shared.PriceOption = None,
-    dry_run: shared.DryRunOption = False,
-    batch: shared.BatchOption = False,
-    abandon_batches: shared.AbandonOption = False,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
     """Run a class's labelled documents through a new prompt or model, refit, and compare old with new."""
+    from llmconf.runs.replay import Replay
     from llmconf.store._database import Database
 
-    if (call is None) == (model is None):
+    if (call is None) == (options.model is None):
         raise InputError("give either --model, or --call module:function for a prompt of your own")
-    for parameter in context.command.params if call else ():
-        # Above all, a limit on cost must not be ignored.
-        if parameter.name not in _WITH_CALL and context.params[str(parameter.name)] not in (
-            parameter.default,
-            (),
-        ):
-            raise InputError(
-                f"{parameter.opts[0]} does not apply to --call, whose function makes the request"
-            )
+    if call is not None:
+        _refuse_request_options(options, schema)
     with Database(store, create=False, durable=False) as database:
-        report = (_through_call if call else _through_model)(database, context.params)
+        if call is not None:
+            report = _replay_with_call(database, doc_class, call, limit, options.concurrency)
+        else:
+            report = _replay_with_model(Replay(database, doc_class, limit), schema, options, as_json)
     print(json.dumps(report.to_dict()) if as_json else _describe(report))
-    raise typer.Exit(int(bool(report.problems)))
+    raise typer.Exit(1 if report.problems else 0)
 
 
-def _through_call(database: "Database", given: dict[str, Any]) -> "ReplayReport":
+def _refuse_request_options(options: RunOptions, schema: str | None) -> None:
+    """The user's function cannot honour them, and above all a limit on cost must not be ignored."""
+    refused = [name for name in options.changed() if name != "--concurrency"]
+    if schema is not None:
+        refused.insert(0, "--schema")
+    if refused:
+        raise InputError(f"{refused[0]} does not apply to --call, whose function makes the request")
+
+
+def _replay_with_call(
+    database: "Database", doc_class: str, function_name: str, limit: int | None, concurrency: int
+) -> "ReplayReport":
     from llmconf.cli._loading import load_object
     from llmconf.cli._progress import Progress
     from llmconf.runs.replay import replay
 
-    if not callable(call := load_object(given["call"])):
-        raise InputError(f"{given['call']} is not a function")
-    progress = Progress(lambda: None, None)
-    options = {name: given[name] for name in ("limit", "concurrency")}
-    with shared.reporting(progress.say, progress.close):
-        return replay(database, given["doc_class"], call, on_line=progress.count, **options)
+    call = load_object(function_name)
+    if not callable(call):
+        raise InputError(f"{function_name} is not a function")
+    progress = Progress(lambda: None)
+    with progress.reporting():
+        return replay(database, doc_class, call, limit=limit, concurrency=concurrency, on_line=progress.count)
 
 
-def _through_model(database: "Database", given: dict[str, Any]) -> "ReplayReport":
+def _replay_with_model(
+    work: "Replay", schema_name: str | None, options: RunOptions, as_json: bool
+) -> "ReplayReport":
     from llmconf.cli._loading import load_schema
-    from llmconf.cli._progress import Progress
-    from llmconf.runs._estimate import estimate
-    from llmconf.runs._runner import Runner
-    from llmconf.runs.replay import Replay
+    from llmconf.cli._progress import Progress, exit_with_estimate, print_message
 
-    work = Replay(database, given["doc_class"], given["limit"])
-    schema = load_schema(given["schema"]) if given["schema"] else database.get(work.documents[-1].id).schema
-    runner, driver = Runner(database, shared.task_of(given, schema)), shared.driver_of(given)
-    todo = work.lacking(driver.budget.model.pipeline(runner.task).version if driver.budget else None)
-    progress = Progress(lambda: len(todo), driver.budget)
-    if given["dry_run"]:
-        found = estimate(runner, work.entries(todo), driver.budget)
-        shared.show_estimate(found, given["as_json"], progress.say)
-    with (
-        shared.reporting(progress.say, progress.close),
-        closing(driver.lines(runner, lambda: work.entries(todo), progress.say)) as lines,
-    ):
-        for document, line in zip(todo, lines, strict=True):
-            work.take(document, line)
-            progress.count(line)
+    schema = load_schema(schema_name) if schema_name else work.database.get(work.documents[-1].id).schema
+    make_run = partial(
+        options.make_run,
+        schema=schema,
+        store=work.database,
+        schema_name=schema_name,
+        doc_class=work.doc_class,
+        on_message=print_message,
+    )
+    # A run of no documents tells which pipeline the options stand for.
+    documents = work.remaining(make_run([]).pipeline_version)
+    results = make_run(work.inputs(documents))
+    if options.dry_run:
+        exit_with_estimate(results, as_json)
+    progress = Progress(lambda: len(documents), results)
+    with progress.reporting(), results:
+        for document, result in zip(documents, results, strict=True):
+            work.record(document, result)
+            progress.count(result)
     return work.finish()
 
 
@@ -114,30 +112,36 @@ def _describe(report: "ReplayReport") -> str:
         return f"None of the {report.documents:,} documents came through with a label, so nothing was fitted."
     if report.comparison is None:
         return f"{describe(report.fit)}\n\nThe pipeline has not changed, so there is nothing to compare."
-    return f"{describe(report.fit)}\n\n{_table(report.comparison)}"
+    return f"{describe(report.fit)}\n\n{_describe_comparison(report.comparison)}"
 
 
-def _table(found: "Comparison") -> str:
-    old, new = found.old, found.new
-    rows = [("Accuracy", old.accuracy, new.accuracy)]
-    rows += [(f"  {name}", share, new.by_field.get(name)) for name, share in old.by_field.items()]
-    rows += [
-        (f"{name}, held out", getattr(old, name.lower()), getattr(new, name.lower()))
-        for name in ("Brier", "ECE", "AUROC")
+def _describe_comparison(comparison: "Comparison") -> str:
+    old, new = comparison.old, comparison.new
+    rows = [
+        ("Accuracy", old.accuracy, new.accuracy),
+        *((f"  {field}", accuracy, new.by_field.get(field)) for field, accuracy in old.by_field.items()),
+        ("Brier, held out", old.brier, new.brier),
+        ("ECE, held out", old.ece, new.ece),
+        ("AUROC, held out", old.auroc, new.auroc),
     ]
     width = max(len(name) for name, _, _ in rows)
-    return "\n".join(
-        [
-            f"Old ({old.pipeline.model}) and new ({new.pipeline.model}) on the same "
-            f"{found.documents:,} documents. Changed: {', '.join(found.changed)}.",
-            f"  {'':<{width}}{'old':>8}{'new':>8}",
-            *(
-                f"  {name:<{width}}" + "".join(f"{'n/a':>8}" if f is None else f"{f:8.4f}" for f in figures)
-                for name, *figures in rows
-            ),
-            f"  Outside list rows, {found.fixed:,} fields became right and {found.broken:,} became wrong.",
-        ]
+    lines = [
+        f"Old ({old.pipeline.model}) and new ({new.pipeline.model}) on the same "
+        f"{comparison.documents:,} documents. Changed: {', '.join(comparison.changed)}.",
+        f"  {'':<{width}}{'old':>{_COLUMN_WIDTH}}{'new':>{_COLUMN_WIDTH}}",
+    ]
+    for name, old_figure, new_figure in rows:
+        lines.append(f"  {name:<{width}}{_cell(old_figure)}{_cell(new_figure)}")
+    lines.append(
+        f"  Outside list rows, {comparison.fixed:,} fields became right "
+        f"and {comparison.broken:,} became wrong."
     )
+    return "\n".join(lines)
+
+
+def _cell(figure: float | None) -> str:
+    text = "n/a" if figure is None else f"{figure:.4f}"
+    return text.rjust(_COLUMN_WIDTH)
 
 
 @app.command()

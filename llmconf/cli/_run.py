@@ -1,26 +1,21 @@
-"""`llmconf run`."""
+"""`llmconf run`: parse the options, call `llmconf.runs.run`, and print its results."""
 
 import json
-from contextlib import closing
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from llmconf.cli import _run_options as shared
 from llmconf.cli._conventions import DateOrderOption, DecimalOption, PercentOption
 from llmconf.cli._options import DEFAULT_STORE, StoreOption
-from llmconf.errors import InputError, StoreError
-
-if TYPE_CHECKING:
-    from llmconf.store._database import Database
+from llmconf.cli._run_options import RunOptions, TruthOptions, with_run_options
 
 app = typer.Typer()
 
 
 @app.command()
+@with_run_options
 def run(
-    context: typer.Context,
+    options: RunOptions,
     docs: Annotated[
         str, typer.Argument(metavar="DOCS", help="JSON Lines, plain or gzipped, a folder of OCR files, or -.")
     ],
@@ -32,75 +27,34 @@ def run(
     date_order: DateOrderOption = None,
     decimal: DecimalOption = None,
     percent: PercentOption = None,
-    model: shared.ModelOption = None,
-    samples: shared.SamplesOption = "5",
-    temperature: shared.TemperatureOption = None,
-    max_tokens: shared.MaxTokensOption = None,
-    option: shared.ParametersOption = None,
-    api: shared.ApiOption = None,
-    no_evidence: shared.NoEvidenceOption = False,
-    prompt_version: shared.PromptVersionOption = None,
-    rules: shared.RulesOption = None,
-    signals: shared.SignalsOption = None,
-    borrow_from: shared.BorrowOption = None,
-    concurrency: shared.ConcurrencyOption = 64,
-    max_cost: shared.MaxCostOption = None,
-    price: shared.PriceOption = None,
-    dry_run: shared.DryRunOption = False,
-    batch: shared.BatchOption = False,
-    abandon_batches: shared.AbandonOption = False,
     store: StoreOption = DEFAULT_STORE,
     as_json: Annotated[bool, typer.Option("--json", help="Print the estimate of --dry-run as JSON.")] = False,
 ) -> None:
     """Score each document, and print one JSON line for each. Run again, it pays only for what is missing."""
-    from llmconf._documents.sources import count_documents, read_documents
+    # Every command loads this file, and the others should not wait for these imports.
+    from llmconf._documents.sources import count_documents
     from llmconf.cli._loading import load_schema
-    from llmconf.cli._progress import Progress
-    from llmconf.runs._runner import Runner
-    from llmconf.store._database import Database
+    from llmconf.cli._progress import Progress, exit_with_estimate, print_message
 
-    task, driver = shared.task_of(context.params, load_schema(schema)), shared.driver_of(context.params)
-    # A mistyped name fails here, before a store is made for it.
-    read_documents(docs)
-    if batch and not dry_run and not (Path(docs).is_file() or Path(docs).is_dir()):
-        raise InputError("--batch reads the documents more than once, so it needs a file or a folder")
-    labels = None
-    if truth:
-        from llmconf._labels.gold import read_truth
-        from llmconf._spreadsheets import Conventions
-
-        labels = read_truth(truth, task.schema, Conventions(date_order, decimal, percent))
-    progress = Progress(lambda: count_documents(docs), driver.budget)
-    with _if_there(store) if dry_run else Database(store, durable=False) as database:
-        runner = Runner(database, task, labels)
-        if dry_run:
-            from llmconf.runs._estimate import estimate
-
-            found = estimate(runner, read_documents(docs), driver.budget)
-            for note in labels.report() if labels else ():
-                progress.say(note)
-            shared.show_estimate(found, as_json, progress.say)
-        with (
-            shared.reporting(progress.say, progress.close),
-            closing(driver.lines(runner, lambda: read_documents(docs), progress.say)) as lines,
-        ):
-            for line in lines:
-                print(json.dumps(line.to_dict()) + "\n", end="", flush=True)
-                progress.count(line)
-    for note in [*(labels.report() if labels else ()), *[f"{docs} has no documents"] * (not progress.done)]:
-        progress.say(note)
-    raise typer.Exit(int(bool(progress.failed)))
-
-
-def _if_there(store: str) -> "Database":
-    """A dry run makes no store."""
-    from llmconf.store._database import Database
-
-    database = Database(store, create=False)
-    try:
-        database.classes()
-    except StoreError as error:
-        if not str(error).startswith("no store"):
-            raise
-        return Database(":memory:")
-    return database
+    results = options.make_run(
+        docs,
+        load_schema(schema),
+        store,
+        schema_name=schema,
+        doc_class=doc_class,
+        on_message=print_message,
+        truth=TruthOptions(truth, date_order, decimal, percent),
+    )
+    if options.dry_run:
+        exit_with_estimate(results, as_json)
+    progress = Progress(lambda: count_documents(docs), results if options.model else None)
+    with progress.reporting(), results:
+        for result in results:
+            # One write for each line, so that an interrupt cannot come between the line and its end.
+            print(json.dumps(result.to_dict()) + "\n", end="", flush=True)
+            progress.count(result)
+    for warning in results.truth_warnings():
+        print_message(warning)
+    if not progress.done:
+        print_message(f"{docs} has no documents")
+    raise typer.Exit(1 if progress.failed else 0)

@@ -1,174 +1,180 @@
-"""The options that `run` and `replay` share, and the objects that they stand for."""
+"""The options that `run` and `replay` share, and how they become the arguments of `llmconf.runs.run`."""
 
-import gc
+import functools
+import inspect
 import json
-import logging
-import math
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from llmconf.errors import InputError
+from llmconf.runs._defaults import DEFAULT_CONCURRENCY, MAX_CONCURRENCY
 
 if TYPE_CHECKING:
-    from llmconf._schema import Schema
-    from llmconf.runs._driver import Driver
-    from llmconf.runs._estimate import Estimate
-    from llmconf.runs._task import Task
+    from llmconf._scoring.options import SampleCount
+    from llmconf.runs import Run
+    from llmconf.runs._inputs import Documents
+    from llmconf.store._database import StoreLocation
 
 
-def _option(name: str, metavar: str | None, text: str, panel: str, **checks: Any) -> Any:
+def _option(panel: str, name: str, metavar: str | None, text: str, **checks: Any) -> Any:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel, **checks)
 
 
-ModelOption = Annotated[
-    str | None, _option("--model", "PROVIDER:NAME", "openai:NAME or anthropic:NAME.", "ModelSpec")
-]
-SamplesOption = Annotated[str, _option("--samples", "N|auto", "Samples for each document.", "ModelSpec")]
-TemperatureOption = Annotated[
-    float | None, _option("--temperature", None, "Of the first sample.", "ModelSpec", min=0)
-]
-MaxTokensOption = Annotated[
-    int | None, _option("--max-tokens", None, "The longest reply.", "ModelSpec", min=1)
-]
-ParametersOption = Annotated[
-    list[str] | None,
-    _option("--option", "NAME=VALUE", "Another parameter of the API. Repeatable.", "ModelSpec"),
-]
-ApiOption = Annotated[str | None, _option("--api", "chat|responses", "Which of OpenAI's APIs.", "ModelSpec")]
-NoEvidenceOption = Annotated[
-    bool, _option("--no-evidence", None, "Ask for no quotes or self-reported scores.", "ModelSpec")
-]
-PromptVersionOption = Annotated[
-    str | None, _option("--prompt-version", "NAME", "Names the prompt. Each name has its own fit.", "Scoring")
-]
-RulesOption = Annotated[str | None, _option("--rules", "module:name", "A list of llmconf.Rule.", "Scoring")]
-SignalsOption = Annotated[
-    str | None, _option("--signals", "module:name", "A dict of your own signals.", "Scoring")
-]
-BorrowOption = Annotated[
-    str | None, _option("--borrow-from", "CLASS", "Use its fit until this class has one.", "Scoring")
-]
-ConcurrencyOption = Annotated[
-    int, _option("--concurrency", None, "Requests in flight at once.", "Spending", min=1, max=1024)
-]
-MaxCostOption = Annotated[
-    float | None, _option("--max-cost", "DOLLARS", "Stop before spending more.", "Spending", min=0)
-]
-PriceOption = Annotated[
-    str | None, _option("--price", "INPUT,OUTPUT", "Dollars per million tokens, if not listed.", "Spending")
-]
-DryRunOption = Annotated[bool, _option("--dry-run", None, "Estimate the cost, and send nothing.", "Spending")]
-BatchOption = Annotated[bool, _option("--batch", None, "Use the batch API, at half the price.", "Spending")]
-AbandonOption = Annotated[
-    bool, _option("--abandon-batches", None, "Forget the batches that are not collected.", "Spending")
-]
+_model = functools.partial(_option, "Model")
+_scoring = functools.partial(_option, "Scoring")
+_spending = functools.partial(_option, "Spending")
 
 
-def task_of(given: Mapping[str, Any], schema: "Schema") -> "Task":
-    """`given` holds a command's parameters by name."""
-    from llmconf._schema import Rule
-    from llmconf._scoring.options import DEFAULT_OPTIONS
-    from llmconf.cli._loading import code_version, load_object
-    from llmconf.runs._task import Task
+@dataclass(frozen=True)
+class TruthOptions:
+    """The file of right answers, and how to read its ambiguous cells."""
 
-    samples = given["samples"]
-    if samples != "auto" and not (samples.isdecimal() and int(samples)):
-        raise InputError(f"--samples must be a whole number from 1, or auto, not {samples!r}")
-    rules = load_object(given["rules"]) if given["rules"] else ()
-    keywords = {
-        **given,
-        "n_samples": samples if samples == "auto" else int(samples),
-        "rules": [rules] if isinstance(rules, Rule) else rules,
-        "signals": load_object(given["signals"]) if given["signals"] else None,
-    }
-    code = code_version(given["schema"], given["rules"], given["signals"])
-    return Task(schema, DEFAULT_OPTIONS.updated(keywords), code)
+    file: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    percent: str | None = None
 
 
-def driver_of(given: Mapping[str, Any]) -> "Driver":
-    from llmconf.runs._driver import Driver
-
-    if given["model"] is None:
-        if given["batch"]:
-            raise InputError("--batch needs --model")
-        return Driver()
-    from llmconf.runs._budget import Budget
-    from llmconf.runs._model_spec import ModelSpec
-
-    if not all(math.isfinite(given[name] or 0) for name in ("max_cost", "temperature")):
-        raise InputError("--max-cost and --temperature take a finite number")
-    options = dict(map(_parameter, given["option"] or ()))
-    if given["temperature"] is not None:
-        options["temperature"] = given["temperature"]
-    model = ModelSpec(given["model"], options, given["max_tokens"], not given["no_evidence"], given["api"])
-    budget = Budget(model, given["max_cost"], given["price"] and _rates(given["price"]), given["batch"])
-    return Driver(budget, given["concurrency"], given["abandon_batches"])
+_NO_TRUTH = TruthOptions()
 
 
-def _parameter(given: str) -> tuple[str, Any]:
-    name, equals, value = given.partition("=")
+@dataclass(frozen=True)
+class RunOptions:
+    """Each field is the option of the same name, as it was typed."""
+
+    model: Annotated[str | None, _model("--model", "PROVIDER:NAME", "openai:NAME or anthropic:NAME.")] = None
+    samples: Annotated[str, _model("--samples", "N|auto", "Samples for each document.")] = "5"
+    temperature: Annotated[
+        float | None, _model("--temperature", None, "The first sample's temperature.", min=0)
+    ] = None
+    max_tokens: Annotated[int | None, _model("--max-tokens", None, "The longest reply.", min=1)] = None
+    option: Annotated[
+        list[str] | None, _model("--option", "NAME=VALUE", "Another parameter of the API. Repeatable.")
+    ] = None
+    api: Annotated[str | None, _model("--api", "chat|responses", "Which of OpenAI's APIs.")] = None
+    no_evidence: Annotated[
+        bool, _model("--no-evidence", None, "Ask for no quotes or self-reported scores.")
+    ] = False
+    prompt_version: Annotated[
+        str | None, _scoring("--prompt-version", "NAME", "Names the prompt. Each name has its own fit.")
+    ] = None
+    rules: Annotated[str | None, _scoring("--rules", "module:name", "A list of llmconf.Rule.")] = None
+    signals: Annotated[str | None, _scoring("--signals", "module:name", "A dict of your own signals.")] = None
+    borrow_from: Annotated[
+        str | None, _scoring("--borrow-from", "CLASS", "Use its fit until this class has one.")
+    ] = None
+    concurrency: Annotated[
+        int, _spending("--concurrency", None, "Requests in flight at once.", min=1, max=MAX_CONCURRENCY)
+    ] = DEFAULT_CONCURRENCY
+    max_cost: Annotated[
+        float | None, _spending("--max-cost", "DOLLARS", "Stop before spending more.", min=0)
+    ] = None
+    price: Annotated[
+        str | None, _spending("--price", "INPUT,OUTPUT", "Dollars per million tokens, if not listed.")
+    ] = None
+    dry_run: Annotated[bool, _spending("--dry-run", None, "Estimate the cost, and send nothing.")] = False
+    batch: Annotated[bool, _spending("--batch", None, "Use the batch API, at half the price.")] = False
+    abandon_batches: Annotated[
+        bool, _spending("--abandon-batches", None, "Forget the batches that are not collected.")
+    ] = False
+
+    def changed(self) -> list[str]:
+        """Return the options that differ from their defaults, spelled as on the command line."""
+        names = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        return ["--" + name.replace("_", "-") for name in names]
+
+    def make_run(
+        self,
+        documents: "Documents",
+        schema: Any,
+        store: "StoreLocation",
+        *,
+        schema_name: str | None,
+        doc_class: str | None,
+        on_message: Callable[[str], None],
+        truth: TruthOptions = _NO_TRUTH,
+    ) -> "Run":
+        """Call `llmconf.runs.run` with these options. `schema_name` is what `--schema` said."""
+        # These load numpy and SQLAlchemy, which `llmconf --help` should not wait for.
+        from llmconf.cli._loading import code_version, load_object, load_rules
+        from llmconf.runs import run
+
+        n_samples = _parse_samples(self.samples)
+        rules = load_rules(self.rules) if self.rules else None
+        signals = load_object(self.signals) if self.signals else None
+        return run(
+            documents,
+            schema,
+            store,
+            model=self.model,
+            n_samples=n_samples,
+            temperature=self.temperature,
+            max_tokens=self.max_tokens,
+            parameters=dict(map(_parse_parameter, self.option or ())),
+            api=self.api,
+            evidence=not self.no_evidence,
+            doc_class=doc_class,
+            prompt_version=self.prompt_version,
+            rules=rules,
+            signals=signals,
+            borrow_from=self.borrow_from,
+            code_version=code_version(schema_name, self.rules, self.signals),
+            truth=truth.file,
+            date_order=truth.date_order,
+            decimal=truth.decimal,
+            percent=truth.percent,
+            concurrency=self.concurrency,
+            max_cost=self.max_cost,
+            price=_parse_price(self.price) if self.price else None,
+            batch=self.batch,
+            abandon_batches=self.abandon_batches,
+            on_message=on_message,
+        )
+
+
+def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command every field of `RunOptions` as an option, and pass them to it as `options`.
+
+    Typer reads a command's options from its signature, and has no way of its own to share a group of them.
+    """
+    shared = inspect.signature(RunOptions).parameters
+    own = [
+        parameter for name, parameter in inspect.signature(command).parameters.items() if name != "options"
+    ]
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        options = RunOptions(**{name: arguments.pop(name) for name in shared})
+        command(options=options, **arguments)
+
+    wrapper.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return wrapper
+
+
+def _parse_samples(text: str) -> "SampleCount":
+    if text == "auto":
+        return "auto"
+    if not text.isdecimal() or int(text) == 0:
+        raise InputError(f"--samples must be a whole number from 1, or auto, not {text!r}")
+    return int(text)
+
+
+def _parse_parameter(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
     if not name or not equals:
-        raise InputError(f"--option takes NAME=VALUE, not {given!r}")
+        raise InputError(f"--option takes NAME=VALUE, not {text!r}")
     try:
         return name, json.loads(value)
     except ValueError:
         return name, value
 
 
-def _rates(given: str) -> tuple[float, float]:
+def _parse_price(text: str) -> tuple[float, float]:
     try:
-        sent, received = map(float, given.split(","))
+        input_price, output_price = map(float, text.split(","))
     except ValueError:
-        sent = received = math.nan
-    if not (0 <= sent < math.inf and 0 <= received < math.inf):
-        raise InputError(f"--price takes two amounts, such as 2.5,10, not {given!r}")
-    return sent, received
-
-
-def show_estimate(found: "Estimate", as_json: bool, say: Callable[[str], None]) -> None:
-    for problem in found.problems:
-        say(problem)
-    print(json.dumps(vars(found)) if as_json else found)
-    raise typer.Exit(int(bool(found.problems)))
-
-
-@contextmanager
-def reporting(say: Callable[[str], None], close: Callable[[], None]) -> Iterator[None]:
-    """Show each warning once as a plain line, and give a run that ends early its summary and exit code."""
-    from llmconf.runs._errors import CostLimit
-
-    said: set[str] = set()
-
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            say(str(message))
-
-    # A failure of the store is raised, so the library need not log it too.
-    logger, quiet = logging.getLogger("llmconf"), logging.NullHandler()
-    logger.addHandler(quiet)
-    # With many documents in flight, the collector's default pace has it walk the SDK's types again and again.
-    pace = gc.get_threshold()
-    gc.set_threshold(20_000)
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = show
-            yield
-    except BrokenPipeError:
-        raise
-    except (CostLimit, KeyboardInterrupt) as stop:
-        close()
-        say(str(stop) or "interrupted. The same command goes on from here.")
-        raise typer.Exit(1 if isinstance(stop, CostLimit) else 130) from None
-    except Exception:
-        close()
-        raise
-    else:
-        close()
-    finally:
-        logger.removeHandler(quiet)
-        gc.set_threshold(*pace)
+        raise InputError(f"--price takes two amounts, such as 2.5,10, not {text!r}") from None
+    return input_price, output_price

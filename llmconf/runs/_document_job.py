@@ -1,93 +1,107 @@
 """The samples that one document needs from the model, and those that are already paid for."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import Protocol
 
 from llmconf._client.capabilities import CapabilityCache
 from llmconf._client.plan import Plan
 from llmconf._client.sampler import Sampler
 from llmconf._scoring.recorded import first_samples
-from llmconf._scoring.scorer import SampleSet, Scorer
+from llmconf._scoring.scorer import SampleSet, SamplesWanted, Scorer
+from llmconf.providers.api import Capability
 from llmconf.providers.reply import Reply, samples_of
+from llmconf.runs._kept_replies import KeptReply, load_replies
 from llmconf.runs._model_spec import ModelSpec
 from llmconf.runs._resume import StoredWork
-from llmconf.store._database import Database
-
-
-def keep(
-    database: Database, model: ModelSpec, key: str, document_id: str, reply: Reply, **notes: Any
-) -> None:
-    """Replies outlast their extraction, so that a run with more samples can build on them."""
-    database.keep_reply(key, document_id, {"reply": reply.to_json(), "room": model.room} | notes)
 
 
 @dataclass(frozen=True)
 class DocumentJob:
+    """One document that goes to the model: the plan for its requests, and what the store has of it."""
+
     model: ModelSpec
     plan: Plan
-    ledger: StoredWork
+    stored: StoredWork
     position: int = 0
-    """In the input. Of the orders that wait to send, the lowest goes first."""
+    """The document's position in the input. Of the documents that wait to send, the lowest goes first."""
 
     @property
     def text(self) -> str:
         document = self.plan.job.document
         return document.text if document else ""
 
+    @property
+    def samples_key(self) -> str:
+        """The key under which the document's replies are kept."""
+        return self.stored.keys.samples
+
     @cached_property
-    def kept(self) -> list[Reply]:
-        found = [
-            (Reply.from_json(kept["reply"]), kept["room"] != self.model.room)
-            for kept in self.ledger.database.replies(self.ledger.keys.samples)
-        ]
-        if self.ledger.finished:
-            return [reply for reply, _ in found]
-        # Under another limit on length, what was cut off is worth asking for again.
-        return [
-            reply
-            for reply, other_room in found
-            if not (other_room and all(sample.failure == "cut off" for sample in reply.samples))
-        ]
+    def kept_replies(self) -> list[Reply]:
+        """The replies in the store, without those that are worth requesting again."""
+        replies = load_replies(self.stored.database, self.samples_key)
+        if self.stored.finished:
+            return [kept.reply for kept in replies]
+        return [kept.reply for kept in replies if not self._cut_off_under_other_limit(kept)]
 
-    def paid(self, scorer: Scorer) -> list[Reply]:
-        """As many of the kept samples as this run would have drawn."""
-        if not self.kept:
-            return []
+    def sampler(self, scorer: Scorer, capabilities: CapabilityCache) -> Sampler:
+        """Make a sampler that starts from the kept replies."""
+        wanted = partial(scorer.samples_wanted, self.plan.job)
+        sampler = Sampler(self.plan, wanted, capabilities, self._replies_to_reuse(wanted))
+        # A new calibrator might want another sample of a finished document, but scoring again must be free.
+        if (self.stored.finished and sampler.replies) or _failed_in_two_forms(sampler):
+            sampler.stop()
+        return sampler
 
-        def form(reply: Reply) -> str:
-            return self.plan.pipeline("", reply.ask.without).version
-
-        last = self.kept[-1]
-        usable = sorted((each for each in self.kept if form(each) == form(last)), key=lambda r: r.ask.index)
-        pipeline = self.plan.pipeline(last.model, last.ask.without)
-        left = len(first_samples(partial(scorer.samples_wanted, self.plan.job), pipeline, samples_of(usable)))
-        paid = [each for each in self.kept if form(each) != form(last)]
-        for reply in usable:
-            if left >= len(reply.samples):
-                paid.append(reply)
-            elif left > 0:
-                paid.append(replace(reply, samples=reply.samples[:left], ask=replace(reply.ask, n=left)))
-            left -= len(reply.samples)
-        return paid
-
-    def draw(self, scorer: Scorer, lessons: CapabilityCache) -> Sampler:
-        draw = Sampler(self.plan, partial(scorer.samples_wanted, self.plan.job), lessons, self.paid(scorer))
-        tried_twice = len(draw.current) < len(draw.replies)
-        hopeless = tried_twice and all(sample.failure for reply in draw.replies for sample in reply.samples)
-        # A new calibrator might like another sample, but scoring again is to be free.
-        if hopeless or (self.ledger.finished and draw.replies):
-            draw.stop()
-        return draw
-
-    def all_at_once(self) -> "DocumentJob":
-        """Without the request that goes ahead of the others to fill the prompt cache."""
-        request = replace(self.plan.request, without=self.plan.request.without | {"cache"})
+    def without_prompt_cache(self) -> "DocumentJob":
+        """Return the same job, with no request going ahead of the others to fill the prompt cache."""
+        request = replace(self.plan.request, without=self.plan.request.without | {Capability.PROMPT_CACHE})
         return replace(self, plan=replace(self.plan, request=request))
+
+    def _cut_off_under_other_limit(self, kept: KeptReply) -> bool:
+        if kept.length_limit == self.model.length_limit:
+            return False
+        return all(sample.failure == "cut off" for sample in kept.reply.samples)
+
+    def _replies_to_reuse(self, wanted: SamplesWanted) -> list[Reply]:
+        """Return the kept replies, cut down to as many samples as this run would have drawn."""
+        if not self.kept_replies:
+            return []
+        newest = self.kept_replies[-1]
+        newest_form = self._form(newest)
+        same_form = [reply for reply in self.kept_replies if self._form(reply) == newest_form]
+        other_forms = [reply for reply in self.kept_replies if self._form(reply) != newest_form]
+        same_form.sort(key=lambda reply: reply.ask.index)
+        pipeline = self.plan.pipeline(newest.model, newest.ask.without)
+        count = len(first_samples(wanted, pipeline, samples_of(same_form)))
+        return [*other_forms, *_truncate(same_form, count)]
+
+    def _form(self, reply: Reply) -> str:
+        """Name the form of a reply's request, such as with or without evidence. Forms do not mix."""
+        return self.plan.pipeline("", reply.ask.without).version
 
 
 class SampleSource(Protocol):
+    """Where a run gets the samples that the store lacks: from calls made now, or from batches."""
+
     model: ModelSpec
 
-    def sample(self, order: DocumentJob, scorer: Scorer) -> SampleSet:
-        """Get the missing samples."""
+    def sample(self, job: DocumentJob, scorer: Scorer) -> SampleSet:
+        """Return all the samples of the document, kept and new."""
+
+
+def _truncate(replies: Sequence[Reply], count: int) -> Iterator[Reply]:
+    """Give the replies that hold the first `count` samples. The last one may lose some of its samples."""
+    for reply in replies:
+        if count >= len(reply.samples):
+            yield reply
+        elif count > 0:
+            yield replace(reply, samples=reply.samples[:count], ask=replace(reply.ask, n=count))
+        count -= len(reply.samples)
+
+
+def _failed_in_two_forms(sampler: Sampler) -> bool:
+    """Whether a fallback has been tried already, and every sample before and after it failed."""
+    tried_fallback = len(sampler.current) < len(sampler.replies)
+    return tried_fallback and all(sample.failure for reply in sampler.replies for sample in reply.samples)

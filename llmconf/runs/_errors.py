@@ -1,14 +1,20 @@
 """How a run ends early, and how a provider's error is put into one line."""
 
 import re
+from collections.abc import Sequence
+from http import HTTPStatus
 
 from llmconf.errors import LlmconfError
 from llmconf.providers import _errors
 from llmconf.providers.api import string
 
-_ECHO = 16
-"""A message that shares this many characters in a row with the document is taken to quote it."""
-_WORD = re.compile(r"\w{4,}|\d+(?:\W\d+)+")
+MAX_MESSAGE_LENGTH = 300
+"""A provider's message is cut to this many characters, so that it stays one readable line."""
+_QUOTE_LENGTH = 16
+"""A message that shares this many characters in a row with a secret is taken to quote it."""
+_SHORTEST_SECRET = 6
+"""A whole secret that is shorter than this can be in a message by chance."""
+_WORD_OR_NUMBER = re.compile(r"\w{4,}|\d+(?:\W\d+)+")
 
 
 class RunStopped(LlmconfError):
@@ -16,7 +22,7 @@ class RunStopped(LlmconfError):
 
 
 class CostLimit(RunStopped):
-    """The next request might pass `--max-cost`."""
+    """The run stopped because the next request might pass its limit on cost."""
 
 
 class RequestFailed(LlmconfError):
@@ -24,19 +30,37 @@ class RequestFailed(LlmconfError):
 
 
 def explain(error: BaseException, *secrets: str) -> str:
-    """A provider may quote the key or the document in its message, which is then left out.
+    """Describe an error in one line that gives away none of `secrets`, such as the key and the document.
 
-    So is any single word or number that the message shares with them.
+    A message that quotes a secret is left out. So is any single word or number that it shares with one.
     """
-    body, status = getattr(error, "body", None), _errors.status(error)
-    said = string(_errors.from_error_body(body, "message")) or str(error)
-    said = " ".join(said.split())[:300]
-    flat = [" ".join(secret.split()) for secret in secrets if secret.strip()]
-    pieces = [said[i : i + _ECHO] for i in range(len(said) - _ECHO + 1)]
-    quoted = any((len(text) > 5 and text in said) or any(piece in text for piece in pieces) for text in flat)
-    if status == 401:
+    status = _errors.status(error)
+    if status == HTTPStatus.UNAUTHORIZED:
         return "the provider refused the API key (status 401)"
-    code = string(getattr(error, "code", None)) or string(getattr(error, "error_code", None))
-    said = _WORD.sub(lambda word: "..." if any(word[0] in text for text in flat) else word[0], said)
-    name = " ".join(filter(None, [f"status {status}" if status else type(error).__name__, code]))
-    return name if quoted or not said else f"{name}: {said}"
+    name = f"status {status}" if status else type(error).__name__
+    if code := string(getattr(error, "code", None)) or string(getattr(error, "error_code", None)):
+        name += f" {code}"
+    message = string(_errors.from_error_body(getattr(error, "body", None), "message")) or str(error)
+    message = _redact(_one_line(message)[:MAX_MESSAGE_LENGTH], [_one_line(secret) for secret in secrets])
+    return f"{name}: {message}" if message else name
+
+
+def _redact(message: str, secrets: Sequence[str]) -> str:
+    if any(_quotes(message, secret) for secret in secrets):
+        return ""
+
+    def hide_if_shared(word: re.Match[str]) -> str:
+        return "..." if any(word[0] in secret for secret in secrets) else word[0]
+
+    return _WORD_OR_NUMBER.sub(hide_if_shared, message)
+
+
+def _quotes(message: str, secret: str) -> bool:
+    if len(secret) >= _SHORTEST_SECRET and secret in message:
+        return True
+    starts = range(len(message) - _QUOTE_LENGTH + 1)
+    return any(message[start : start + _QUOTE_LENGTH] in secret for start in starts)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,67 +1,91 @@
-"""Work on many items at once, and give the results in order, holding only a bounded number."""
+"""Work on many items at once, and give the results in order, holding only a bounded number in memory."""
 
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_AHEAD = 16
-"""Results per worker that may wait behind a slow one."""
+_RESULTS_AHEAD_PER_WORKER = 16
+"""This many results may wait behind a slow one, so that it does not leave the workers idle."""
 
 
 def in_order(
-    work: Callable[[T], R], items: Iterable[T], workers: int, alone: Callable[[T], bool] = lambda _: False
+    work: Callable[[T], R], items: Iterable[T], workers: int, serial: Callable[[T], bool] = lambda _: False
 ) -> Generator[R, None, None]:
-    """Items for which `alone` holds are done one after another. An error is raised in its item's place.
+    """Give `work(item)` for each item, in order. An error is raised when its item's turn comes.
 
-    The threads are daemons, unlike an executor's: a request that hangs must not keep the program alive.
+    The items for which `serial` is true are done one after another.
     """
-    results: queue.Queue[Future[R] | None] = queue.Queue(_AHEAD * workers)
-    waiting: queue.Queue[tuple[T, Future[R]] | None] = queue.Queue(1)
-    over = threading.Event()
-
-    def do(item: T, future: Future[R]) -> None:
-        try:
-            if not over.is_set():
-                future.set_result(work(item))
-        except BaseException as error:
-            future.set_exception(error)
-
-    def serve() -> None:
-        while task := waiting.get():
-            do(*task)
-
-    def feed() -> None:
-        started = 0
-        future: Future[R]
-        try:
-            for item in items:
-                results.put(future := Future())
-                if over.is_set():
-                    break
-                if alone(item):
-                    do(item, future)
-                    continue
-                if started < workers:
-                    started += 1
-                    threading.Thread(target=serve, name="llmconf", daemon=True).start()
-                waiting.put((item, future))
-        except BaseException as error:
-            results.put(future := Future())
-            future.set_exception(error)
-        for _ in range(started):
-            waiting.put(None)
-        results.put(None)
-
-    threading.Thread(target=feed, name="llmconf", daemon=True).start()
+    pool = _Pool(work, workers)
+    _start_thread(lambda: pool.feed(items, serial))
     try:
-        while future := results.get():
+        while future := pool.results.get():
             yield future.result()
     finally:
-        over.set()
-        while not results.empty():
-            results.get()
+        pool.close()
+
+
+class _Pool(Generic[T, R]):
+    """Worker threads, which start as they are needed. In both queues, None marks the end."""
+
+    def __init__(self, work: Callable[[T], R], max_workers: int) -> None:
+        self.results: queue.Queue[Future[R] | None] = queue.Queue(_RESULTS_AHEAD_PER_WORKER * max_workers)
+        self._tasks: queue.Queue[tuple[T, Future[R]] | None] = queue.Queue(1)
+        self._work = work
+        self._max_workers = max_workers
+        self._workers = 0
+        self._closed = threading.Event()
+
+    def feed(self, items: Iterable[T], serial: Callable[[T], bool]) -> None:
+        """Hand out the items. An error in reading them becomes the last result."""
+        try:
+            for item in items:
+                future = self._add_result()
+                if self._closed.is_set():
+                    break
+                if serial(item):
+                    self._run(item, future)
+                else:
+                    self._submit(item, future)
+        except BaseException as error:
+            self._add_result().set_exception(error)
+        for _ in range(self._workers):
+            self._tasks.put(None)
+        self.results.put(None)
+
+    def close(self) -> None:
+        """Begin no more items. Emptying the results wakes `feed` if it waits for space among them."""
+        self._closed.set()
+        while not self.results.empty():
+            self.results.get()
+
+    def _add_result(self) -> Future[R]:
+        future: Future[R] = Future()
+        self.results.put(future)
+        return future
+
+    def _submit(self, item: T, future: Future[R]) -> None:
+        if self._workers < self._max_workers:
+            self._workers += 1
+            _start_thread(self._serve)
+        self._tasks.put((item, future))
+
+    def _serve(self) -> None:
+        while task := self._tasks.get():
+            self._run(*task)
+
+    def _run(self, item: T, future: Future[R]) -> None:
+        try:
+            if not self._closed.is_set():
+                future.set_result(self._work(item))
+        except BaseException as error:
+            future.set_exception(error)
+
+
+def _start_thread(target: Callable[[], None]) -> None:
+    """The thread is a daemon, unlike an executor's: a request that hangs must not keep the program alive."""
+    threading.Thread(target=target, name="llmconf", daemon=True).start()

@@ -1,8 +1,8 @@
-"""What the store already holds of a document, and how a new result takes its place there.
+"""What the store already holds of a document, and how a new result supersedes it.
 
 A document that is scored again gets a new extraction, and the old one keeps its id and its values. Within a
-pipeline the outcomes stay with the extraction that first had them, whose score no calibrator trained on them
-has touched. So a fit counts the document once, and the monitor never takes a rerun for fresh evidence.
+pipeline, labels stay on the first extraction that had them, because its score predates any fit on them. So a
+fit counts the document once, and the monitor never takes a rerun for a new document.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,63 +23,84 @@ TruthRecorder = Callable[[Extraction[Any]], object]
 
 
 class StoredWork:
-    """Of one document, as the store was when its turn came."""
+    """The earlier extractions of one document, as they were when the run reached it."""
 
     def __init__(self, database: Database, job: Job, keys: Keys) -> None:
-        self.database, self.job, self.keys = database, job, keys
-        classes = filter(None, (job.doc_class, job.options.borrow_from))
-        self.key = keys.full(*(database.revision(name).calibrators for name in classes))
-        text = digest(job.document.text) if job.document else None
-        self._all = database.prior_extractions(job.doc_class, job.document_id, text)
-        self._own = [each for each in self._all if keys.same_samples(each.key)]
-        self._last = next((each for each in self._own if keys.same_pipeline(each.key)), None)
+        self.database = database
+        self.job = job
+        self.keys = keys
+        classes = [name for name in (job.doc_class, job.options.borrow_from) if name]
+        self.record_key = keys.record_key(*(database.revision(name).calibrators for name in classes))
+        text_digest = digest(job.document.text) if job.document else None
+        self._same_text = database.prior_extractions(job.doc_class, job.document_id, text_digest)
+        self._same_samples = [prior for prior in self._same_text if keys.same_samples(prior.key)]
+        self._newest = next((prior for prior in self._same_samples if keys.same_pipeline(prior.key)), None)
 
     @cached_property
     def finished(self) -> Extraction[Any] | None:
-        """The newest result, unless it had to do without a sample whose request failed."""
-        if self._last is None:
+        """The newest result in this pipeline, unless it lacks a sample whose request failed."""
+        if self._newest is None:
             return None
-        result = self._result(self._last.id)
-        lacking = result.samples_valid < result.samples_drawn and any(
-            sample.failure == "failed" for sample in self.database.get(result.id).samples
-        )
-        return None if lacking else result
+        result = self._load(self._newest.id)
+        return None if self._lost_a_sample(result) else result
 
     @property
-    def current(self) -> Extraction[Any] | None:
+    def up_to_date(self) -> Extraction[Any] | None:
         """The finished result, if it was made under today's calibrator, policy and code."""
-        result = self.finished if self._last and self._last.key == self.key else None
+        if self._newest is None or self._newest.key != self.record_key:
+            return None
+        result = self.finished
         if result is None or WarningCode.STORE_UNREADABLE in codes_of(result.warnings):
             return None
         return result
 
-    def settle(self, result: Extraction[Any], label: TruthRecorder | None) -> None:
-        """Doing so twice changes nothing, so a killed run can do it again."""
-        holder = keep_labels_on_one(self.database, result, self._own)
-        for each in self._own:
-            if each.id != result.id and not each.labelled and not each.superseded:
-                self.database.supersede(each.id)
-        if label:
-            # A mended truth is mended for every model that has read this text.
-            gold = [each.id for each in self._all if each.gold and each.schema == self.job.schema.digest]
-            for name in dict.fromkeys([holder, *gold]):
-                label(result if name == result.id else self._result(name))
+    def supersede_with(self, result: Extraction[Any], record_truth: TruthRecorder | None) -> None:
+        """Put `result` in the review queue instead of the earlier extractions, and record the truth.
 
-    def _result(self, extraction_id: str) -> Extraction[Any]:
+        Doing so twice changes nothing, so a killed run can do it again.
+        """
+        labelled_id = keep_labels_on_one(self.database, result, self._same_samples)
+        for prior in self._same_samples:
+            if prior.id != result.id and not prior.labelled and not prior.superseded:
+                self.database.supersede(prior.id)
+        if record_truth:
+            # A corrected truth is corrected for every model that has read this text.
+            for extraction_id in dict.fromkeys([labelled_id, *self._ids_with_gold_labels()]):
+                record_truth(result if extraction_id == result.id else self._load(extraction_id))
+
+    def _ids_with_gold_labels(self) -> list[str]:
+        schema = self.job.schema.digest
+        return [prior.id for prior in self._same_text if prior.gold and prior.schema == schema]
+
+    def _lost_a_sample(self, result: Extraction[Any]) -> bool:
+        if result.samples_valid >= result.samples_drawn:
+            return False
+        return any(sample.failure == "failed" for sample in self.database.get(result.id).samples)
+
+    def _load(self, extraction_id: str) -> Extraction[Any]:
         return self.database.get_labelled(extraction_id, contents=False).record.result
 
 
-def keep_labels_on_one(database: Database, result: Extraction[Any], others: Sequence[PriorExtraction]) -> str:
-    """See that one extraction in the result's pipeline has the outcomes of the others, and give its id."""
-    labelled = [each for each in others if each.labelled]
-    holder = next((each.id for each in labelled if each.pipeline == result.calibration.pipeline), result.id)
-    aside = any(each.id == result.id and each.superseded for each in others)
-    if holder != result.id:
-        if not aside and all(each.id != result.id for each in labelled):
+def keep_labels_on_one(database: Database, result: Extraction[Any], priors: Sequence[PriorExtraction]) -> str:
+    """See that one extraction in the result's pipeline has the labels of `priors`, and return its id.
+
+    `priors` include the result itself if an earlier run made it.
+    """
+    labelled = [prior for prior in priors if prior.labelled]
+    in_pipeline = [prior.id for prior in labelled if prior.pipeline == result.calibration.pipeline]
+    as_stored = next((prior for prior in priors if prior.id == result.id), None)
+    is_labelled = as_stored is not None and as_stored.labelled
+    is_superseded = as_stored is not None and as_stored.superseded
+    if in_pipeline and in_pipeline[0] != result.id:
+        if not is_labelled and not is_superseded:
             database.supersede(result.id)
-        return holder
-    if aside:
-        database.set_pending(result.id, sum(field.decision == "review" for field in result.fields.values()))
-    if labelled and all(each.id != result.id for each in labelled):
+        return in_pipeline[0]
+    if is_superseded:
+        _return_to_review_queue(database, result)
+    if labelled and not is_labelled:
         transfer_labels(database, labelled[0].id, result.id)
-    return holder
+    return result.id
+
+
+def _return_to_review_queue(database: Database, result: Extraction[Any]) -> None:
+    database.set_pending(result.id, sum(field.decision == "review" for field in result.fields.values()))

@@ -11,10 +11,34 @@ from llmconf._scoring.options import Options
 
 
 @dataclass(frozen=True)
+class Keys:
+    """The parts of a record's key, which tell a later run how much of the stored work still holds."""
+
+    samples: str
+    """A digest of all that the model saw. The paid replies are kept under this alone."""
+    pipeline: str
+    """A digest of how many samples are used, and of what they are checked against."""
+    code: str
+    """A digest of the code that scores them, the user's and llmconf's."""
+
+    def record_key(self, *revisions: int) -> str:
+        """Join the parts with the counters that a fit or a new policy moves."""
+        return ":".join([self.samples, self.pipeline, self.code, *map(str, revisions)])
+
+    def same_samples(self, record_key: str | None) -> bool:
+        return record_key is not None and record_key.startswith(f"{self.samples}:")
+
+    def same_pipeline(self, record_key: str | None) -> bool:
+        return record_key is not None and record_key.startswith(f"{self.samples}:{self.pipeline}:")
+
+
+@dataclass(frozen=True)
 class Task:
+    """The schema and the scoring options that all the documents of a run share."""
+
     schema: Schema
     options: Options
-    code: str = ""
+    code_version: str
     """Changes when the user's validators, rules or signals are edited."""
 
     def __post_init__(self) -> None:
@@ -28,32 +52,11 @@ class Task:
     def job(self, document: Document, document_id: str | None) -> Job:
         return make_job(self.schema, document, replace(self.options, document_id=document_id))
 
-    def keys(self, job: Job, source: Any) -> "Keys":
-        """`source` is JSON that tells where the samples come from."""
+    def keys(self, job: Job, sample_origin: list[Any]) -> Keys:
+        """`sample_origin` is JSON that tells where the samples come from."""
         document = job.document or Document("")
-        samples = [job.doc_class, job.document_id, document.text, job.schema.digest, source]
-        scoring = [job.options.n_samples, job.schema_version, document.words, document.regions]
         return Keys(
-            digest(samples), digest(scoring), digest([self.code, job.options.borrow_from, FEATURES_VERSION])
+            samples=digest([job.doc_class, job.document_id, document.text, job.schema.digest, sample_origin]),
+            pipeline=digest([job.options.n_samples, job.schema_version, document.words, document.regions]),
+            code=digest([self.code_version, job.options.borrow_from, FEATURES_VERSION]),
         )
-
-
-@dataclass(frozen=True)
-class Keys:
-    """A record's key has these parts, so that a later run can tell how much of the work still holds."""
-
-    samples: str
-    """All that the model saw. Under this alone the paid replies are kept."""
-    pipeline: str
-    """How many samples are used, and what they are checked against."""
-    code: str
-
-    def full(self, *revisions: int) -> str:
-        """With the counters that a fit or a new policy moves."""
-        return ":".join([self.samples, self.pipeline, self.code, *map(str, revisions)])
-
-    def same_samples(self, key: str | None) -> bool:
-        return (key or "").startswith(f"{self.samples}:")
-
-    def same_pipeline(self, key: str | None) -> bool:
-        return (key or "").startswith(f"{self.samples}:{self.pipeline}:")

@@ -21,20 +21,20 @@ def provider(monkeypatch):
         server.shutdown()
 
 
-def _written(documents, options):
-    lines = [each if isinstance(each, str) else json.dumps(each) for each in documents]
+def _write_input(documents, options):
+    lines = [line if isinstance(line, str) else json.dumps(line) for line in documents]
     Path("docs.jsonl").write_text("\n".join(lines) + "\n")
     return ["run", "docs.jsonl", "--schema", "schema.json", *map(str, options)]
 
 
 @pytest.fixture
 def run(cli, monkeypatch):
-    """`llmconf run` on these documents. What it gives also has the parsed `lines`."""
+    """Run `llmconf run` on these documents. The result also has the parsed output, as `lines`."""
     Path("schema.json").write_text(json.dumps(SCHEMA))
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def command(documents, *options):
-        ran = cli(*_written(documents, options))
+        ran = cli(*_write_input(documents, options))
         ran.lines = [json.loads(line) for line in ran.out.splitlines() if line.startswith("{")]
         return ran
 
@@ -44,11 +44,11 @@ def run(cli, monkeypatch):
 
 @pytest.fixture
 def spawn(run):
-    """The same in a process of its own."""
+    """Start `llmconf run` in a process of its own."""
     started = []
 
     def command(documents, *options, flags=()):
-        line = [sys.executable, *flags, "-m", "llmconf", *_written(documents, options)]
+        line = [sys.executable, *flags, "-m", "llmconf", *_write_input(documents, options)]
         started.append(subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
         return started[-1]
 

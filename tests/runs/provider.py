@@ -24,14 +24,14 @@ def invoice(number):
     return {"id": f"d{number}", "text": text, "truth": truth}
 
 
-def reading(number, wrong):
+def model_data(number, wrong):
     return invoice(number)["truth"] | ({"total": number + 900.25} if wrong else {})
 
 
 def recorded(number):
     """Every sample misreads one total in ten."""
     rng = random.Random(number)
-    samples = [reading(number, number % 10 == 0 or rng.random() < 0.1) for _ in range(5)]
+    samples = [model_data(number, number % 10 == 0 or rng.random() < 0.1) for _ in range(5)]
     return invoice(number) | {"samples": [{"content": json.dumps(sample)} for sample in samples]}
 
 
@@ -53,7 +53,7 @@ class Provider(ThreadingHTTPServer):
         """May give the code with which an OpenAI batch fails."""
         self.running = False
         """Batches do not end while this is true."""
-        self.lost_answers = 0
+        self.lost_responses = 0
         """This many new batches are made, but answered with an error."""
 
     def handle_error(self, *_):
@@ -61,65 +61,75 @@ class Provider(ThreadingHTTPServer):
 
     def answer(self, path, body):
         self.requests.append(body)
-        said, number = self.rule(body), number_in(body)
-        if isinstance(said, str):
-            return said, None
-        if isinstance(said, Fault):
-            return said.status, fault_body(said)
+        scripted, number = self.rule(body), number_in(body)
+        if isinstance(scripted, str):
+            return scripted, None
+        if isinstance(scripted, Fault):
+            return scripted.status, fault_body(scripted)
         wrong = number % (20 if "new" in body["model"] else 5) == 0
-        answers = [said or Answer(reading(number, wrong))] * body.get("n", 1)
+        answers = [scripted or Answer(model_data(number, wrong))] * body.get("n", 1)
         self.paid.extend([number] * len(answers))
         return 200, reply_body(api_at(path), body, answers)
 
     def route(self, method, path, content):
-        name = re.search(r"(?:batch|file)_\d+|$", path)[0]
-        if path == "/v1/files":
-            lines = [json.loads(line) for line in content.splitlines() if line.startswith(b"{")]
-            return 200, {"id": self._file(lines)}
-        if path.startswith("/v1/files/"):
-            return 200, self.files[name] if method == "GET" else {"deleted": bool(self.files.pop(name))}
+        if path.startswith("/v1/files"):
+            return 200, self._files_api(method, path, content)
         if "batches" not in path:
             return self.answer(path, json.loads(content))
         if method == "POST":
-            name = f"batch_{len(self.batches)}"
-            run = self._anthropic if "messages" in path else self._openai
-            self.batches[name] = {"id": name} | run(name, json.loads(content))
-            if self.lost_answers:
-                self.lost_answers -= 1
-                return 502, {}
-        if not name:
+            return self._create_batch(path, json.loads(content))
+        if path.endswith("batches"):
             return 200, {"data": list(self.batches.values())[::-1], "has_more": False}
+        name = re.search(r"batch_\d+", path)[0]
         if name not in self.batches:
             return 404, {}
-        if path.endswith("results"):
-            return 200, self.files[name]
+        return 200, self.files[name] if path.endswith("results") else self._batch(name)
+
+    def _files_api(self, method, path, content):
+        if method == "POST":
+            return {
+                "id": self._file([json.loads(line) for line in content.splitlines() if line.startswith(b"{")])
+            }
+        name = re.search(r"file_\d+", path)[0]
+        return self.files[name] if method == "GET" else {"deleted": bool(self.files.pop(name))}
+
+    def _create_batch(self, path, request):
+        name = f"batch_{len(self.batches)}"
+        run = self._anthropic if "messages" in path else self._openai
+        self.batches[name] = {"id": name} | run(name, request)
+        if self.lost_responses:
+            self.lost_responses -= 1
+            return 502, {}
+        return 200, self._batch(name)
+
+    def _batch(self, name):
         waiting = {"status": "in_progress", "processing_status": "in_progress"}
-        return 200, self.batches[name] | (waiting if self.running else {})
+        return self.batches[name] | (waiting if self.running else {})
 
     def _file(self, lines):
         self.files[name := f"file_{time.monotonic_ns()}"] = lines
         return name
 
-    def _openai(self, name, given):
-        batch = given | {"created_at": int(time.time()), "status": "completed"}
-        lines = self.files[given["input_file_id"]]
+    def _openai(self, name, request):
+        batch = request | {"created_at": int(time.time()), "status": "completed"}
+        lines = self.files[request["input_file_id"]]
         if code := self.refuse_batch(lines):
             return batch | {"status": "failed", "errors": {"data": [{"code": code, "message": code}]}}
         files = {"output_file_id": [], "error_file_id": []}
         for line in reversed(lines):
             status, body = self.answer(line["url"], line["body"])
-            found = {"response": {"status_code": status, "body": body}, "error": None}
+            result = {"response": {"status_code": status, "body": body}, "error": None}
             if body is None:
                 batch["status"] = status
-                found = {"response": None, "error": {"code": f"batch_{status}", "message": "Not run."}}
+                result = {"response": None, "error": {"code": f"batch_{status}", "message": "Not run."}}
             files["output_file_id" if status == 200 else "error_file_id"].append(
-                {"custom_id": line["custom_id"]} | found
+                {"custom_id": line["custom_id"]} | result
             )
         return batch | {key: self._file(lines) for key, lines in files.items() if lines}
 
-    def _anthropic(self, name, given):
+    def _anthropic(self, name, request):
         results = self.files[name] = []
-        for line in reversed(given["requests"]):
+        for line in reversed(request["requests"]):
             assert re.fullmatch(r"[\w-]{1,64}", line["custom_id"])
             status, body = self.answer("/v1/messages", line["params"])
             result = {"type": "errored", "error": body} if body else {"type": status.replace("ll", "l")}

@@ -6,11 +6,11 @@ import pytest
 from llmconf.runs._batch import jobs
 from llmconf.store._database import Database
 from llmconf.testing import Answer, Fault
-from tests.runs.provider import invoice, number_in, reading, recorded
+from tests.runs.provider import invoice, model_data, number_in, recorded
 
 DOCS = [invoice(number) for number in range(1, 9)]
 GPT = ["--model", "openai:gpt-4o-mini"]
-both = pytest.mark.parametrize(
+both_providers = pytest.mark.parametrize(
     "model", [GPT, ["--model", "anthropic:claude-haiku-4-5"]], ids=["gpt", "claude"]
 )
 EACH_ONCE = dict.fromkeys(range(1, 9), 5)
@@ -20,35 +20,35 @@ def interrupt(*_, **__):
     raise KeyboardInterrupt
 
 
-@both
+@both_providers
 def test_results_out_of_order_meet_their_documents_at_half_the_price(run, provider, store, model):
     plain = run(DOCS, *model, "--store", "plain.db").lines
     ran = run([*DOCS, recorded(9), DOCS[0]], *model, "--batch")
     assert ran.code == 0 and len(provider.batches) == 1 and not store._database.batches()
-    assert [line["data"] for line in ran.lines[:8]] == [reading(n, n == 5) for n in range(1, 9)]
+    assert [line["data"] for line in ran.lines[:8]] == [model_data(n, n == 5) for n in range(1, 9)]
     assert ran.lines[0]["usage"]["cost"] == pytest.approx(plain[0]["usage"]["cost"] / 2)
     assert len(list(store._database.labelled("Invoice"))) == 9
     assert run(DOCS, *model).lines == ran.lines[:8]
     assert Counter(provider.paid) == dict.fromkeys(range(1, 9), 10)
 
 
-@both
+@both_providers
 def test_what_expired_or_failed_is_sent_again_and_nothing_else(run, provider, model):
-    troubles = {2: "expired", 3: Fault(500)}
-    provider.rule = lambda body: troubles.pop(number_in(body), None)
+    faults = {2: "expired", 3: Fault(500)}
+    provider.rule = lambda body: faults.pop(number_in(body), None)
     ran = run(DOCS, *model, "--batch")
     assert [line["samples_valid"] for line in ran.lines] == [5] * 8
     assert len(provider.batches) == 2 and Counter(provider.paid) == EACH_ONCE
 
 
-@both
+@both_providers
 def test_a_request_that_keeps_failing_is_an_error_line(run, provider, model):
-    troubles = {2: "expired", 3: Fault(400, "Not this one.", param="messages"), 4: "cancelled"}
-    provider.rule = lambda body: troubles.get(number_in(body))
+    faults = {2: "expired", 3: Fault(400, "Not this one.", param="messages"), 4: "cancelled"}
+    provider.rule = lambda body: faults.get(number_in(body))
     ran = run(DOCS, *model, "--batch")
     assert ran.code == 1
     assert [line["document_id"] for line in ran.lines if "error" in line] == ["d2", "d3", "d4"]
-    troubles.clear()
+    faults.clear()
     assert run(DOCS, *model, "--batch").code == 0 and Counter(provider.paid) == EACH_ONCE
 
 
@@ -58,26 +58,30 @@ def test_a_refused_parameter_is_dropped_in_the_next_round(run, provider):
     assert [line["samples_valid"] for line in ran.lines] == [5] * 8 and len(provider.batches) == 2
 
 
-@both
+@both_providers
 def test_auto_takes_rounds(run, provider, model):
     lines = run(DOCS, *model, "--batch", "--samples", "auto").lines
-    assert {int(x["document_id"][1:]): x["samples_drawn"] for x in lines} == Counter(provider.paid)
+    assert {int(line["document_id"][1:]): line["samples_drawn"] for line in lines} == Counter(provider.paid)
 
 
-@both
+@both_providers
 @pytest.mark.parametrize("moment", ["sending", "waiting", "collecting"])
 def test_a_stopped_run_resumes_its_batch(run, provider, monkeypatch, model, moment):
-    keep, kept = Database.keep_reply, []
+    keep_reply, kept = Database.keep_reply, []
+
+    def keep_three_replies(*arguments):
+        if len(kept) == 3:
+            interrupt()
+        kept.append(keep_reply(*arguments))
+
     with monkeypatch.context() as patch:
         if moment == "sending":
-            patch.setattr(jobs.BatchJobs, "_adopt", interrupt)
+            patch.setattr(jobs.BatchJobs, "_record_ids", interrupt)
         elif moment == "waiting":
             provider.running = True
             patch.setattr(time, "sleep", interrupt)
         else:
-            patch.setattr(
-                Database, "keep_reply", lambda *a: interrupt() if kept[2:] else kept.append(keep(*a))
-            )
+            patch.setattr(Database, "keep_reply", keep_three_replies)
         assert run(DOCS, *model, "--batch").code == 130
     provider.running = False
     refused = run(DOCS, *model)
@@ -87,15 +91,15 @@ def test_a_stopped_run_resumes_its_batch(run, provider, monkeypatch, model, mome
     assert run(DOCS[-1:], *model, "--samples", 6).code == 0 and len(provider.paid) == 41
 
 
-@both
-def test_a_batch_whose_answer_was_lost_is_not_made_twice(run, provider, model):
-    provider.lost_answers = 1
+@both_providers
+def test_a_batch_whose_response_was_lost_is_not_made_twice(run, provider, model):
+    provider.lost_responses = 1
     assert run(DOCS, *model, "--batch").code == 0 and len(provider.batches) == 1
 
 
 def test_a_batch_that_is_gone_can_be_abandoned(run, provider, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(jobs.BatchJobs, "_unload", interrupt)
+        patch.setattr(jobs.BatchJobs, "_finish", interrupt)
         run(DOCS, *GPT, "--batch")
     provider.batches.clear()
     assert "--abandon-batches" in run(DOCS, *GPT, "--batch").err
@@ -103,7 +107,7 @@ def test_a_batch_that_is_gone_can_be_abandoned(run, provider, monkeypatch):
 
 
 def test_batches_are_cut_to_size_and_to_the_queue(run, provider, monkeypatch):
-    monkeypatch.setattr(jobs, "MOST_REQUESTS", 5)
+    monkeypatch.setattr(jobs, "MAX_REQUESTS", 5)
     provider.refuse_batch = lambda lines: "token_limit_exceeded" if len(lines) > 2 else None
     assert run(DOCS, *GPT, "--batch").code == 0
     assert Counter(provider.paid) == EACH_ONCE and not provider.files

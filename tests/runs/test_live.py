@@ -17,17 +17,17 @@ from tests.runs.provider import SCHEMA, invoice, number_in
 
 DOCS = [invoice(number) for number in range(30)]
 GPT, CLAUDE = ["--model", "openai:m"], ["--model", "anthropic:m"]
-both = pytest.mark.parametrize("model", [GPT, CLAUDE], ids=["openai", "anthropic"])
+both_providers = pytest.mark.parametrize("model", [GPT, CLAUDE], ids=["openai", "anthropic"])
 
 
-@both
+@both_providers
 def test_no_sample_is_paid_for_twice(run, provider, store, model):
     first = run([*DOCS[:12], DOCS[11]], *model, "--samples", 2)
     assert [line["document_id"] for line in first.lines] == [f"d{n}" for n in (*range(12), 11)]
     assert Counter(provider.paid) == dict.fromkeys(range(12), 2)
     assert run([*DOCS[:12], DOCS[11]], *model, "--samples", 2).out == first.out
     for count in (4, 1, 3):
-        assert {x["samples_drawn"] for x in run(DOCS[:12], *model, "--samples", count).lines} == {count}
+        assert {line["samples_drawn"] for line in run(DOCS[:12], *model, "--samples", count).lines} == {count}
     run(DOCS[:12], *model, "--samples", "auto")
     store.fit()
     for count in ("auto", 4):
@@ -51,6 +51,9 @@ def test_settings_reach_the_request(run, provider):
     sent = provider.requests[0]
     assert (sent["temperature"], sent["max_completion_tokens"], sent["reasoning_effort"]) == (0.9, 77, "low")
     assert "evidence" not in json.dumps(sent)
+
+
+def test_the_responses_api_can_be_chosen(run, provider):
     assert run(DOCS[:1], *GPT, "--api", "responses").code == 0 and "input" in provider.requests[-1]
 
 
@@ -64,7 +67,7 @@ def test_a_folder_of_text_files(cli, run, provider):
         assert next(database.labelled("Invoice")).outcomes["total"].correct
 
 
-@both
+@both_providers
 def test_requests_overlap_up_to_the_limit(run, provider, model):
     active, peaks, full = [], [], threading.Event()
 
@@ -82,7 +85,7 @@ def test_requests_overlap_up_to_the_limit(run, provider, model):
     assert max(peaks) == 6
 
 
-@both
+@both_providers
 def test_without_a_key_only_finished_work_is_printed(run, provider, monkeypatch, model):
     run(DOCS[:1], *model)
     monkeypatch.delenv(name := f"{model[1][:-2].upper()}_API_KEY")
@@ -108,7 +111,7 @@ def test_a_bad_key_quota_or_model_stops_the_run_at_once(run, provider, fault):
     assert f"status {fault.status}" in ran.err and "test-key" not in ran.err
 
 
-def test_a_failed_request_is_one_line_without_the_text_and_is_asked_again(run, provider):
+def test_a_failed_request_is_one_line_without_the_text_and_is_sent_again(run, provider):
     provider.rule = lambda body: Fault(500, f"Choked on {DOCS[2]['text']}") if number_in(body) == 2 else None
     ran = run(DOCS[:4], *GPT)
     assert ran.code == 1 and "line 3" in ran.lines[2]["error"] and "Shop" not in ran.err
@@ -131,7 +134,7 @@ def test_an_outage_ends_the_run(run, provider):
     assert ran.code == 2 and len(ran.lines) < 30
 
 
-def test_only_what_was_cut_off_is_paid_for_again_with_more_room(run, provider):
+def test_only_what_was_cut_off_is_paid_for_again_with_a_higher_max_tokens(run, provider):
     provider.rule = lambda body: (
         CUT_OFF if (number_in(body), body["max_completion_tokens"]) == (1, 9) else None
     )
@@ -153,12 +156,12 @@ def test_a_store_failure_stops_the_spending(run, provider, monkeypatch, method):
 
 
 @pytest.mark.parametrize("batch", [[], ["--batch"]])
-@both
+@both_providers
 def test_max_cost_stops_in_time_and_the_next_run_goes_on(run, provider, model, batch):
     options = [*model, *batch, "--price", "100,400", "--samples", 2]
-    each = run(DOCS[10:11], *options, "--store", "other.db").lines[0]["usage"]["cost"]
+    cost_of_one = run(DOCS[10:11], *options, "--store", "other.db").lines[0]["usage"]["cost"]
     provider.paid.clear()
-    stopped = run(DOCS[10:], *options, "--max-cost", 10 * each)
+    stopped = run(DOCS[10:], *options, "--max-cost", 10 * cost_of_one)
     assert stopped.code == 1 and "--max-cost" in stopped.err
     assert 8 <= len(provider.paid) / 2 <= 10
     assert run(DOCS[10:], *options).code == 0
@@ -170,17 +173,26 @@ def test_max_cost_needs_a_price(run, provider):
     assert ran.code == 2 and "--price" in ran.err and not provider.requests
 
 
+def test_a_fatal_error_leaves_no_result_with_too_few_samples(run, provider):
+    run(DOCS[:1], *CLAUDE, "--samples", 3)
+    provider.rule = lambda body: Fault(401)
+    ran = run(DOCS[:1], *CLAUDE)
+    assert (ran.code, ran.out) == (2, "")
+    provider.rule = lambda body: None
+    assert run(DOCS[:1], *CLAUDE).lines[0]["samples_valid"] == 5 == len(provider.paid)
+
+
 def test_a_dry_run_sends_nothing_and_learns_from_stored_replies(run, provider, monkeypatch):
     options = ["--model", "openai:gpt-4o-mini"]
     run(DOCS[10:12], *options)
     with monkeypatch.context() as patch:
         patch.delenv("OPENAI_API_KEY")
-        found = run(DOCS[10:], *options, "--dry-run", "--json").lines[0]
+        estimate = run(DOCS[10:], *options, "--dry-run", "--json").lines[0]
         half = run(DOCS[10:], *options, "--dry-run", "--json", "--batch").lines[0]
-    assert (found["to_draw"], len(provider.requests)) == (18, 2)
-    assert half["cost"] == pytest.approx(found["cost"] / 2)
+    assert (estimate["to_draw"], len(provider.requests)) == (18, 2)
+    assert half["cost"] == pytest.approx(estimate["cost"] / 2)
     spent = sum(line["usage"]["cost"] for line in run(DOCS[10:], *options).lines[2:])
-    assert found["cost"] == pytest.approx(spent, rel=0.05)
+    assert estimate["cost"] == pytest.approx(spent, rel=0.05)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
@@ -198,8 +210,8 @@ def test_a_killed_run_repeats_only_what_was_in_flight(spawn, run, provider, how)
     process.send_signal(how)
     time.sleep(0.2)
     killed.set()
-    said = process.communicate()[1]
-    assert "Traceback" not in said and process.returncode == (130 if how == signal.SIGINT else -9)
+    errors = process.communicate()[1]
+    assert "Traceback" not in errors and process.returncode == (130 if how == signal.SIGINT else -9)
     ran = run(DOCS, *CLAUDE)
     assert [line["samples_valid"] for line in ran.lines] == [5] * 30
     assert len(provider.paid) - 150 <= (0 if how == signal.SIGINT else 10)
@@ -213,20 +225,20 @@ def test_a_fault_that_quotes_a_credit_balance_does_not_stop_the_run(run, provide
 
 
 def test_max_cost_goes_to_finishing_documents_that_take_two_rounds(run, provider):
-    long = [each | {"text": each["text"] + "\nRye loaf, sliced" * 400} for each in DOCS[10:]]
+    long = [line | {"text": line["text"] + "\nRye loaf, sliced" * 400} for line in DOCS[10:]]
     options = [*CLAUDE, "--price", "100,400"]
-    each = run(long[:1], *options, "--store", "other.db").lines[0]["usage"]["cost"]
+    cost_of_one = run(long[:1], *options, "--store", "other.db").lines[0]["usage"]["cost"]
     provider.paid.clear()
-    assert run(long, *options, "--max-cost", 4 * each).code == 1
+    assert run(long, *options, "--max-cost", 4 * cost_of_one).code == 1
     assert list(Counter(provider.paid).values()).count(5) >= 2
 
 
-def test_a_place_is_free_as_soon_as_its_own_reply_is_kept(run, provider, monkeypatch):
+def test_a_slot_is_free_as_soon_as_its_own_reply_is_kept(run, provider, monkeypatch):
     monkeypatch.setattr("llmconf.runs._limiter._HEAD_START", 0)
-    held_up, overtaken, waited = threading.Lock(), threading.Event(), []
+    delayed, overtaken, waited = threading.Lock(), threading.Event(), []
 
     def rule(body):
-        if number_in(body) == 0 and held_up.acquire(blocking=False):
+        if number_in(body) == 0 and delayed.acquire(blocking=False):
             waited.append(overtaken.wait(10))
         elif number_in(body) == 1:
             overtaken.set()
@@ -242,13 +254,13 @@ def test_an_error_line_holds_no_single_word_of_the_document(run, provider):
     assert "Cannot process '...' near ..." in ran.err
 
 
-@both
+@both_providers
 def test_a_small_limit_buys_what_it_can(run, provider, model):
     options = [*model, "--price", "0,400"]
     provider.rule = lambda body: Answer(json.dumps(DOCS[0]["truth"]))
-    each = run(DOCS[:1], *options, "--store", "other.db").lines[0]["usage"]["cost"]
+    cost_of_one = run(DOCS[:1], *options, "--store", "other.db").lines[0]["usage"]["cost"]
     provider.paid.clear()
-    assert run(DOCS, *options, "--max-cost", 2.9 * each).code == 1
+    assert run(DOCS, *options, "--max-cost", 2.9 * cost_of_one).code == 1
     assert 10 <= len(provider.paid) <= 14
 
 

@@ -45,7 +45,7 @@ def test_each_bad_document_gets_one_message_and_the_run_goes_on(run):
 
 
 @pytest.mark.parametrize(
-    ("options", "said"),
+    ("options", "message"),
     [
         ([], "--model"),
         (["--schema", "none.json"], "none.json"),
@@ -56,13 +56,16 @@ def test_each_bad_document_gets_one_message_and_the_run_goes_on(run):
         (["--samples", "99"], "limit"),
         (["--model", "gpt"], "openai:NAME"),
         (["--model", "openai:m", "--price", "3"], "--price"),
+        (["--model", "openai:m", "--price", "3,-1"], "--price"),
+        (["--model", "openai:m", "--max-cost", "inf"], "--max-cost"),
+        (["--model", "openai:m", "--option", "effort"], "NAME=VALUE"),
         (["--batch"], "--model"),
     ],
 )
-def test_a_bad_command_gets_one_line(run, options, said):
+def test_a_bad_command_gets_one_line(run, options, message):
     ran = run([invoice(1), invoice(2)], *options)
     assert (ran.code, ran.out) == (2, "")
-    assert said in ran.err and len(ran.err.splitlines()) == 1
+    assert message in ran.err and len(ran.err.splitlines()) == 1
 
 
 def test_the_schema_rules_and_signals_come_from_the_current_folder(run):
@@ -94,8 +97,8 @@ def test_after_a_fit_documents_are_scored_again_and_count_once(run, store, cli):
     second = run(DOCS)
     assert {line["calibration"]["status"] for line in second.lines} == {"fitted"}
     assert run(DOCS).out == second.out
-    assert {known.record.result.id for known in store._database.labelled("Invoice")} == {
-        x["id"] for x in first.lines
+    assert {labelled.record.result.id for labelled in store._database.labelled("Invoice")} == {
+        line["id"] for line in first.lines
     }
     again = store.fit()[0]
     assert (again.documents, again.version, again.activated) == (60, fitted.version, False)
@@ -121,8 +124,8 @@ def test_the_audits_of_a_rerun_do_not_count_as_unanswered(run, store):
 def test_only_the_last_result_of_a_document_waits_for_review(run, store):
     for count in (3, 5, 3):
         printed = run(unlabelled(DOCS[:4]), "--samples", count).lines
-        assert [known.record.result.id for known in store._database.awaiting_review()] == [
-            x["id"] for x in printed
+        assert [labelled.record.result.id for labelled in store._database.awaiting_review()] == [
+            line["id"] for line in printed
         ]
 
 
@@ -131,14 +134,19 @@ def test_outcomes_follow_a_document_to_more_samples(run, store):
     store.record_outcome(before["id"], corrected={"total": 0.5})
     after = run(unlabelled(DOCS[:1])).lines[0]
     outcomes = store._database.get_labelled(after["id"]).outcomes
-    assert [(o.path, o.correct, o.source) for o in outcomes.values()] == [("total", False, "review")]
+    assert [(outcome.path, outcome.correct, outcome.source) for outcome in outcomes.values()] == [
+        ("total", False, "review")
+    ]
 
 
 def test_a_changed_truth_replaces_the_outcomes_in_every_pipeline(run, store):
     run(DOCS[:1], "--samples", 2)
     run(DOCS[:1])
     run([DOCS[0] | {"truth": {"vendor": "Shop 0", "total": 900.25}}])
-    assert [known.outcomes["total"].correct for known in store._database.labelled("Invoice")] == [True, True]
+    assert [labelled.outcomes["total"].correct for labelled in store._database.labelled("Invoice")] == [
+        True,
+        True,
+    ]
 
 
 def test_a_changed_text_or_sample_is_a_new_extraction(run):
@@ -151,20 +159,26 @@ def test_labels_from_a_spreadsheet_and_those_that_match_nothing(run, store):
     Path("truth.csv").write_text("ID;Vendor;Total\nd0;Shop 0;0,50\nd1;Shop 1;1,50\nzz;Shop 9;2,00\n")
     ran = run(unlabelled(DOCS[:3]), "--truth", "truth.csv", "--decimal", "comma")
     assert ran.code == 0 and '"zz"' in ran.err
-    found = {
-        k.record.result.document_id: k.outcomes["total"].correct for k in store._database.labelled("Invoice")
+    correct = {
+        labelled.record.result.document_id: labelled.outcomes["total"].correct
+        for labelled in store._database.labelled("Invoice")
     }
-    assert found == {"d0": False, "d1": True}
+    assert correct == {"d0": False, "d1": True}
 
 
-def test_a_recorded_run_loads_nothing_heavy_and_a_closed_pipe_is_quiet(spawn):
-    process = spawn([recorded(number) for number in range(400)], flags=["-X", "importtime"])
+@pytest.mark.parametrize("options", [[], ["--model", "openai:m"]], ids=["no model", "unused model"])
+def test_a_recorded_run_loads_no_sdk(spawn, options):
+    process = spawn(DOCS[:3], *options, flags=["-X", "importtime"])
+    loaded = {line.rpartition("|")[2].strip() for line in process.communicate()[1].splitlines()}
+    heavy = {"openai", "anthropic", "sklearn", "scipy"} | (set() if options else {"genai_prices"})
+    assert process.returncode == 0 and "numpy" in loaded and not loaded & heavy
+
+
+def test_a_closed_pipe_is_quiet(spawn):
+    process = spawn([recorded(number) for number in range(400)])
     process.stdout.close()
     process.stdout = None
-    said = process.communicate()[1].splitlines()
-    loaded = {line.rpartition("|")[2].strip() for line in said}
-    assert "numpy" in loaded and not loaded & {"openai", "anthropic", "sklearn", "scipy", "genai_prices"}
-    assert [line for line in said if not line.startswith("import time")] == []
+    assert process.communicate()[1] == ""
 
 
 def test_a_dry_run_makes_no_store(run):

@@ -12,7 +12,8 @@ from llmconf._labels.transfer import transfer_labels
 from llmconf._pipeline import FEATURES_VERSION
 from llmconf.runs.replay import replay
 from llmconf.store._records import Outcome
-from tests.runs.provider import SCHEMA, invoice, recorded
+from llmconf.testing import CUT_OFF
+from tests.runs.provider import SCHEMA, invoice, number_in, recorded
 
 DOCS = [invoice(number) for number in range(1, 41)]
 REPLAY = ["replay", "--doc-class", "Invoice"]
@@ -33,10 +34,15 @@ def test_a_new_model_is_fitted_on_the_old_labels_and_compared(run, cli, provider
     run([*DOCS, invoice(99) | {"truth": None}], "--model", "openai:old")
     provider.paid.clear()
     ran = cli(*REPLAY, "--model", "openai:new", "--json", *batch)
-    found = json.loads(ran.out)["comparison"]
-    assert (found["documents"], found["changed"], found["fixed"], found["broken"]) == (40, ["model"], 6, 0)
-    assert (found["old"]["by_field"]["total"], found["new"]["by_field"]["total"]) == (0.8, 0.95)
-    assert 0 < found["old"]["brier"] < 0.25 and 0 < found["new"]["brier"] < 0.25
+    comparison = json.loads(ran.out)["comparison"]
+    assert (comparison["documents"], comparison["changed"], comparison["fixed"], comparison["broken"]) == (
+        40,
+        ["model"],
+        6,
+        0,
+    )
+    assert (comparison["old"]["by_field"]["total"], comparison["new"]["by_field"]["total"]) == (0.8, 0.95)
+    assert 0 < comparison["old"]["brier"] < 0.25 and 0 < comparison["new"]["brier"] < 0.25
     assert "0.8000  0.9500" in cli(*REPLAY, "--model", "openai:new").out
     assert len(provider.paid) == 200
     result = llmconf.wrap(openai.OpenAI(), store=store).extract(SCHEMA, invoice(77)["text"], model="new")
@@ -65,7 +71,18 @@ def test_a_function_of_the_document_in_place_of_a_model(run, provider, store):
     assert store.forget("d3") == 2
 
 
-def test_call_takes_an_async_function_and_refuses_what_it_cannot_honour(run, cli, provider):
+def test_a_reply_that_is_cut_off_fails_only_its_own_document(run, provider, store):
+    run([recorded(number) for number in range(1, 5)])
+    client = llmconf.wrap(openai.OpenAI(), store=store)
+    provider.rule = lambda body: CUT_OFF if number_in(body) == 2 else None
+    report = replay(store, "Invoice", lambda text: client.chat.completions.parse(**request(text)))
+    assert len(report.problems) == 1 and "document d2: LengthFinishReasonError" in report.problems[0]
+    assert report.comparison.documents == 3
+
+
+@pytest.fixture
+def functions(run, provider):
+    """Four labelled documents, and a module `mine` of functions to replay them through."""
     run([recorded(number) for number in range(1, 5)])
     Path("mine.py").write_text(
         "import llmconf, openai\nfrom tests.runs.test_replay import request\n"
@@ -75,8 +92,19 @@ def test_call_takes_an_async_function_and_refuses_what_it_cannot_honour(run, cli
         "def unstored(text):\n"
         "    return llmconf.wrap(openai.OpenAI()).chat.completions.parse(**request(text))\n"
     )
-    assert "--max-cost" in cli(*REPLAY, "--call", "mine:read", "--max-cost", 1).err
+
+
+@pytest.mark.parametrize("option", [["--max-cost", 1], ["--schema", "schema.json"], ["--batch"]])
+def test_call_refuses_an_option_that_it_cannot_honour(functions, cli, provider, option):
+    assert f"{option[0]} does not apply" in cli(*REPLAY, "--call", "mine:read", *option).err
+    assert not provider.requests
+
+
+def test_call_refuses_a_function_that_does_not_use_the_store(functions, cli, provider):
     assert "store=" in cli(*REPLAY, "--call", "mine:unstored").err and len(provider.requests) == 1
+
+
+def test_call_takes_an_async_function(functions, cli):
     assert json.loads(cli(*REPLAY, "--call", "mine:read", "--json").out)["comparison"]["documents"] == 4
 
 
@@ -102,22 +130,25 @@ def test_a_partial_review_keeps_its_weights_and_follows_its_rows(store):
     ]
     restore_outcomes(store._database, old, {outcome.path: outcome for outcome in reviewed})
     transfer_labels(store._database, old, new)
-    found = {path: (o.correct, o.weight) for path, o in store._database.get_labelled(new).outcomes.items()}
-    assert found == {"total": (True, 20.0), "items[0].price": (True, 1.0)}
-    assert new not in {known.record.result.id for known in store._database.awaiting_review()}
+    carried = {
+        path: (outcome.correct, outcome.weight)
+        for path, outcome in store._database.get_labelled(new).outcomes.items()
+    }
+    assert carried == {"total": (True, 20.0), "items[0].price": (True, 1.0)}
+    assert new not in {labelled.record.result.id for labelled in store._database.awaiting_review()}
 
 
 def test_a_whole_truth_labels_new_rows_too(store):
     old, new = scored(store, 3, [TEA]), scored(store, 3, [EGG, JAM])
     store.record_outcome(old, truth={"total": 3, "items": [TEA, JAM]}, source="gold")
     transfer_labels(store._database, old, new)
-    known = store._database.get_labelled(new)
-    assert {path for path, o in known.outcomes.items() if o.correct} == {
+    labelled = store._database.get_labelled(new)
+    assert {path for path, outcome in labelled.outcomes.items() if outcome.correct} == {
         "total",
         "items[1].name",
         "items[1].price",
     }
-    assert len(known.outcomes) == 6 and known.truth["items"] == [TEA, JAM]
+    assert len(labelled.outcomes) == 6 and labelled.truth["items"] == [TEA, JAM]
 
 
 def test_rebuild_moves_old_features_to_the_current_pipeline(run, cli, store):

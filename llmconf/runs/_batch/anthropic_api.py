@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from llmconf.providers.api import Json, dig
-from llmconf.runs._batch.api import CANCELLED, EXPIRED, BatchApi, BatchEnd, BatchResult
+from llmconf.runs._batch.api import CANCELLED, EXPIRED, PAGE_SIZE, BatchApi, BatchEnd, BatchResult
 
-_STATUSES = {
+_STATUS_BY_ERROR_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
     "billing_error": 402,
@@ -19,31 +19,32 @@ _STATUSES = {
 
 
 class AnthropicBatches(BatchApi):
-    def line(self, custom_id: str, body: Json) -> Json:
+    def wrap_request(self, custom_id: str, body: Json) -> Json:
         return {"custom_id": custom_id, "params": body}
 
-    def submit(self, lines: Sequence[bytes], token: str) -> str:
-        return str(self.once.messages.batches.create(requests=[json.loads(line) for line in lines]).id)
+    def submit(self, requests: Sequence[bytes], token: str) -> str:
+        decoded = [json.loads(request) for request in requests]
+        return str(self.client_without_retries.messages.batches.create(requests=decoded).id)
 
     def find(self, token: str, size: int, since: float) -> list[str]:
-        """A batch takes no label. Another of the same size does no harm: no custom id will match."""
-        every = self.client.messages.batches.list(limit=100)
-        recent = takewhile(lambda batch: batch.created_at.timestamp() >= since, every)
+        """A batch cannot carry the token. Another of the same size does no harm: no custom id will match."""
+        newest_first = self.client.messages.batches.list(limit=PAGE_SIZE)
+        recent = takewhile(lambda batch: batch.created_at.timestamp() >= since, newest_first)
         return [batch.id for batch in recent if sum(batch.request_counts.to_dict().values()) == size]
 
-    def ending(self, batch_id: str) -> BatchEnd | None:
+    def poll(self, batch_id: str) -> BatchEnd | None:
         ended = self.client.messages.batches.retrieve(batch_id).processing_status == "ended"
         return BatchEnd() if ended else None
 
     def results(self, batch_id: str) -> Iterator[BatchResult]:
-        for found in self.client.messages.batches.results(batch_id):
-            result = found.result.to_dict(mode="json", warnings=False)
-            if result["type"] == "succeeded":
-                yield BatchResult(found.custom_id, 200, result.get("message"))
-            elif result["type"] == "errored":
-                kind = dig(result, "error", "error", "type")
-                yield BatchResult(found.custom_id, _STATUSES.get(kind, 500), result.get("error"))
-            else:
-                yield BatchResult(
-                    found.custom_id, CANCELLED if result["type"] == "canceled" else EXPIRED, None
-                )
+        for response in self.client.messages.batches.results(batch_id):
+            yield _read_result(response.custom_id, response.result.to_dict(mode="json", warnings=False))
+
+
+def _read_result(custom_id: str, result: Json) -> BatchResult:
+    if result["type"] == "succeeded":
+        return BatchResult(custom_id, 200, result.get("message"))
+    if result["type"] == "errored":
+        status = _STATUS_BY_ERROR_TYPE.get(dig(result, "error", "error", "type"), 500)
+        return BatchResult(custom_id, status, result.get("error"))
+    return BatchResult(custom_id, CANCELLED if result["type"] == "canceled" else EXPIRED, None)

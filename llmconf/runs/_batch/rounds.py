@@ -1,127 +1,165 @@
-"""`--batch`: gather what every document lacks, send it, wait, and go round again until nothing is lacking."""
+"""A run in batches: gather the requests that the documents need, send them, wait, and repeat until done."""
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from http import HTTPStatus
+from typing import NamedTuple
 
-from llmconf._client import capabilities
+from llmconf._client.capabilities import CapabilityCache, fallback_for
 from llmconf._client.sampler import Sampler
 from llmconf._scoring.scorer import SampleSet, Scorer
 from llmconf.providers import _errors
 from llmconf.providers.reply import SampleRequest
 from llmconf.runs._batch.api import BatchResult, error_of
-from llmconf.runs._batch.jobs import BatchJobs
+from llmconf.runs._batch.jobs import BatchJobs, FailedRequest
 from llmconf.runs._budget import Budget
 from llmconf.runs._document_job import DocumentJob
 from llmconf.runs._errors import CostLimit, RequestFailed
-from llmconf.runs._runner import Entries, Runner, RunResult
+from llmconf.runs._inputs import InputItem
+from llmconf.runs._results import RunResult
+from llmconf.runs._runner import Runner
 
-_TRIES = 3
-"""For a request that expired, or met a fault of the provider's."""
-_ROUNDS = 12
-"""For one sample, whatever went wrong."""
+_RETRYABLE_ATTEMPTS = 3
+"""How often a request is sent if it expires, or meets a fault of the provider's."""
+_MAX_ATTEMPTS = 12
+"""How often one sample is requested, whatever went wrong."""
 
 
-class Batches:
-    def __init__(self, runner: Runner, budget: Budget, say: Callable[[str], None]) -> None:
-        self.model, self._runner, self._budget = budget.model, runner, budget
-        self._shipments = BatchJobs(runner.database, runner.task, budget, say)
-        self._lessons = capabilities.CapabilityCache()
-        self._failed: dict[str, list[tuple[SampleRequest, BatchResult]]] = defaultdict(list)
-        self._held: list[float] = []
-        self._limit: CostLimit | None = None
+class _Failure(NamedTuple):
+    sample_request: SampleRequest
+    error: Exception
 
-    def lines(self, entries: Callable[[], Entries]) -> Generator[RunResult, None, None]:
-        """`entries` starts the input anew, since it is read once in each round."""
+
+class BatchSource:
+    """Gets a run's samples through the provider's batch API."""
+
+    def __init__(self, runner: Runner, budget: Budget, on_message: Callable[[str], None]) -> None:
+        self.model = budget.model
+        self._runner = runner
+        self._budget = budget
+        self._batches = BatchJobs(runner.database, runner.task, budget, on_message)
+        self._capabilities = CapabilityCache()
+        self._failed: dict[str, list[FailedRequest]] = defaultdict(list)
+        """The requests that have failed in this run, by their document's samples key."""
+        self._reserved: list[float] = []
+        self._cost_limit: CostLimit | None = None
+
+    def results(self, inputs: Iterable[InputItem]) -> Generator[RunResult, None, None]:
+        """Give a result for each input, in order. `inputs` is read once in each round, and once more."""
         try:
             self._collect()
-            while self._send(entries()):
+            while self._send_round(inputs):
                 self._collect()
         except Exception as error:
             if not _errors.is_provider_error(error):
                 raise
-            raise self.model.stopped(error) from None
-        for entry in entries():
-            yield self._runner.line(entry, self)
+            raise self.model.run_stopped(error) from None
+        for item in inputs:
+            yield self._runner.process(item, self)
 
-    def sample(self, order: DocumentJob, scorer: Scorer) -> SampleSet:
-        order = order.all_at_once()
-        draw = self._draw(order, scorer)
-        if order.plan.job.options.n_samples == "auto" and draw.current and not self._limit:
-            # The labels that this last pass records could tip a document into wanting one more.
-            draw.stop()
-        if draw.next_requests():
-            raise self._limit or RequestFailed("the batches brought too few samples; run again for the rest")
+    def sample(self, job: DocumentJob, scorer: Scorer) -> SampleSet:
+        """Return the samples that the batches brought. Nothing is sent here."""
+        job = job.without_prompt_cache()
+        sampler = self._sampler(job, scorer)
+        if job.plan.job.options.n_samples == "auto" and sampler.current and not self._cost_limit:
+            # The labels that this last pass records could tip a document into wanting one more sample.
+            sampler.stop()
+        if sampler.next_requests():
+            if self._cost_limit:
+                raise self._cost_limit
+            raise RequestFailed("the batches brought too few samples; run again for the rest")
         try:
-            return draw.sample_set()
+            return sampler.sample_set()
         except Exception as error:
             if not _errors.is_provider_error(error):
                 raise
-            raise RequestFailed(f"the request failed: {self.model.explain(error, order.text)}") from None
+            raise RequestFailed(f"the request failed: {self.model.explain(error, job.text)}") from None
 
     def _collect(self) -> None:
-        fatal = None
-        for item, result in self._shipments.collect():
-            self._failed[item.key].append((item.ask, result))
-            if _errors.is_fatal(error := self._error(result)) or result.status == 404:
-                fatal = error
-        while self._held:
-            self._budget.release(self._held.pop())
-        if fatal:
-            raise fatal
+        fatal_error = None
+        for failed in self._batches.collect():
+            self._failed[failed.request.samples_key].append(failed)
+            error = self._error_of(failed.result)
+            if _errors.is_fatal(error) or failed.result.status == HTTPStatus.NOT_FOUND:
+                fatal_error = error
+        while self._reserved:
+            self._budget.release(self._reserved.pop())
+        if fatal_error:
+            raise fatal_error
 
-    def _send(self, entries: Entries) -> int:
-        """Send what is lacking, as far as the limits allow. Gives the number of requests."""
-        scorer, sent = self._runner.scorer, 0
-        seen: set[str] = set()
-        for order in self._runner.orders(entries, self.model):
-            if (
-                not isinstance(order, DocumentJob)
-                or order.ledger.finished
-                or order.ledger.keys.samples in seen
-            ):
-                continue
-            order = order.all_at_once()
-            tries = Counter(ask.index for ask, _ in self._failed.get(order.ledger.keys.samples, ()))
-            asks = [ask for ask in self._draw(order, scorer).next_requests() if tries[ask.index] < _ROUNDS]
-            most = self._shipments.queue_limit
-            if not asks:
-                continue
-            if most and sent and sent + len(asks) > most:
+    def _send_round(self, inputs: Iterable[InputItem]) -> int:
+        """Send the missing requests, as far as the limits allow, and return their number."""
+        queue_limit = self._batches.queue_limit
+        sent = 0
+        for job, requests in self._missing_requests(inputs):
+            if queue_limit and sent and sent + len(requests) > queue_limit:
                 break
-            try:
-                held = self._budget.reserve(order.plan.request, asks := asks[:most])
-            except CostLimit as limit:
-                self._limit, held = limit, None
-            if held is None:
+            admitted = requests[:queue_limit]
+            if not self._reserve(job, admitted):
                 break
-            self._held.append(held)
-            seen.add(order.ledger.keys.samples)
-            for ask in asks:
-                self._shipments.add(order, ask)
-            sent += len(asks)
-        self._shipments.send()
+            for sample_request in admitted:
+                self._batches.add(job, sample_request)
+            sent += len(admitted)
+        self._batches.send()
         return sent
 
-    def _draw(self, order: DocumentJob, scorer: Scorer) -> Sampler:
-        """Told of the failures that sending the same request again will not mend."""
-        failed = [
-            (ask, self._error(result)) for ask, result in self._failed.get(order.ledger.keys.samples, ())
-        ]
-        answered = {reply.ask.index for reply in order.kept} if failed else set()
-        for ask, error in failed:
-            # A refusal that a later request got round holds for the samples still to come.
-            if ask.index in answered and (
-                lesson := capabilities.fallback_for(error, order.plan.request, ask, True)
-            ):
-                self._lessons.confirm(order.plan.request, [lesson])
-        draw = order.draw(scorer, self._lessons)
-        answered = {reply.ask.index for reply in draw.current}
-        tries = Counter(ask.index for ask, error in failed if _errors.can_retry(error))
-        for ask, error in failed:
-            if ask.index not in answered and (tries[ask.index] >= _TRIES or not _errors.can_retry(error)):
-                draw.failed(ask, error)
-        return draw
+    def _missing_requests(
+        self, inputs: Iterable[InputItem]
+    ) -> Iterator[tuple[DocumentJob, list[SampleRequest]]]:
+        """Give each document that lacks samples, with its requests. One that comes twice is given once."""
+        seen: set[str] = set()
+        for item in self._runner.jobs(inputs, self.model):
+            if not isinstance(item, DocumentJob) or item.stored.finished or item.samples_key in seen:
+                continue
+            job = item.without_prompt_cache()
+            attempts = Counter(failure.sample_request.index for failure in self._failures(job))
+            wanted = self._sampler(job, self._runner.scorer).next_requests()
+            requests = [request for request in wanted if attempts[request.index] < _MAX_ATTEMPTS]
+            if requests:
+                seen.add(job.samples_key)
+                yield job, requests
 
-    def _error(self, result: BatchResult) -> Exception:
+    def _reserve(self, job: DocumentJob, requests: list[SampleRequest]) -> bool:
+        """Set money aside for the requests. Returns False if they do not fit in this round."""
+        try:
+            reserved = self._budget.reserve(job.plan.request, requests)
+        except CostLimit as limit:
+            self._cost_limit = limit
+            return False
+        if reserved is None:
+            return False
+        self._reserved.append(reserved)
+        return True
+
+    def _sampler(self, job: DocumentJob, scorer: Scorer) -> Sampler:
+        """Make a sampler that knows of the failures that sending the same request again will not fix."""
+        failures = self._failures(job)
+        if failures:
+            self._confirm_fallbacks(job, failures)
+        sampler = job.sampler(scorer, self._capabilities)
+        answered = {reply.ask.index for reply in sampler.current}
+        retries = Counter(request.index for request, error in failures if _errors.can_retry(error))
+        for request, error in failures:
+            may_retry = _errors.can_retry(error) and retries[request.index] < _RETRYABLE_ATTEMPTS
+            if request.index not in answered and not may_retry:
+                sampler.failed(request, error)
+        return sampler
+
+    def _confirm_fallbacks(self, job: DocumentJob, failures: list[_Failure]) -> None:
+        """A fallback that got a refused request its reply is used for the samples still to come."""
+        answered = {reply.ask.index for reply in job.kept_replies}
+        for request, error in failures:
+            if request.index in answered and (
+                fallback := fallback_for(error, job.plan.request, request, True)
+            ):
+                self._capabilities.confirm(job.plan.request, [fallback])
+
+    def _failures(self, job: DocumentJob) -> list[_Failure]:
+        failed_requests = self._failed.get(job.samples_key, [])
+        return [
+            _Failure(request.sample_request, self._error_of(result)) for request, result in failed_requests
+        ]
+
+    def _error_of(self, result: BatchResult) -> Exception:
         return error_of(sys.modules[self.model.sdk], result)

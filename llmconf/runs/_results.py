@@ -1,0 +1,84 @@
+"""What a run gives its caller: a result for each document, or an estimate of the cost."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from llmconf.notes import Note, WarningCode
+from llmconf.result import Extraction
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """What became of one document of a run.
+
+    Attributes:
+        document_id: The document's id. It is None for a line of input that is too damaged to have one.
+        result: The extraction, or None if the document could not be scored.
+        problem: What went wrong, and where in the input. If there is a `result` too, it says why the
+            document's truth could not be recorded.
+        stored: Whether the extraction was already in the store.
+    """
+
+    document_id: str | None
+    result: Extraction[Any] | None = None
+    problem: str | None = None
+    stored: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the JSON object that `llmconf run` prints for this document."""
+        if self.result is None:
+            return {"document_id": self.document_id, "data": None, "error": self.problem}
+        warnings = list(self.result.warnings)
+        if self.problem:
+            warnings.append(Note(WarningCode.TRUTH_NOT_RECORDED, self.problem))
+        return replace(self.result, warnings=warnings).to_dict()
+
+
+@dataclass
+class Estimate:
+    """What a run would request, and about what that would cost. `llmconf run --dry-run` prints it.
+
+    Attributes:
+        documents: The number of documents in the input.
+        to_draw: How many of them need samples from the model.
+        requests: The number of requests for those samples.
+        input_tokens: The expected input tokens of all the requests.
+        output_tokens: The expected output tokens of all the requests.
+        cost: The expected cost in US dollars, or None if the price is unknown.
+        most: With `n_samples="auto"`, `cost` is for one more sample of each document, and this is the
+            cost of as many samples as the run may draw.
+        replies_seen: The stored replies that the token counts rest on. With none, the counts are a
+            guess from the schema.
+        problems: A message for each document that cannot be scored.
+    """
+
+    documents: int = 0
+    to_draw: int = 0
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    most: float | None = None
+    replies_seen: int = 0
+    problems: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        documents = f"{self.documents:,} documents, of which {self.to_draw:,} need the model"
+        if not self.requests:
+            return f"{documents}. Estimated cost: $0.00"
+        cost = "unknown; give --price INPUT,OUTPUT" if self.cost is None else dollars(self.cost)
+        if self.most:
+            cost += f" to {dollars(self.most)}"
+        if self.replies_seen:
+            basis = f"Token counts follow {self.replies_seen:,} stored replies."
+        else:
+            basis = "Reply length is a guess from the schema. Run a few documents first for a closer figure."
+        tokens = f"about {self.input_tokens:,} input and {self.output_tokens:,} output tokens"
+        return f"{documents}: {self.requests:,} requests, {tokens}.\nEstimated cost: {cost}\n{basis}"
+
+
+def dollars(amount: float) -> str:
+    """Format an amount, with four decimals if it is under a dollar."""
+    if amount >= 1 or amount == 0:
+        return f"${amount:,.2f}"
+    return f"${amount:.4f}"

@@ -1,0 +1,169 @@
+"""`llmconf.runs.run`, called from Python."""
+
+import json
+import runpy
+import subprocess
+import sys
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from llmconf import Document, InputError, Rule, Store, runs
+from llmconf.testing import Fault
+from tests.runs.provider import SCHEMA, invoice, recorded
+
+DOCS = [invoice(number) for number in range(1, 7)]
+MODEL = "openai:gpt-4o-mini"
+
+pytestmark = pytest.mark.usefixtures("cli")
+
+
+def test_the_function_and_the_command_share_their_results(run, provider):
+    printed = run(DOCS, "--model", MODEL).lines
+    for documents in ("docs.jsonl", Path("docs.jsonl"), DOCS, iter(DOCS)):
+        results = list(runs.run(documents, SCHEMA, "llmconf.db", model=MODEL))
+        assert json.loads(json.dumps([item.to_dict() for item in results])) == printed
+        assert all(item.stored for item in results)
+    assert Counter(provider.paid) == dict.fromkeys(range(1, 7), 5)
+
+
+def test_a_document_object_keeps_its_words(provider, store):
+    text = DOCS[0]["text"]
+    document = Document(text, [(0, len(text), 0.5)])
+    (item,) = runs.run([document], SCHEMA, store, model=MODEL, n_samples=2)
+    assert (item.result.data, item.result.samples_drawn) == (DOCS[0]["truth"], 2)
+    assert store.get(item.result.id).document == document
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"id": "x"},
+        {"id": 1.5, "text": "a"},
+        {"id": 7, "text": "a", "samples": "a"},
+        {"text": "a", "samples": [1]},
+        {"text": "\ud800", "samples": ["{}"]},
+        {"text": "a", "words": [[0, 9, 1]]},
+    ],
+)
+def test_a_bad_dict_gets_the_message_of_a_bad_line(run, store, bad):
+    printed = run([recorded(1), bad]).lines[1]
+    first, problem, last = runs.run([recorded(1), bad, recorded(2)], SCHEMA, store)
+    assert first.result and last.result
+    assert problem.document_id == printed["document_id"]
+    assert problem.problem == printed["error"].replace("docs.jsonl line 2", "documents[1]")
+
+
+def test_a_string_in_a_list_is_not_taken_for_a_document(provider, store):
+    (item,) = runs.run(["scans/a17.txt"], SCHEMA, store, model=MODEL)
+    assert "expected a Document or a dict" in item.problem and not provider.requests
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"documents": "none.jsonl"}, "no such file"),
+        ({"documents": DOCS[0]}, "a list of documents"),
+        ({"documents": Document("a")}, "a list of documents"),
+        ({"schema": "schema.json"}, "pydantic model class"),
+        ({"model": "gpt"}, "openai:NAME"),
+        ({"n_samples": 0}, "n_samples"),
+        ({"concurrency": 0}, "concurrency"),
+        ({"max_cost": float("nan")}, "max-cost"),
+        ({"max_cost": "5"}, "max-cost"),
+        ({"max_tokens": 0}, "max-tokens"),
+        ({"price": 3}, "price"),
+        ({"parameters": ["a"]}, "parameters"),
+        ({"parameters": {"n": 2}}, "'n'"),
+        ({"model": None, "batch": True}, "model"),
+    ],
+)
+def test_a_bad_argument_fails_at_the_call(arguments, message):
+    with pytest.raises(InputError, match=message):
+        runs.run(**{"documents": DOCS, "schema": SCHEMA, "store": "new.db", "model": MODEL} | arguments)
+    assert not Path("new.db").exists()
+
+
+def test_an_estimate_sends_nothing_and_leaves_an_iterator_to_be_run(provider):
+    results = runs.run(iter(DOCS), SCHEMA, "new.db", model=MODEL)
+    estimate = results.estimate()
+    assert (estimate.documents, estimate.requests) == (6, 6) and estimate.cost > 0
+    assert not provider.requests and not Path("new.db").exists()
+    costs = [item.result.usage.cost for item in results]
+    assert (results.requests, results.cost) == (6, pytest.approx(sum(costs)))
+
+
+def test_batches_take_an_iterator(provider, store):
+    messages = []
+    results = runs.run(iter(DOCS), SCHEMA, store, model=MODEL, batch=True, on_message=messages.append)
+    assert [item.result.samples_valid for item in results] == [5] * 6
+    assert messages[0] == "sent batch batch_0 with 6 requests"
+
+
+@pytest.mark.parametrize("how", ["closed", "dropped"])
+def test_a_run_that_is_left_stops_spending(provider, store, how):
+    others = set(threading.enumerate())
+    results = runs.run(map(invoice, range(10_000)), SCHEMA, store, model=MODEL, concurrency=1)
+    next(results)
+    if how == "closed":
+        results.close()
+    else:
+        del results
+    requests = len(provider.requests)
+    for thread in set(threading.enumerate()) - others:
+        thread.join(10)
+        assert not thread.is_alive()
+    assert len(provider.requests) == requests
+
+
+def test_the_cost_limit_is_raised_after_the_results_that_it_paid_for(provider, store):
+    documents = [invoice(number) for number in range(100)]
+    results = runs.run(documents, SCHEMA, store, model=MODEL, max_cost=0.003)
+    received = []
+    with pytest.raises(runs.CostLimit):
+        received.extend(results)
+    assert len(received) == results.requests > 0 and results.cost <= 0.003
+
+
+def test_a_refused_key_is_raised(provider, store):
+    provider.rule = lambda body: Fault(401)
+    with pytest.raises(runs.RunStopped, match="OPENAI_API_KEY"):
+        list(runs.run(DOCS, SCHEMA, store, model=MODEL))
+
+
+def test_a_store_in_memory_outlasts_the_run():
+    with Store(":memory:") as store:
+        (item,) = runs.run([recorded(1)], SCHEMA, store)
+        assert store.get(item.result.id).result.data == item.result.data
+
+
+def rules_signal(store, check, **options):
+    (item,) = runs.run([recorded(1)], SCHEMA, store, rules=[Rule("small", ["total"], check)], **options)
+    return item.result.fields["total"].signals.rules, item.stored
+
+
+def test_an_edited_rule_scores_the_documents_again(store):
+    def check_in_file(limit):
+        Path("checks.py").write_text(f"def check(data):\n    return data['total'] < {limit}\n")
+        return runpy.run_path("checks.py")["check"]
+
+    assert rules_signal(store, check_in_file(2)) == (1, False)
+    assert rules_signal(store, check_in_file(2)) == (1, True)
+    assert rules_signal(store, check_in_file(1)) == (0, False)
+
+
+def test_a_rule_without_a_file_counts_as_edited_unless_it_has_a_version(store):
+    assert rules_signal(store, eval("lambda data: True")) == (1, False)
+    assert rules_signal(store, eval("lambda data: False")) == (0, False)
+    assert rules_signal(store, eval("lambda data: False"), code_version="2") == (0, False)
+    assert rules_signal(store, eval("lambda data: False"), code_version="2") == (0, True)
+
+
+def test_importing_the_package_or_the_command_line_loads_nothing_heavy():
+    program = "import sys, llmconf.runs, llmconf.cli; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
+    assert not {"numpy", "sqlalchemy", "openai", "anthropic"} & set(loaded.split())
