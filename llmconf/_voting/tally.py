@@ -93,7 +93,7 @@ class _VoteCounter:
         return field
 
     def _has_fallback_sample(self, votes: Sequence[Vote]) -> bool:
-        return any(vote.sample == self.fallback_sample for vote in votes)
+        return self.fallback_sample is not None and any(vote.sample == self.fallback_sample for vote in votes)
 
     def _is_returned(self, votes: Sequence[Vote], all_votes: Sequence[Vote]) -> bool:
         """Decide whether a row or an object with these votes goes into the data."""
@@ -106,7 +106,8 @@ class _VoteCounter:
 
     def _visit_leaf(self, node: Node, votes: list[Vote], path: str, row: RowVotes | None) -> FieldVotes:
         field = self._add_field(node, path, row)
-        if _plainly_unanimous(node, votes):
+        if node.kind not in _MIXED_KINDS and _all_equal(votes):
+            # This is the common case, in which only one value needs to be normalised.
             value = votes[0].value
             field.candidates.append(_candidate(field, value, _key(node, value), votes))
             return field
@@ -121,8 +122,11 @@ class _VoteCounter:
     def _group_equal_values(self, node: Node, votes: list[Vote]) -> dict[Hashable, list[Vote]]:
         groups: dict[Hashable, list[Vote]] = {}
         has_custom_equality = node.match is not None and node.match.startswith("call:")
+        # Samples often repeat a text, and normalising it again would be the slow part.
+        texts = {vote.value for vote in votes if type(vote.value) is str}
+        text_keys = {text: node.key(text) for text in texts}
         for vote in votes:
-            key = _key(node, vote.value)
+            key = text_keys[vote.value] if type(vote.value) is str else _key(node, vote.value)
             if has_custom_equality and key is not None and key not in groups:
                 key = self._key_of_equal_group(node, vote.value, groups, key)
             groups.setdefault(key, []).append(vote)
@@ -139,7 +143,7 @@ class _VoteCounter:
     def _best_spelling(self, node: Node, votes: list[Vote]) -> Any:
         """Among equal values, prefer the fallback sample's, then a date in ISO form, then the commonest."""
         first = votes[0].value
-        if all(vote.value == first for vote in votes):
+        if _all_equal(votes):
             return first
         counts = Counter(repr(vote.value) for vote in votes)
         iso_date = str(node.key(first)) if node.kind is Kind.DATE else None
@@ -222,10 +226,7 @@ class _VoteCounter:
         return self._best_spelling(node, empty_votes) if empty_votes else []
 
 
-def _plainly_unanimous(node: Node, votes: list[Vote]) -> bool:
-    """Spot the common case, in which no value needs to be normalised to see that all are equal."""
-    if node.kind in _MIXED_KINDS:
-        return False
+def _all_equal(votes: list[Vote]) -> bool:
     return [vote.value for vote in votes].count(votes[0].value) == len(votes)
 
 
