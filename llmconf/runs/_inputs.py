@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from llmconf._documents import Document
+from llmconf._documents.content import check_length
 from llmconf._documents.sources import InputDocument, InputProblem, read_documents
 from llmconf._sample import Sample
 from llmconf.errors import InputError
@@ -79,7 +80,11 @@ def _from_dict(line: Mapping[str, Any], where: str) -> InputItem:
 
 def _storable(item: InputDocument) -> InputItem:
     try:
-        (item.document.text + (item.id or "")).encode()
+        for reading in (item.document, *item.document.readings):
+            check_length(len(reading.text))
+            (reading.text + (item.id or "")).encode()
+    except InputError as error:
+        return InputProblem(item.where, item.id, str(error))
     except UnicodeEncodeError:
         return InputProblem(item.where, item.id, "the text or the id holds half of a Unicode surrogate pair")
     return item

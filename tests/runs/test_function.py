@@ -45,6 +45,7 @@ def test_a_document_object_keeps_its_words(provider, store):
         {"id": 7, "text": "a", "samples": "a"},
         {"text": "a", "samples": [1]},
         {"text": "\ud800", "samples": ["{}"]},
+        {"text": "a", "samples": ["{}"], "readings": [{"text": "\ud800"}]},
         {"text": "a", "words": [[0, 9, 1]]},
     ],
 )
