@@ -68,6 +68,9 @@ class _Alternatives(NamedTuple):
     null: float = 0.0
 
 
+_NO_ALTERNATIVES = _Alternatives()
+
+
 def measure(context: SignalContext) -> list[Features]:
     fields, sample_count = context.tally.fields, len(context.tally.samples)
     total_dissent = sum(1 - len(field.candidates[0].votes) / sample_count for field in fields)
@@ -89,7 +92,7 @@ def measure(context: SignalContext) -> list[Features]:
 def _features(context: SignalContext, candidate: Candidate, total_dissent: float) -> Features:
     field, votes, sample_count = candidate.field, len(candidate.votes), len(context.tally.samples)
     alternatives = field.alternatives_to(candidate)
-    shares = _shares_of(alternatives, candidate, sample_count)
+    shares = _shares_of(alternatives, candidate, sample_count) if alternatives else _NO_ALTERNATIVES
     margin = votes - max([len(other.votes) for other in alternatives]) if alternatives else 0
     dissent_elsewhere = total_dissent - 1 + len(field.candidates[0].votes) / sample_count
     log_samples = math.log(min(sample_count, _MAX_COUNT))

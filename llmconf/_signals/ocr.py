@@ -2,9 +2,10 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from llmconf._documents import Document
+from llmconf._documents import Document, Word
 from llmconf._signals.context import MAX_MENTIONS, NAN, SignalContext
 from llmconf._text.index import Span
 
@@ -44,11 +45,8 @@ class _Confidences:
     """The confidences of one document's words and regions, found by span."""
 
     def __init__(self, document: Document) -> None:
-        words = [word for word in document.words if word.confidence is not None]
-        self.starts = [word.start for word in words]
-        self.ends = [word.end for word in words]
-        self.scores = [word.confidence or 0.0 for word in words]
-        self.mean_doubt = _doubt(sum(self.scores) / len(words)) if words else NAN
+        self.starts, self.ends, self.scores = _scored_words(document.words)
+        self.mean_doubt = _doubt(sum(self.scores) / len(self.scores)) if self.scores else NAN
         self.regions = sorted(document.regions)
         self.longest_region = max((region.end - region.start for region in self.regions), default=0)
 
@@ -79,6 +77,17 @@ class _Confidences:
         first = bisect_left(self.regions, (start - self.longest_region,))
         nearby = self.regions[first : bisect_left(self.regions, (end,))]
         return min((region.confidence for region in nearby if region.end > start), default=NAN)
+
+
+def _scored_words(words: Sequence[Word]) -> tuple[Sequence[int], Sequence[int], Sequence[float]]:
+    """Return the starts, ends and confidences of the words that have a confidence."""
+    if not words:
+        return (), (), ()
+    # Transposing is several times as fast as reading each word's attributes.
+    starts, ends, confidences, *_ = zip(*words, strict=True)
+    if None in confidences:
+        return _scored_words([word for word in words if word.confidence is not None])
+    return starts, ends, confidences
 
 
 def _doubt(confidence: float) -> float:

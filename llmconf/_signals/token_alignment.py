@@ -19,6 +19,8 @@ _LOWEST_LOGPROB = -30.0
 _ROUNDING = 1e-3
 """How far above 0 a provider's rounding can bring the sum of a sample's logprobs."""
 
+_NO_NEIGHBOUR = (0.0,)
+
 ByteSpans = dict[str, tuple[int, int]]
 """The start and end of each value, by path."""
 
@@ -58,8 +60,9 @@ def _align(parsed: ParsedSample, spans_by_text: dict[str, ByteSpans | None]) -> 
     spans = spans_by_text[parsed.text]
     if spans is None:
         return None
-    ends = list(accumulate(sizes, initial=-offset))[1:]
-    return AlignedTokens(text, spans, ends, (*logprobs, 0.0))
+    ends = list(accumulate(sizes, initial=-offset))
+    del ends[0]
+    return AlignedTokens(text, spans, ends, logprobs + _NO_NEIGHBOUR)
 
 
 def _join(tokens: Sequence[Any]) -> tuple[bytes, Iterable[int]]:
@@ -73,14 +76,14 @@ def _join(tokens: Sequence[Any]) -> tuple[bytes, Iterable[int]]:
     return joined, map(len, tokens if joined.isascii() else map(_encode, tokens))
 
 
-def _clipped(logprobs: Sequence[float]) -> Sequence[float]:
+def _clipped(logprobs: tuple[float, ...]) -> tuple[float, ...]:
     """Bring logprobs into their range. Raise `ValueError` if they cannot be logprobs."""
     total = sum(logprobs)
     if not total <= _ROUNDING:
         raise ValueError("logprobs must be numbers that are at most 0")
     if max(logprobs) <= 0 and (total >= _LOWEST_LOGPROB or min(logprobs) >= _LOWEST_LOGPROB):
         return logprobs
-    return [min(0.0, max(_LOWEST_LOGPROB, logprob)) for logprob in logprobs]
+    return tuple(min(0.0, max(_LOWEST_LOGPROB, logprob)) for logprob in logprobs)
 
 
 def _encode(text: str) -> bytes:
