@@ -17,6 +17,7 @@ from llmconf._schema import compile_schema
 from llmconf._signals.user_code import UserCode
 from llmconf._voting.parsing import parse_samples
 from llmconf._voting.tally import tally_votes
+from llmconf._voting.votes import first_candidate
 
 LOGPROB_PEERS = ("structured-logprobs", "llm-structured-confidence")
 """These read the logprobs of one sample."""
@@ -117,8 +118,8 @@ def _majority(of: Set, values: list[Any]) -> Any:
 def _aligned(of: Set, line: Json) -> Any:
     schema = compile_schema(of.schema)
     replies, _, _ = parse_samples(schema, [Sample(sample["content"]) for sample in line["samples"]])
-    voted = replies and tally_votes(schema.root, replies, UserCode((), {}, None).same, None)
-    return voted.assemble(lambda slot: slot.candidates[0]) if voted else None
+    voted = replies and tally_votes(schema.root, replies, UserCode().same, None)
+    return voted.assemble(first_candidate) if voted else None
 
 
 def votes(of: Set) -> dict[str, list[Json]]:

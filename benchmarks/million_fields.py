@@ -25,6 +25,7 @@ from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import prior
 from llmconf.result import Calibration, Signals
 from llmconf.store import Answer, Record
+from llmconf.store._stored_calibrator import FitSummary
 from tests.synthetic.stream import PIPELINE, World
 
 WORLD = World(fields=20)
@@ -62,7 +63,7 @@ def fill(folder: Path, fields: int) -> None:
     with Store(folder / "llmconf.db") as store:
         add(store, training, "old")
         store._database.activate(
-            "Big", PIPELINE, model=prior().to_json(), threshold=None, report={}, heldout=training.to_bytes()
+            "Big", PIPELINE, model=prior(), threshold=None, report=FitSummary(), heldout=training
         )
         add(store, WORLD.draw(documents // 10, rng), "new", store.set_threshold("Big", max_error=0.05))
     scores = WORLD.draw(documents, rng)

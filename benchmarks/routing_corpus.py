@@ -63,7 +63,7 @@ def routing(folder: Path, scratch: Path, folds: int, max_error: float) -> np.nda
     for fold in range(folds):
         training = [line for number, line in enumerate(lines) if number % folds != fold]
         with fitted(scratch / f"{folder.name}-{fold}.db", schema, training, max_error) as store:
-            counts[3] += bool(store._database.active_calibrators("Corpus")[0].threshold["cutoffs"])
+            counts[3] += bool(store._database.active_calibrators("Corpus")[0].threshold.cutoffs)
             for line, result in scored(store, schema, lines[fold::folds]):
                 for path, verdict in compare_with_truth(
                     schema, result.raw, schema.to_raw(line["truth"])

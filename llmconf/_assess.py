@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from llmconf._schema.equality import fold
+from llmconf._schema import Kind
 from llmconf._spreadsheets import Conventions, Row, Sheet, cell_text, is_blank, read_cell, read_sheet
+from llmconf._text.normalize import fold
 from llmconf.calibration._arrays import Floats, Mask, Strings
 from llmconf.calibration._binning import BINS, Strategy
 from llmconf.calibration._breakdown import FieldFigures, by_field
@@ -125,7 +126,7 @@ class _LabelledRows:
         self._sheet = sheet
         # A probability such as 0,5 settles the decimal mark for the logits too.
         self._conventions = conventions.learn(
-            (cell, "number")
+            (cell, Kind.NUMBER)
             for column in ("confidence", "logit")
             for cell in sheet.columns.get(column, [])[:_ROWS_FOR_DECIMAL_MARK]
         )
@@ -182,7 +183,7 @@ class _LabelledRows:
         label_of: dict[str, bool | None] = {}
         for position, text in enumerate(texts):
             if text not in label_of:
-                label_of[text] = self._read("correct", position, "boolean", self._conventions)
+                label_of[text] = self._read("correct", position, Kind.BOOLEAN, self._conventions)
         return np.array([label_of[text] for text in texts], dtype=np.float64)
 
     def _parse_numbers(self, column: str) -> Floats:
@@ -191,7 +192,7 @@ class _LabelledRows:
             # Most files hold plain numbers, which `float` reads much faster than `read_cell` does.
             with suppress(TypeError, ValueError, OverflowError):
                 return np.array([float(cell) for cell in self._cells(column)])
-        values = [self._read(column, position, "number", conventions) for position in self._positions]
+        values = [self._read(column, position, Kind.NUMBER, conventions) for position in self._positions]
         return np.array(values, np.float64)
 
     def _conventions_for(self, column: str) -> Conventions:
@@ -212,7 +213,7 @@ class _LabelledRows:
         """Return the sheet's row for an index among the labelled rows."""
         return Row(self._sheet, self._positions[index])
 
-    def _read(self, column: str, position: int, kind: str, conventions: Conventions) -> Any:
+    def _read(self, column: str, position: int, kind: Kind, conventions: Conventions) -> Any:
         row = Row(self._sheet, position)
         return read_cell(row[column], kind, conventions, where=f"{row.where}, {column}")
 

@@ -24,7 +24,7 @@ _UNIQUE_LOOKING_ID = re.compile(r"(?=.*\d).{20}")
 
 def fallbacks_shown_by(replies: Sequence[Reply], request: Request) -> Iterator[Fallback]:
     """Yield the fallbacks that the replies of one extraction call for, though none was an error."""
-    if any(reply.ask.n > 1 and len(reply.samples) == 1 for reply in replies):
+    if any(reply.sample_request.n > 1 and len(reply.samples) == 1 for reply in replies):
         yield fallbacks.IGNORES_N
     if any(LITELLM_HIT in reply.headers for reply in replies):
         yield fallbacks.CACHING_PROXY
@@ -52,7 +52,7 @@ def _tokens_are_uncounted(one: Reply, other: Reply, request: Request) -> bool:
     """A cache has one reply to a request, so two different free replies to it were not cached."""
     if not (one.free and other.free) or one.fingerprint == other.fingerprint:
         return False
-    return request.body(one.ask) == request.body(other.ask)
+    return request.body(one.sample_request) == request.body(other.sample_request)
 
 
 def fallback_for(

@@ -42,7 +42,7 @@ def unscored_response(sampler: Sampler, error: NoUsableSample) -> Response:
     """Return what the plain call would have returned, or raise what it would have raised."""
     reply = (sampler.current or sampler.replies)[0]
     choice = reply.choices[0].choice
-    if choice.failure and Capability.EVIDENCE not in reply.ask.without:
+    if choice.failure and Capability.EVIDENCE not in reply.sample_request.without:
         choice = choice._replace(text=without_envelope(choice.text))
     if not sampler.request.caller_wants_logprobs:
         choice = choice._replace(logprobs=None)

@@ -104,15 +104,15 @@ class Sampler:
         """The replies to the prompt as it is now, in the order of their samples."""
         left_out = self.without & _CHANGES_PROMPT
         replies = [reply for reply in self.replies if self._left_out_of_prompt(reply) == left_out]
-        return sorted(replies, key=lambda reply: reply.ask.index)
+        return sorted(replies, key=lambda reply: reply.sample_request.index)
 
     def _left_out_of_prompt(self, reply: Reply) -> frozenset[Capability]:
-        return (reply.ask.without | self.request.without) & _CHANGES_PROMPT
+        return (reply.sample_request.without | self.request.without) & _CHANGES_PROMPT
 
     def _keep_prompt_of(self, reply: Reply) -> None:
         """Carry on with the prompt that has been paid for, whatever has been learned since."""
         self._fallbacks = [fallback for fallback in self._fallbacks if not fallback.without & _CHANGES_PROMPT]
-        dropped = reply.ask.without - self.request.without
+        dropped = reply.sample_request.without - self.request.without
         for fallback in (fallbacks.UNUSABLE_WITH_EVIDENCE, fallbacks.NO_OUTPUT_FORMAT):
             if fallback.without <= dropped:
                 self._fallbacks.append(fallback._replace(scope=Scope.CALL))
@@ -193,7 +193,7 @@ class Sampler:
         wanted = self._wanted(pipeline, self._samples(current))
         taken = set(self._lost)
         for reply in current:
-            taken.update(range(reply.ask.index, reply.ask.index + len(reply.samples)))
+            taken.update(range(reply.sample_request.index, reply.sample_request.index + len(reply.samples)))
         free = (index for index in count() if index not in taken)
         indexes = list(islice(free, 1 if self._probing else wanted))
         if self.request.greedy_settings and Capability.TEMPERATURE in self.without:
@@ -223,7 +223,7 @@ class Sampler:
 
     def _using_prompt_cache(self, requests: list[SampleRequest], current: list[Reply]) -> list[SampleRequest]:
         """An entry can be read only once its reply has begun, so a long input goes out alone first."""
-        if any(reply.ask.cache for reply in current):
+        if any(reply.sample_request.cache for reply in current):
             # Once the entry has expired, each request would pay to write it again.
             is_live = self._cache_entry_is_live()
             return [replace(request, cache=is_live) for request in requests]

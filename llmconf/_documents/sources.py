@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -107,7 +107,7 @@ def _without_known_suffix(name: str) -> str | None:
 def _from_file(folder: Path, name: str, document_id: str) -> InputDocument | InputProblem:
     try:
         document = Document(*parse_file(folder / name))
-        _check_storable(document, document_id)
+        check_storable(document, document_id)
     except InputError as error:
         return InputProblem(name, document_id, str(error))
     except OSError as error:
@@ -139,18 +139,23 @@ def _from_json_lines(path: str | os.PathLike[str]) -> Iterator[InputDocument | I
 def _from_line(line: JsonLine | BadLine, where: str) -> InputDocument | InputProblem:
     if isinstance(line, BadLine):
         return InputProblem(where, None, line.cause)
+    return from_record(line.record, where)
+
+
+def from_record(record: Mapping[str, Any], where: str) -> InputDocument | InputProblem:
+    """Read an object that is shaped like a line of input."""
     document_id = None
     try:
-        document_id = _document_id(line.record)
-        samples = _samples(line.record)
-        document = Document.from_json(line.record)
-        _check_storable(document, document_id)
+        document_id = _document_id(record)
+        samples = _samples(record)
+        document = Document.from_json(record)
+        check_storable(document, document_id)
     except InputError as error:
         return InputProblem(where, document_id, str(error))
-    return InputDocument(where, document_id, document, samples, line.record.get("truth"))
+    return InputDocument(where, document_id, document, samples, record.get("truth"))
 
 
-def _document_id(record: dict[str, Any]) -> str | None:
+def _document_id(record: Mapping[str, Any]) -> str | None:
     document_id = record.get("id", record.get("document_id"))
     if document_id is None or document_id == "":
         return None
@@ -159,7 +164,7 @@ def _document_id(record: dict[str, Any]) -> str | None:
     return str(document_id)
 
 
-def _samples(record: dict[str, Any]) -> list[Sample] | None:
+def _samples(record: Mapping[str, Any]) -> list[Sample] | None:
     samples = record.get("samples")
     if samples is None:
         return None
@@ -168,7 +173,7 @@ def _samples(record: dict[str, Any]) -> list[Sample] | None:
     return [Sample.from_json(sample) for sample in samples]
 
 
-def _check_storable(document: Document, document_id: str | None) -> None:
+def check_storable(document: Document, document_id: str | None) -> None:
     for reading in (document, *document.readings):
         check_length(len(reading.text))
         try:

@@ -12,8 +12,8 @@ from llmconf._pipeline import PipelineKey
 from llmconf._thresholds.cutoffs import Backlog, cutoffs_of
 from llmconf._thresholds.messages import percent
 from llmconf._thresholds.policy import Policy, Threshold
+from llmconf.calibration._intervals import exceeds
 from llmconf.calibration._scores import Scores
-from llmconf.calibration.bounds import exceeds
 from llmconf.store._field_table import FieldTable
 
 # How the two tests of a limit share their chance of a false alarm. The second only gives a lower bound on

@@ -63,7 +63,7 @@ class Health:
     alarms: list[Alarm] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def readings(self) -> dict[str, str]:
+    def figures(self) -> dict[str, str]:
         """Return each figure in words, under its heading."""
         window = f"{_counted(self.documents, 'document')}, {_counted(self.fields, 'field')}"
         if self.age_days is None:
@@ -98,7 +98,7 @@ class Health:
         title = self.doc_class if self.latest else f"{self.doc_class}, on an earlier pipeline"
         status = "action is due" if self.alarms else "nothing to do"
         lines = [f"{title}: {status}"]
-        lines += [_line(heading, text) for heading, text in self.readings().items()]
+        lines += [_line(heading, text) for heading, text in self.figures().items()]
         lines += self.notes
         for alarm in self.alarms:
             lines += [_line("ALARM", alarm.finding), _line("Action", alarm.action)]

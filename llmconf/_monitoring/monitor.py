@@ -13,7 +13,7 @@ from llmconf._monitoring.health import Health, MonitorReport
 from llmconf._pipeline import PipelineKey
 from llmconf._thresholds.policy import Threshold
 from llmconf.calibration._heldout import HeldOut
-from llmconf.calibration.bounds import RISK
+from llmconf.calibration._intervals import RISK
 from llmconf.calibration.metrics import ece
 from llmconf.errors import InputError
 from llmconf.store._database import Database

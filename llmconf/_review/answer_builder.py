@@ -68,7 +68,7 @@ class AnswerBuilder:
         earlier_label, earlier_row = self._labels.setdefault(path, (label, row))
         if disagree(earlier_label, label):
             raise InputError(
-                f"its answer for {path} disagrees with {earlier_row.table.unit} {earlier_row.number}"
+                f"its answer for {path} disagrees with {earlier_row.sheet.unit} {earlier_row.number}"
             )
 
 

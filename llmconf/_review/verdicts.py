@@ -2,8 +2,9 @@
 
 from enum import StrEnum, auto
 
-from llmconf._schema.equality import fold
+from llmconf._schema import Kind
 from llmconf._spreadsheets import Row, cell_text, is_blank, read_cell
+from llmconf._text.normalize import fold
 from llmconf.errors import InputError
 
 
@@ -55,7 +56,7 @@ def read_verdict(row: Row) -> Verdict:
 
 def _read_yes_or_no(word: str) -> Verdict | None:
     try:
-        is_right = read_cell(word, "boolean")
+        is_right = read_cell(word, Kind.BOOLEAN)
     except InputError:
         return None
     if is_right is None:

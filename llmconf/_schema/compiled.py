@@ -9,13 +9,12 @@ from llmconf._pipeline import digest
 from llmconf._schema.from_json_schema import read_schema
 from llmconf._schema.nodes import Kind, Node
 from llmconf._schema.paths import child_path, split_path
-from llmconf._schema.raw_values import enum_member, to_raw
+from llmconf._schema.raw_values import to_raw
 from llmconf.errors import InputError, LimitError, SchemaError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-__all__ = ["Schema", "compile_schema", "enum_member", "to_raw"]
 
 FIELDS_SHOWN = 30
 """A message lists at most this many of a schema's fields."""

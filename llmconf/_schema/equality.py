@@ -11,8 +11,6 @@ from typing import Any
 from llmconf._text.dates import find_dates
 from llmconf._text.normalize import fold, letters_and_digits
 
-__all__ = ["MATCHES", "Key", "any_key", "as_text", "cents", "date_key", "fold", "key_for", "number_key"]
-
 Key = Callable[[Any], Hashable]
 """A function from a value to its key. The key of a null, absent or blank value is None."""
 

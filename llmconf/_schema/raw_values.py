@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from llmconf._schema.equality import fold
 from llmconf._schema.nodes import NUMBER_KINDS, Kind, Node
 from llmconf._schema.paths import child_path
+from llmconf._text.normalize import fold
 from llmconf.errors import InputError
 
 _ISO_KINDS = (Kind.DATE, Kind.DATETIME, Kind.TIME)

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from llmconf.store._database import Database
     from llmconf.store._stored_calibrator import StoredCalibrator
 
-__all__ = ["WINDOW", "ActiveCalibrator", "ClassCache", "RecentReviews", "built_in_prior"]
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -54,7 +53,7 @@ def built_in_prior(pipeline: PipelineKey, warning: Note | None = None) -> Active
 
 def _own(stored: "StoredCalibrator", pipeline: PipelineKey) -> ActiveCalibrator:
     calibration = Calibration("fitted", stored.version, pipeline.version, stored.doc_class)
-    words = ContextWords.from_json(stored.model.cues)
+    words = ContextWords.from_json(stored.model.context_words)
     return ActiveCalibrator(stored.model, calibration, words, threshold=stored.threshold)
 
 
@@ -62,7 +61,7 @@ def _borrowed(
     stored: "StoredCalibrator", pipeline: PipelineKey, warning: Note | None = None
 ) -> ActiveCalibrator:
     calibration = Calibration("borrowed", stored.version, pipeline.version, stored.doc_class)
-    words = ContextWords.from_json(stored.model.cues)
+    words = ContextWords.from_json(stored.model.context_words)
     return ActiveCalibrator(stored.model, calibration, words, warning=warning)
 
 

@@ -38,15 +38,15 @@ class Job:
         return digest([self.schema.digest, rules, sorted(self.options.signals)])
 
     @cached_property
-    def source(self) -> DocumentIndex:
+    def document_index(self) -> DocumentIndex:
         return DocumentIndex(self.document)
 
     @cached_property
-    def user(self) -> UserCode:
+    def user_code(self) -> UserCode:
         return UserCode(self.options.rules, self.options.signals, self.user_results)
 
     @cached_property
-    def names(self) -> tuple[str, ...]:
+    def identifiers(self) -> tuple[str, ...]:
         """The document's id and its text's digest. The same text under another id is the same document."""
         text_digest = _text_digest(self.document)
         return (self.document_id, text_digest) if text_digest else (self.document_id,)

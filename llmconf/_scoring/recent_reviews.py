@@ -41,7 +41,7 @@ class RecentReviews:
     def of(self, job: Job) -> list[Review]:
         """Return the reviews of the job's own document."""
         entries: dict[_Entry, None] = {}
-        for name in job.names:
+        for name in job.identifiers:
             entries.update(self._by_document.get(name, {}))
         return [entry.review for entry in entries]
 

@@ -94,7 +94,7 @@ def _field_result(
         audit=routing.audit,
         span=scored.context.spans[row],
         alternatives=[Alternative(other.value, len(other.votes)) for other in alternatives],
-        reasons=[*reasons_for(scored.context, candidate, features, confidence)],
+        reasons=reasons_for(scored.context, candidate, features, confidence),
         signals=signals,
         review_probability=routing.chance,
         group=active.group(scored.table.kinds[row], scored.table.fields[row]),

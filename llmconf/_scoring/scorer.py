@@ -74,7 +74,7 @@ class Scorer:
         tally = selection.scored.context.tally
         prompt_known = drawn.pipeline.prompt is not None
         fields, confidence = field_results(selection.scored, active, job.document_id, may_accept=prompt_known)
-        warnings = [*drawn.warnings, *_vote_warnings(tally, failures), *job.user.warnings]
+        warnings = [*drawn.warnings, *_vote_warnings(tally, failures), *job.user_code.warnings]
         if active.warning:
             warnings.append(active.warning)
             warn(active.warning)
@@ -98,14 +98,16 @@ class Scorer:
             usage=drawn.usage,
             text=job.document.text if job.document else None,
         )
-        state = ScoringState(job.user.results.to_json(), tally.fallback_sample, _validated(job, selection))
+        state = ScoringState(
+            job.user_code.results.to_json(), tally.fallback_sample, _validated(job, selection)
+        )
         return Record(result, drawn.pipeline, job.schema, job.document, samples, state)
 
     def _wants_another(
         self, job: Job, pipeline: PipelineKey, parsed: Sequence[ParsedSample], samples_drawn: int
     ) -> bool:
         active, matrix_of = self._calibrator(job, pipeline)
-        tally = tally_votes(job.schema.root, parsed, job.user.same)
+        tally = tally_votes(job.schema.root, parsed, job.user_code.same)
         if active.is_prior:
             return adaptive.vote_wants_another(tally)
         scored = score_candidates(job, active, matrix_of, tally, samples_drawn)

@@ -50,16 +50,16 @@ def score_candidates(
     job: Job, active: ActiveCalibrator, matrix_of: MatrixOf, tally: Tally, samples_drawn: int
 ) -> ScoredCandidates:
     """Measure the candidates, apply the calibrator, and choose one for each path."""
-    measured = measure(job.schema, job.source, tally, samples_drawn, job.user)
+    measured = measure(job.schema, job.document_index, tally, samples_drawn, job.user_code)
     context = measured.context
     table = FeatureTable.of(measured, with_words=bool(active.context_words.words))
-    columns, matrix = column_names(job.user.signal_names), matrix_of(table)
+    columns, matrix = column_names(job.user_code.signal_names), matrix_of(table)
     probabilities = table.probabilities(active.calibrator, columns, matrix)
     winners = winning_rows(table, probabilities.tolist(), by_votes=active.is_prior)
     chosen = {field: context.candidates[row] for field, row in zip(tally.fields, winners, strict=True)}
     if job.options.rules and any(chosen[field] is not field.candidates[0] for field in tally.fields):
         # The rules ran on the plain vote, but they must describe the data that is returned.
-        job.user.run_rules(job.schema, tally, chosen.__getitem__)
+        job.user_code.run_rules(job.schema, tally, chosen.__getitem__)
         matrix[:, [columns.index(name) for name in rules.Features._fields]] = rules.measure(context)
         probabilities = table.probabilities(active.calibrator, columns, matrix)
     return ScoredCandidates(context, table, columns, matrix, probabilities, chosen)
@@ -73,12 +73,12 @@ def select_values(
     samples_drawn: int,
 ) -> Selection:
     """Return the chosen values if they are valid together, and otherwise those of the most central sample."""
-    tally = tally_votes(job.schema.root, samples, job.user.same)
+    tally = tally_votes(job.schema.root, samples, job.user_code.same)
     scored = score_candidates(job, active, matrix_of, tally, samples_drawn)
     if selection := _valid_selection(job, scored):
         return selection
     fallback_sample = _most_central_sample(scored.context)
-    tally = tally_votes(job.schema.root, samples, job.user.same, fallback_sample)
+    tally = tally_votes(job.schema.root, samples, job.user_code.same, fallback_sample)
     scored = score_candidates(job, active, matrix_of, tally, samples_drawn)
     if selection := _valid_selection(job, scored):
         return selection

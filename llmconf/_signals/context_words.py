@@ -16,7 +16,8 @@ import numpy as np
 
 from llmconf._signals.context import NAN
 from llmconf._signals.grounding.spans import words_before
-from llmconf._text.index import Span, TextIndex, words_of
+from llmconf._text.index import Span, TextIndex
+from llmconf._text.normalize import words_of
 from llmconf.calibration._arrays import Floats
 
 Words = frozenset[int]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+from llmconf._sample import LOGPROB_FLOOR
 from llmconf._schema.paths import child_path
 from llmconf._voting.parsing import ParsedSample
 
@@ -13,8 +14,6 @@ _STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 # Skips keys and punctuation, and captures the next value or bracket.
 _VALUE = re.compile(rb"(?:[\s,{}]|%s\s*:)*+(%s|[^\s,\[\]{}]+|[\[\]]|\Z)" % (_STRING, _STRING))
 
-_LOWEST_LOGPROB = -30.0
-"""Providers write -9999 for "next to impossible"."""
 
 _ROUNDING = 1e-3
 """How far above 0 a provider's rounding can bring the sum of a sample's logprobs."""
@@ -81,9 +80,9 @@ def _clipped(logprobs: tuple[float, ...]) -> tuple[float, ...]:
     total = sum(logprobs)
     if not total <= _ROUNDING:
         raise ValueError("logprobs must be numbers that are at most 0")
-    if max(logprobs) <= 0 and (total >= _LOWEST_LOGPROB or min(logprobs) >= _LOWEST_LOGPROB):
+    if max(logprobs) <= 0 and (total >= LOGPROB_FLOOR or min(logprobs) >= LOGPROB_FLOOR):
         return logprobs
-    return tuple(min(0.0, max(_LOWEST_LOGPROB, logprob)) for logprob in logprobs)
+    return tuple(min(0.0, max(LOGPROB_FLOOR, logprob)) for logprob in logprobs)
 
 
 def _encode(text: str) -> bytes:

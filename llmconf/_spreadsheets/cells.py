@@ -8,8 +8,8 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
-from llmconf._schema import Node
-from llmconf._schema.compiled import to_raw
+from llmconf._schema import Kind, Node
+from llmconf._schema.raw_values import to_raw
 from llmconf._spreadsheets.conventions import AmbiguousCell, Conventions, kind_of, quoted
 from llmconf._spreadsheets.sheet import is_blank
 from llmconf._text.dates import read_date
@@ -35,7 +35,7 @@ _MAX_EXPONENT = 60
 _MAX_MEMBERS_SHOWN = 20
 
 
-def read_cell(cell: Any, node: Node | str, conventions: Conventions = UNKNOWN, *, where: str = "") -> Any:
+def read_cell(cell: Any, node: Node | Kind, conventions: Conventions = UNKNOWN, *, where: str = "") -> Any:
     """Return the cell as JSON of the node's type, or of a kind such as "number". A blank cell is None.
 
     Raises:
@@ -65,69 +65,69 @@ def cell_text(cell: Any) -> str:
     return json.dumps(cell) if isinstance(cell, bool | list | dict) else str(cell).strip()
 
 
-def _read(cell: Any, node: Node | str, conventions: Conventions) -> Any:
+def _read(cell: Any, node: Node | Kind, conventions: Conventions) -> Any:
     kind = kind_of(node)
     if is_blank(cell):
         return None
-    if kind in ("list", "object"):
+    if kind in (Kind.LIST, Kind.OBJECT):
         cell = _parse_if_json(cell)
     if isinstance(cell, list | dict):
         return _read_nested(cell, node, conventions)
-    if kind in ("number", "integer") and type(cell) in (int, float):
+    if kind in (Kind.NUMBER, Kind.INTEGER) and type(cell) in (int, float):
         return _json_number(Decimal(repr(cell)), node, repr(cell))
-    if kind == "any" and isinstance(cell, int | float):
+    if kind == Kind.ANY and isinstance(cell, int | float):
         return cell
     text = cell_text(cell)
     _check_undamaged(text, kind)
     return _read_text(text, node, conventions)
 
 
-def _check_undamaged(text: str, kind: str) -> None:
+def _check_undamaged(text: str, kind: Kind) -> None:
     if text.startswith("#") and _SHEET_ERROR.fullmatch(text):
         raise InputError(f"{text} is a spreadsheet's error, not a value; recalculate or correct the cell")
-    if kind in ("text", "integer") and _ROUNDED.fullmatch(text):
+    if kind in (Kind.TEXT, Kind.INTEGER) and _ROUNDED.fullmatch(text):
         raise InputError(f"{text} was rounded by a spreadsheet; format the column as text and enter it again")
 
 
-def _read_text(text: str, node: Node | str, conventions: Conventions) -> Any:
+def _read_text(text: str, node: Node | Kind, conventions: Conventions) -> Any:
     kind = kind_of(node)
-    if kind == "any":
+    if kind == Kind.ANY:
         return text
-    if kind == "text":
+    if kind == Kind.TEXT:
         return None if text in ("null", "NULL") else text
-    if kind == "enum" and not isinstance(node, str):
+    if kind == Kind.ENUM and not isinstance(node, str):
         return _read_member(text, node.enum or ())
     if text.casefold() in _NO_VALUE:
         return None
     return _read_scalar(text, node, conventions)
 
 
-def _read_scalar(text: str, node: Node | str, conventions: Conventions) -> Any:
+def _read_scalar(text: str, node: Node | Kind, conventions: Conventions) -> Any:
     kind = kind_of(node)
-    if kind in ("number", "integer"):
+    if kind in (Kind.NUMBER, Kind.INTEGER):
         return _json_number(_read_number(text, kind, conventions), node, text)
-    if kind in ("date", "datetime"):
+    if kind in (Kind.DATE, Kind.DATETIME):
         return _read_date(text, kind, conventions).isoformat()
-    if kind == "time":
+    if kind == Kind.TIME:
         return _read_time(text).isoformat()
-    if kind == "boolean":
+    if kind == Kind.BOOLEAN:
         return _read_boolean(text)
     raise InputError(f"{quoted(text)} is not a JSON {kind}")
 
 
-def _read_number(text: str, kind: str, conventions: Conventions) -> Decimal:
+def _read_number(text: str, kind: Kind, conventions: Conventions) -> Decimal:
     by_mark = read_number(text)
-    if kind == "integer" and not conventions.decimal:
+    if kind == Kind.INTEGER and not conventions.decimal:
         # In an integer field, "1,234" can only have thousands.
         whole = {mark: values for mark, values in by_mark.items() if values[0] == int(values[0])}
         by_mark = whole or by_mark
     value = conventions.choose("decimal", by_mark, text, "a number")
-    if kind == "number" and ("%" in text or "％" in text):
+    if kind == Kind.NUMBER and ("%" in text or "％" in text):
         return conventions.choose("percent", {"points": [value], "fraction": [value / 100]}, text, "a number")
     return value
 
 
-def _json_number(value: Decimal, node: Node | str, text: str) -> float | str:
+def _json_number(value: Decimal, node: Node | Kind, text: str) -> float | str:
     if not math.isfinite(value) or value.adjusted() > _MAX_EXPONENT:
         raise InputError(f"{quoted(text)} is not a number")
     wants_integer = kind_of(node) == "integer"
@@ -138,11 +138,11 @@ def _json_number(value: Decimal, node: Node | str, text: str) -> float | str:
     return str(number) if isinstance(node, Node) and node.types == {"string"} else number
 
 
-def _read_date(text: str, kind: str, conventions: Conventions) -> date:
+def _read_date(text: str, kind: Kind, conventions: Conventions) -> date:
     if _DAY_NUMBER.fullmatch(text):
         raise InputError(f"{text} is not a date; if it is a spreadsheet's day number, format it as a date")
     by_order = read_date(text)
-    if kind == "datetime":
+    if kind == Kind.DATETIME:
         return conventions.choose("date_order", by_order, text, "a date")
     days = {order: [moment.date() for moment in moments] for order, moments in by_order.items()}
     return conventions.choose("date_order", days, text, "a date")
@@ -191,10 +191,10 @@ def _parse_if_json(cell: Any) -> Any:
         raise InputError(f"{quoted(cell)} is not valid JSON") from None
 
 
-def _read_nested(value: Any, node: Node | str, conventions: Conventions) -> Any:
+def _read_nested(value: Any, node: Node | Kind, conventions: Conventions) -> Any:
     """Read each value inside a list or an object as a cell of its own."""
     kind = kind_of(node)
-    if kind == "any":
+    if kind == Kind.ANY:
         return value
     json_kind = "list" if isinstance(value, list) else "object"
     if isinstance(node, str) or kind != json_kind:

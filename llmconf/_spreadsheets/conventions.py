@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
-from llmconf._schema import Node
+from llmconf._schema import Kind, Node
 from llmconf._text.dates import DATE_ORDERS, read_date
 from llmconf._text.numbers import DECIMAL_MARKS, read_number
 from llmconf.errors import InputError
@@ -51,7 +51,7 @@ class Conventions:
                 raise InputError(f'{_flag(name)} must be {" or ".join(choices)}, not "{option}"')
             object.__setattr__(self, name, choice)
 
-    def learn(self, cells: Iterable[tuple[Any, Node | str]]) -> "Conventions":
+    def learn(self, cells: Iterable[tuple[Any, Node | Kind]]) -> "Conventions":
         """Fill in each unknown convention for which only one choice fits all of a file's cells."""
         if self.date_order and self.decimal:
             return self
@@ -59,9 +59,9 @@ class Conventions:
         for cell, node in cells:
             # A cell that cannot be read at all rules nothing out.
             for text, kind in _texts_in(cell, node):
-                if kind in ("number", "integer") and not self.decimal:
+                if kind in (Kind.NUMBER, Kind.INTEGER) and not self.decimal:
                     marks &= set(read_number(text) or DECIMAL_MARKS)
-                elif kind in ("date", "datetime") and not self.date_order:
+                elif kind in (Kind.DATE, Kind.DATETIME) and not self.date_order:
                     orders &= set(read_date(text) or DATE_ORDERS)
         return replace(
             self, date_order=self.date_order or _only(orders), decimal=self.decimal or _only(marks)
@@ -95,7 +95,7 @@ def _advice(name: ConventionName, values: Mapping[str, Sequence[Any]]) -> str:
     return "; say which with " + " or ".join(f"{_flag(name)} {choice}" for choice in values)
 
 
-def _texts_in(cell: Any, node: Node | str) -> Iterator[tuple[str, str]]:
+def _texts_in(cell: Any, node: Node | Kind) -> Iterator[tuple[str, str]]:
     """Yield the text in a cell, or anywhere inside it, with the kind that it should be."""
     if isinstance(cell, str):
         yield cell.strip(), kind_of(node)
@@ -117,7 +117,7 @@ def _flag(name: ConventionName) -> str:
     return "--" + name.replace("_", "-")
 
 
-def kind_of(node: Node | str) -> str:
+def kind_of(node: Node | Kind) -> Kind:
     return node if isinstance(node, str) else node.kind
 
 

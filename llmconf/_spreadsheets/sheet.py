@@ -39,18 +39,18 @@ class Sheet:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    table: Sheet
+    sheet: Sheet
     position: int
 
     def __getitem__(self, column: str) -> Any:
-        cells = self.table.columns.get(column)
+        cells = self.sheet.columns.get(column)
         return cells[self.position] if cells else ABSENT
 
     @property
     def number(self) -> int:
-        return self.table.numbers[self.position]
+        return self.sheet.numbers[self.position]
 
     @property
     def where(self) -> str:
         """The row as a message names it: "labels.csv row 7"."""
-        return f"{self.table.name} {self.table.unit} {self.number}"
+        return f"{self.sheet.name} {self.sheet.unit} {self.number}"

@@ -24,11 +24,11 @@ _CLOSING_PUNCTUATION = ".)]}?!%\"'»”"
 def stands_alone(index: TextIndex, span: Span, needle: str, value: str) -> bool:
     """Tell whether a match is whole words and numbers, and its digits make the value's numbers."""
     start, end = span
-    printed = index.plain[start:end]
+    printed = index.ascii_text[start:end]
     # The match may end inside a character, as "e" does in "é".
     if not printed.isascii() and alnum_lower(index.text[start:end]) != needle:
         return False
-    if _cuts_a_number(index.plain, start, end, value) or _cuts_a_word(index.plain, start, end):
+    if _cuts_a_number(index.ascii_text, start, end, value) or _cuts_a_word(index.ascii_text, start, end):
         return False
     if printed == value or needle.isalpha():
         return True

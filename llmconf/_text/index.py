@@ -13,11 +13,9 @@ from rapidfuzz import fuzz
 
 from llmconf._text.amounts import Amounts
 from llmconf._text.dates import DateMention, Day, find_dates
-from llmconf._text.normalize import alnum_lower, ascii_digits, words_of
+from llmconf._text.normalize import alnum_lower, ascii_digits
 from llmconf._text.occurrences import Occurrences, code_points
 from llmconf._text.times import find_times
-
-__all__ = ["Span", "TextIndex", "alnum_lower", "ascii_digits", "words_of"]
 
 Span = tuple[int, int]
 
@@ -50,22 +48,22 @@ class TextIndex:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.plain = ascii_digits(text)
+        self.ascii_text = ascii_digits(text)
         """The text with ASCII digits and marks. Its offsets are those of the text."""
-        self.squeezed = alnum_lower(text)
+        self.alnum_text = alnum_lower(text)
         """Only the letters and digits, in lower case."""
         self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
-        self._occurrences = Occurrences(self.squeezed)
+        self._occurrences = Occurrences(self.alnum_text)
 
     @cached_property
     def amounts(self) -> Amounts:
-        return Amounts(self.plain)
+        return Amounts(self.ascii_text)
 
     @cached_property
     def dates(self) -> dict[Day, list[DateMention]]:
         """The mentions of each day. An ambiguous mention is under each day that it may be."""
         mentions: dict[Day, list[DateMention]] = {}
-        for mention in find_dates(self.plain):
+        for mention in find_dates(self.ascii_text):
             for day in mention.readings:
                 mentions.setdefault(day, []).append(mention)
         return mentions
@@ -79,7 +77,7 @@ class TextIndex:
     def times(self) -> dict[time, list[Span]]:
         """The spans of each time. One that is printed with seconds is also listed without them."""
         spans: dict[time, list[Span]] = {}
-        for moment, span in find_times(self.plain):
+        for moment, span in find_times(self.ascii_text):
             for key in {moment, moment.replace(second=0)}:
                 spans.setdefault(key, []).append(span)
         return spans
@@ -98,27 +96,27 @@ class TextIndex:
         if end <= start:
             return None
         start, end = self._adjust_edges(needle, start, end)
-        passage = self.squeezed[start:end]
+        passage = self.alnum_text[start:end]
         likeness = fuzz.ratio(needle, passage) / 100
         return NearMatch(likeness, self._original_span(start, end), passage) if likeness >= least else None
 
     def _align(self, needle: str, least: float) -> Span:
-        """Return the best alignment as offsets into `squeezed`. It is empty if there is none."""
+        """Return the best alignment as offsets into `alnum_text`. It is empty if there is none."""
         head = needle[:_NEEDLE_HEAD]
         best_score, start, end = 0.0, 0, 0
         for low, high in self._windows(head):
             cutoff = max(best_score, 100 * least)
-            alignment = fuzz.partial_ratio_alignment(head, self.squeezed[low:high], score_cutoff=cutoff)
+            alignment = fuzz.partial_ratio_alignment(head, self.alnum_text[low:high], score_cutoff=cutoff)
             if alignment and alignment.score > best_score:
                 best_score, start, end = alignment.score, low + alignment.dest_start, low + alignment.dest_end
         if best_score and len(needle) > _NEEDLE_HEAD:
-            end = min(len(self.squeezed), start + len(needle))
+            end = min(len(self.alnum_text), start + len(needle))
         return start, end
 
     def _windows(self, head: str) -> list[Span]:
-        """Return the parts of `squeezed` that are worth aligning."""
-        if len(self.squeezed) <= _SHORT_TEXT:
-            return [(0, len(self.squeezed))]
+        """Return the parts of `alnum_text` that are worth aligning."""
+        if len(self.alnum_text) <= _SHORT_TEXT:
+            return [(0, len(self.alnum_text))]
         # With three pieces or more, one is left whole by two misread characters.
         size = max(_SHORTEST_PIECE, min(_LONGEST_PIECE, len(head) // 3))
         windows = set()
@@ -131,7 +129,7 @@ class TextIndex:
 
     def _adjust_edges(self, needle: str, start: int, end: int) -> Span:
         """Move each edge to where it fits best. An alignment clips a passage that has a word more."""
-        text = self.squeezed
+        text = self.alnum_text
         shift = min(_MAX_EDGE_SHIFT, len(needle) // 4 + 1)
 
         def fit_of_end(edge: int) -> float:
@@ -150,7 +148,7 @@ class TextIndex:
 
     @cached_property
     def _original_offsets(self) -> memoryview:
-        """For each character of `squeezed`, its offset in the text."""
+        """For each character of `alnum_text`, its offset in the text."""
         if self.text.isascii():
             is_kept = np.frombuffer(self.text.encode().translate(_IS_ASCII_ALNUM), np.uint8)
             return is_kept.nonzero()[0].data

@@ -110,7 +110,7 @@ def _build_threshold(
 def _with_held_out_figures(
     threshold: Threshold, heldout: HeldOut, searches: dict[str, CutoffSearch]
 ) -> Threshold:
-    scores = units(heldout, threshold.policy.per)
+    scores = scores_per(heldout, threshold.policy.per)
     if threshold.policy.per == "document":
         passes = scores.confidence >= _shared_cutoff(threshold)
     else:
@@ -167,7 +167,7 @@ def _shared_cutoff(threshold: Threshold) -> float:
     return min((cutoff for name, cutoff in threshold.cutoffs.items() if name not in own), default=math.inf)
 
 
-def units(heldout: HeldOut, per: Per = "field") -> Scores:
+def scores_per(heldout: HeldOut, per: Per = "field") -> Scores:
     """Return what a policy accepts one at a time: the labelled fields, or the documents labelled in full."""
     return heldout.field_scores() if per == "field" else heldout.document_scores()
 

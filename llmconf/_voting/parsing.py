@@ -37,10 +37,10 @@ class _Content(NamedTuple):
     """Why a sample with this content is invalid."""
 
 
-def parse_samples(schema: Schema, samples: Sequence[Sample], judged: bool = False) -> ParsedSamples:
+def parse_samples(schema: Schema, samples: Sequence[Sample], from_store: bool = False) -> ParsedSamples:
     """Read and validate the samples. Equal contents are read once.
 
-    `judged` is for samples from the store. They were validated when they were drawn, by a model's
+    `from_store` is for samples from the store. They were validated when they were drawn, by a model's
     validators that may not be at hand now, so the right shape is enough.
     """
     contents: dict[str, _Content] = {}
@@ -50,7 +50,7 @@ def parse_samples(schema: Schema, samples: Sequence[Sample], judged: bool = Fals
             marked.append(sample)
             continue
         if sample.content not in contents:
-            contents[sample.content] = _read(schema, sample.content, judged)
+            contents[sample.content] = _read(schema, sample.content, from_store)
         content = contents[sample.content]
         if content.problem:
             marked.append(replace(sample, failure=Failure.INVALID))
@@ -78,7 +78,7 @@ def _finite_float(spelling: str) -> float:
 _decode = json.JSONDecoder(parse_float=_finite_float, parse_constant=_finite_float).decode
 
 
-def _read(schema: Schema, content: str, judged: bool) -> _Content:
+def _read(schema: Schema, content: str, from_store: bool) -> _Content:
     start, end = find_json(content)
     text = content[start:end]
     try:
@@ -90,7 +90,7 @@ def _read(schema: Schema, content: str, judged: bool) -> _Content:
     if problem := _size_problem(text, raw):
         return _Content(text, {}, problem)
     raw, problem = _validated(schema, raw, text)
-    if problem and judged and _has_shape(schema.root, raw):
+    if problem and from_store and _has_shape(schema.root, raw):
         problem = None
     return _Content(text, raw, problem)
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from llmconf.calibration._arrays import Floats as Floats
-from llmconf.calibration._arrays import Ints, Mask, Strings
+from llmconf.calibration._arrays import Floats, Ints, Mask, Strings
 from llmconf.calibration._scores import Scores
 
 _PER_DOCUMENT = "document_"

@@ -4,7 +4,7 @@ The document is the unit. Clopper and Pearson's upper limit can be read as: add 
 then take a quantile of the Bayesian bootstrap. Here the addition is a whole document, all of it wrong, and
 the quantile comes from the beta distribution with the bootstrap's mean and variance. With one unweighted
 label a document, or fields that always fail together, that is the exact binomial limit. In between it is
-an approximation, which benchmarks/simulations.py measures.
+an approximation, which tests/synthetic/simulations.py measures.
 """
 
 import math

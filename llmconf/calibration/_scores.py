@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llmconf.calibration._arrays import Floats, sum_by
-from llmconf.calibration._arrays import Ints as Ints
-from llmconf.calibration._arrays import Mask as Mask
+from llmconf.calibration._arrays import Floats, Ints, Mask, sum_by
 from llmconf.errors import InputError
 
 _CLIP = 1e-6

@@ -3,9 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llmconf.calibration._intervals import RISK as RISK
-from llmconf.calibration._intervals import exceeds as exceeds
-from llmconf.calibration._intervals import upper_error_bound
+from llmconf.calibration._intervals import RISK, upper_error_bound
 from llmconf.calibration._scores import checked
 from llmconf.errors import InputError
 

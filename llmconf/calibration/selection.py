@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from llmconf.calibration._arrays import Floats
-from llmconf.calibration._cross_mapping import FOLDS as FOLDS
-from llmconf.calibration._cross_mapping import cross_mapped as cross_mapped
-from llmconf.calibration._cross_mapping import logits_of
+from llmconf.calibration._cross_mapping import FOLDS, cross_mapped, logits_of
 from llmconf.calibration._scores import Scores, as_floats, checked
 from llmconf.calibration.maps import METHODS, Method, ScoreMap, fit_map
 

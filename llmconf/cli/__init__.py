@@ -1,5 +1,6 @@
 """The `llmconf` command. Each module in `_COMMANDS` has an `app` with its commands."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -67,6 +68,9 @@ def build() -> typer.Typer:
 
 
 def main(args: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not end the command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()(args, prog_name="llmconf")
     except (LlmconfError, OSError) as error:

@@ -10,11 +10,12 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from llmconf._sample import Failure
 from llmconf._schema import Kind, Node, Schema, without_keywords
 from llmconf.providers._json import Json, count, dig, objects, omit, put, string, walk
 from llmconf.providers._params import forced_tool, with_paragraph
 from llmconf.providers._sdk_internals import anthropic_internals
-from llmconf.providers.api import Api, Choice, Failure, Target, Tokens
+from llmconf.providers.api import Api, Choice, Target, Tokens
 
 DEFAULT_MAX_TOKENS = 16_000
 """For `extract`. The API needs a limit, thinking counts toward it, and the SDK takes 21,333 unstreamed."""

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 from llmconf._sample import Failure, Sample
 from llmconf._schema import Schema
 from llmconf.providers._evidence import read_evidence, unwrap
+from llmconf.providers._json import Json
 from llmconf.providers._logprobs import as_tokens, clip
-from llmconf.providers.api import Choice, Json
+from llmconf.providers.api import Choice
 
 
 class DecodedChoice(NamedTuple):

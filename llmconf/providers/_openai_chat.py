@@ -3,11 +3,12 @@
 import json
 from typing import Any
 
+from llmconf._sample import Failure
 from llmconf.providers._json import Json, dig, objects, omit, put, string
 from llmconf.providers._openai_shared import OpenAIApi, class_format
 from llmconf.providers._params import forced_tool, with_paragraph
 from llmconf.providers._sdk_internals import openai_internals
-from llmconf.providers.api import Choice, Failure, Target
+from llmconf.providers.api import Choice, Target
 
 _FAILURE_BY_FINISH_REASON = {
     "length": Failure.CUT_OFF,

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from llmconf._sample import Failure
 from llmconf.providers._json import Json, dig, objects, omit, string
 from llmconf.providers._openai_shared import OpenAIApi, class_format
 from llmconf.providers._params import forced_tool, with_paragraph
 from llmconf.providers._sdk_internals import openai_internals
-from llmconf.providers.api import Choice, Failure, Target
+from llmconf.providers.api import Choice, Target
 
 _CLIENT_TOOLS = ("function", "custom", "namespace")
 """The types of tool that the caller runs. OpenAI runs every other type itself."""

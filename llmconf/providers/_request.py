@@ -202,7 +202,7 @@ class Request:
             samples=[sample_of(choice, self.schema) for choice in decoded],
             model=model,
             usage=self._usage(body, model, batch, free_cache_hit=cached and free),
-            ask=sample_request,
+            sample_request=sample_request,
             id=string(body.get("id")) or None,
             cached=cached,
             free=free,

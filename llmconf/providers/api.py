@@ -8,10 +8,7 @@ from typing import Any, NamedTuple
 
 from llmconf._sample import Failure
 from llmconf._schema import Schema
-from llmconf.providers._json import Json, Keys, dig, omit, string
-
-__all__ = ["Api", "Capability", "Choice", "Failure", "Json", "Target", "Tokens"]
-__all__ += ["dig", "omit", "string"]
+from llmconf.providers._json import Json, Keys
 
 _USUAL_CACHE_MINIMUM = 1024
 """Tokens. This is OpenAI's minimum, and that of most of Anthropic's models."""

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field, replace
 
 from llmconf._sample import Sample
 from llmconf.providers._choices import DecodedChoice
-from llmconf.providers.api import Capability, Json
+from llmconf.providers._json import Json
+from llmconf.providers.api import Capability
 from llmconf.result import Usage
 
 CACHE_STATUS = (
@@ -47,7 +48,7 @@ class Reply:
         samples: Its samples. There are several if the request used `n`.
         model: The model, as the reply names it.
         usage: Its tokens and cost.
-        ask: What its request asked for.
+        sample_request: What its request asked for.
         id: The provider's id for it.
         cached: Whether a header says that it came from a response cache.
         free: Whether it states that it used no tokens, as a cache's copy does.
@@ -70,7 +71,7 @@ class Reply:
     samples: list[Sample]
     model: str
     usage: Usage
-    ask: SampleRequest = SampleRequest()
+    sample_request: SampleRequest = SampleRequest()
     id: str | None = None
     cached: bool = False
     free: bool = False
@@ -90,7 +91,7 @@ class Reply:
             "samples": [sample.to_json() for sample in self.samples],
             "model": self.model,
             "usage": asdict(self.usage),
-            "ask": vars(self.ask) | {"without": sorted(map(str, self.ask.without))},
+            "ask": vars(self.sample_request) | {"without": sorted(map(str, self.sample_request.without))},
             "id": self.id,
             "cached": self.cached,
             "free": self.free,
@@ -104,7 +105,7 @@ class Reply:
             samples=[Sample.from_json(sample) for sample in saved["samples"]],
             model=saved["model"],
             usage=Usage(**saved["usage"]),
-            ask=SampleRequest(**saved["ask"] | {"without": without}),
+            sample_request=SampleRequest(**saved["ask"] | {"without": without}),
             id=saved.get("id"),
             cached=saved.get("cached", False),
             free=saved.get("free", False),
@@ -118,7 +119,7 @@ def is_cache_hit(headers: Mapping[str, str]) -> bool:
 
 def samples_of(replies: Sequence[Reply], without: frozenset[Capability] = frozenset()) -> list[Sample]:
     """Return all the samples in order, marking as repeats those that may be a cache's copy of another."""
-    without = without.union(*(reply.ask.without for reply in replies))
+    without = without.union(*(reply.sample_request.without for reply in replies))
     ids_by_fingerprint: dict[int, set[str | None]] = {}
     marked: list[tuple[int, list[Sample]]] = []
     # Of a reply and its copies, the first to be visited counts, so visit those with signs of a cache last.
@@ -132,7 +133,7 @@ def samples_of(replies: Sequence[Reply], without: frozenset[Capability] = frozen
         else:
             fresh = len(reply.samples)
         repeats = [replace(sample, repeat=True) for sample in reply.samples[fresh:]]
-        marked.append((reply.ask.index, [*reply.samples[:fresh], *repeats]))
+        marked.append((reply.sample_request.index, [*reply.samples[:fresh], *repeats]))
         earlier_ids.add(reply.id)
     marked.sort(key=lambda numbered: numbered[0])
     return [sample for _, samples in marked for sample in samples]

@@ -7,7 +7,7 @@ from pathlib import Path
 from llmconf._monitoring.monitor import chosen_classes
 from llmconf._output import write_output
 from llmconf._thresholds.messages import percent
-from llmconf.calibration.bounds import RISK
+from llmconf.calibration._intervals import RISK
 from llmconf.report._content import describe
 from llmconf.store._database import StoreLocation, open_database
 

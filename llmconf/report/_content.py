@@ -11,16 +11,17 @@ from llmconf._monitoring import window as windows
 from llmconf._monitoring.checks import Accuracy, accuracy_of
 from llmconf._monitoring.health import Health
 from llmconf._monitoring.monitor import check_class
-from llmconf._thresholds.cutoffs import passing, units
+from llmconf._thresholds.cutoffs import passing, scores_per
 from llmconf._thresholds.policy import Threshold
 from llmconf.calibration import metrics
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._breakdown import FieldFigures, by_field
+from llmconf.calibration._cross_mapping import FOLDS, cross_mapped
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._scores import Scores
 from llmconf.calibration.maps import composite
 from llmconf.calibration.reliability import Measures, measure
-from llmconf.calibration.selection import FEWEST_LABELS, FOLDS, cross_mapped
+from llmconf.calibration.selection import FEWEST_LABELS
 from llmconf.result import SIGNALS
 from llmconf.store._database import Database
 from llmconf.store._field_table import FieldTable
@@ -121,7 +122,7 @@ def _latest_fit(database: Database, doc_class: str) -> Fit | None:
 
 def _describe_fit(stored: StoredCalibrator, heldout: HeldOut) -> Fit:
     threshold = stored.threshold
-    scores = units(heldout)
+    scores = scores_per(heldout)
     return Fit(
         stored=stored,
         day=_day(stored.created_at),
@@ -130,7 +131,7 @@ def _describe_fit(stored: StoredCalibrator, heldout: HeldOut) -> Fit:
         after=_measure(scores),
         baseline_brier=_baseline_brier(heldout),
         threshold=threshold,
-        trade_off=_trade_off(units(heldout, threshold.policy.per) if threshold else scores),
+        trade_off=_trade_off(scores_per(heldout, threshold.policy.per) if threshold else scores),
         fields=by_field(scores, heldout.field, passing(heldout, threshold) if threshold else None),
         signals=_signals(heldout, stored.report.contributions),
     )

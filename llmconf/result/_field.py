@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from llmconf.notes import codes_of, with_codes
+from llmconf.notes import Note, codes_of, with_codes
 
 Decision = Literal["accept", "review"]
 
@@ -64,7 +64,7 @@ class FieldResult:
     span: tuple[int, int] | None = None
     """Where the value, or the nearest thing to it, is in the text."""
     alternatives: list[Alternative] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
+    reasons: list[Note] = field(default_factory=list)
     """What speaks against the value. Each is a string with a `code`."""
     signals: Signals = field(default_factory=Signals)
     review_probability: float = 1.0

@@ -1,32 +1,6 @@
 """Offline runs: many documents in, a result for each out, and no sample paid for twice."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from llmconf.runs._errors import CostLimit, RunStopped
-    from llmconf.runs._iterator import Run
-    from llmconf.runs._results import Estimate, RunResult
-    from llmconf.runs._run import run
-
-__all__ = ["CostLimit", "Estimate", "Run", "RunResult", "RunStopped", "run"]
-
-# Names load on first use, so that importing this package loads neither numpy nor SQLAlchemy.
-_MODULES = {
-    "CostLimit": "_errors",
-    "Estimate": "_results",
-    "Run": "_iterator",
-    "RunResult": "_results",
-    "RunStopped": "_errors",
-    "run": "_run",
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return __all__
+# The names of `__init__.pyi` load on first use, so that this import loads neither numpy nor SQLAlchemy.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,6 +8,7 @@ from typing import Protocol
 from llmconf._client.capabilities import CapabilityCache
 from llmconf._client.plan import Plan
 from llmconf._client.sampler import Sampler
+from llmconf._sample import Failure
 from llmconf._scoring.recorded import first_samples
 from llmconf._scoring.scorer import SampleSet, SamplesWanted, Scorer
 from llmconf.providers.api import Capability
@@ -62,7 +63,7 @@ class DocumentJob:
     def _cut_off_under_other_limit(self, kept: KeptReply) -> bool:
         if kept.length_limit == self.model.length_limit:
             return False
-        return all(sample.failure == "cut off" for sample in kept.reply.samples)
+        return all(sample.failure == Failure.CUT_OFF for sample in kept.reply.samples)
 
     def _replies_to_reuse(self, wanted: SamplesWanted) -> list[Reply]:
         """Return the kept replies, cut down to as many samples as this run would have drawn."""
@@ -72,14 +73,14 @@ class DocumentJob:
         newest_form = self._form(newest)
         same_form = [reply for reply in self.kept_replies if self._form(reply) == newest_form]
         other_forms = [reply for reply in self.kept_replies if self._form(reply) != newest_form]
-        same_form.sort(key=lambda reply: reply.ask.index)
-        pipeline = self.plan.pipeline(newest.model, newest.ask.without)
+        same_form.sort(key=lambda reply: reply.sample_request.index)
+        pipeline = self.plan.pipeline(newest.model, newest.sample_request.without)
         count = len(first_samples(wanted, pipeline, samples_of(same_form)))
         return [*other_forms, *_truncate(same_form, count)]
 
     def _form(self, reply: Reply) -> str:
         """Name the form of a reply's request, such as with or without evidence. Forms do not mix."""
-        return self.plan.pipeline("", reply.ask.without).version
+        return self.plan.pipeline("", reply.sample_request.without).version
 
 
 class SampleSource(Protocol):
@@ -97,7 +98,9 @@ def _truncate(replies: Sequence[Reply], count: int) -> Iterator[Reply]:
         if count >= len(reply.samples):
             yield reply
         elif count > 0:
-            yield replace(reply, samples=reply.samples[:count], ask=replace(reply.ask, n=count))
+            yield replace(
+                reply, samples=reply.samples[:count], sample_request=replace(reply.sample_request, n=count)
+            )
         count -= len(reply.samples)
 
 

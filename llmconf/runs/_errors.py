@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 from llmconf.errors import LlmconfError
 from llmconf.providers import _errors
-from llmconf.providers.api import string
+from llmconf.providers._json import string
 
 MAX_MESSAGE_LENGTH = 300
 """A provider's message is cut to this many characters, so that it stays one readable line."""

@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from llmconf._documents import Document
-from llmconf._documents.content import check_length
-from llmconf._documents.sources import InputDocument, InputProblem, read_documents
-from llmconf._sample import Sample
+from llmconf._documents.sources import (
+    InputDocument,
+    InputProblem,
+    check_storable,
+    from_record,
+    read_documents,
+)
 from llmconf.errors import InputError
 
 InputItem = InputDocument | InputProblem
@@ -56,41 +60,17 @@ def _from_object(item: object, where: str) -> InputItem:
     if isinstance(item, InputDocument):
         return item
     if isinstance(item, Document):
-        return _storable(InputDocument(where, None, item))
+        return _from_document(item, where)
     if isinstance(item, Mapping):
-        return _from_dict(item, where)
+        return from_record(item, where)
     return InputProblem(
         where, None, f'expected a Document or a dict with a "text", not {type(item).__name__}'
     )
 
 
-def _from_dict(line: Mapping[str, Any], where: str) -> InputItem:
-    """Read a dict as `read_documents` reads a line of JSON."""
-    raw_id = line.get("id", line.get("document_id"))
-    if type(raw_id) not in (str, int, type(None)):
-        return InputProblem(where, None, '"id" must be a string or a whole number')
-    document_id = None if raw_id in (None, "") else str(raw_id)
+def _from_document(document: Document, where: str) -> InputItem:
     try:
-        document = Document.from_json(line)
-        samples = _samples(line.get("samples"))
+        check_storable(document, None)
     except InputError as error:
-        return InputProblem(where, document_id, str(error))
-    return _storable(InputDocument(where, document_id, document, samples, line.get("truth")))
-
-
-def _storable(item: InputDocument) -> InputItem:
-    try:
-        for reading in (item.document, *item.document.readings):
-            check_length(len(reading.text))
-            (reading.text + (item.id or "")).encode()
-    except InputError as error:
-        return InputProblem(item.where, item.id, str(error))
-    except UnicodeEncodeError:
-        return InputProblem(item.where, item.id, "the text or the id holds half of a Unicode surrogate pair")
-    return item
-
-
-def _samples(samples: object) -> list[Sample] | None:
-    if not isinstance(samples, list | None):
-        raise InputError('"samples" must be a list')
-    return None if samples is None else [Sample.from_json(sample) for sample in samples]
+        return InputProblem(where, None, str(error))
+    return InputDocument(where, None, document)

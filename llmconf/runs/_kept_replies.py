@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from llmconf.providers.api import Json
+from llmconf.providers._json import Json
 from llmconf.providers.reply import Reply
 from llmconf.store._database import Database
 

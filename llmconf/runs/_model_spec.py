@@ -12,8 +12,8 @@ from llmconf._documents import Document
 from llmconf._pipeline import PipelineKey
 from llmconf.errors import InputError
 from llmconf.providers import LENGTH_KEYS, Api, _errors, apis_of
+from llmconf.providers._json import Json, omit
 from llmconf.providers._pricing import Server
-from llmconf.providers.api import Json, omit
 from llmconf.runs._errors import RunStopped, explain
 from llmconf.runs._task import Task
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from llmconf._labels.transfer import transfer_labels
 from llmconf._pipeline import digest
+from llmconf._sample import Failure
 from llmconf._scoring.job import Job
 from llmconf.notes import WarningCode, codes_of
 from llmconf.result import Extraction
@@ -75,7 +76,7 @@ class StoredWork:
     def _lost_a_sample(self, result: Extraction[Any]) -> bool:
         if result.samples_valid >= result.samples_drawn:
             return False
-        return any(sample.failure == "failed" for sample in self.database.get(result.id).samples)
+        return any(sample.failure == Failure.FAILED for sample in self.database.get(result.id).samples)
 
     def _load(self, extraction_id: str) -> Extraction[Any]:
         return self.database.get_labelled(extraction_id, contents=False).record.result

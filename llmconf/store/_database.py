@@ -258,10 +258,6 @@ class Database:
         with self._connections.connect() as connection:
             return _calibrators.get(connection, version)
 
-    def heldout(self, version: int) -> bytes | None:
-        heldout = self.load_heldout(version)
-        return None if heldout is None else heldout.to_bytes()
-
     def load_heldout(self, version: int) -> HeldOut | None:
         with self._connections.connect() as connection:
             return _calibrators.load_heldout(connection, version)

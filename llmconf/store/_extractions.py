@@ -74,15 +74,16 @@ def save(connections: ConnectionManager, record: Record) -> None:
 
 
 def _document_to_json(document: Document) -> list[Any]:
-    return [document.text, document.words, document.regions]
+    return [document.text, document.words, document.regions, *map(_document_to_json, document.readings)]
 
 
 def _document_from_json(stored: list[Any]) -> Document:
-    text, words, regions = stored
+    text, words, regions, *readings = stored
     return Document(
         text,
         tuple(Word(start, end, score, page, box and tuple(box)) for start, end, score, page, box in words),
         tuple(Region(*region) for region in regions),
+        readings=[_document_from_json(reading) for reading in readings],
     )
 
 

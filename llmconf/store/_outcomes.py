@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import BindParameter, Connection, bindparam, select
 
-from llmconf._schema.nodes import entries
+from llmconf._schema.nodes import CONTAINER_KINDS, entries
 from llmconf._schema.paths import field_of
 from llmconf.store import _classes, _extractions, _tables
 from llmconf.store._codec import pack
@@ -92,7 +92,7 @@ def _leaf_values(record: Record) -> dict[str, Any]:
     return {
         path: value
         for path, node, value in entries(record.schema.root, record.result.raw)
-        if node.kind not in ("list", "object")
+        if node.kind not in CONTAINER_KINDS
     }
 
 

@@ -74,7 +74,7 @@ def choose_next_model(
     incumbent_scores: HeldOut | None,
 ) -> Choice:
     """Choose between a new model and the incumbent, on the labels that the incumbent has not seen."""
-    new, old = cross_validate(examples, history, start.model, incumbent.model, adaptive)
+    new, old = cross_validate(examples, history, start.model, incumbent.model, adaptive, incumbent.threshold)
     training_scores = _training_scores(incumbent, incumbent_scores, old.heldout)
     has_new_labels = ~np.isin(label_keys(new.heldout), label_keys(training_scores))
     if has_new_labels.sum() < FEWEST_DOCUMENTS:

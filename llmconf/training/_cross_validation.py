@@ -47,7 +47,7 @@ class _Contender(NamedTuple):
 
     @classmethod
     def of(cls, calibrator: Calibrator) -> "_Contender":
-        return cls(calibrator, ContextWords.from_json(calibrator.cues))
+        return cls(calibrator, ContextWords.from_json(calibrator.context_words))
 
 
 class _Scores(NamedTuple):

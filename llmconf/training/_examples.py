@@ -76,10 +76,6 @@ class Example:
     """It is 0 unless every path has a label."""
 
     @property
-    def views(self) -> list[SampleSubset]:
-        return self.subsets
-
-    @property
     def subsets(self) -> list[SampleSubset]:
         return [self.all_samples, *self.first_samples]
 
@@ -91,9 +87,9 @@ def examples_of(labelled: Iterable[Labelled], reviews: RecentReviews) -> list[Ex
     field_count = 0
     for extraction in labelled:
         job, labels = stored_job(extraction.record), _stored_labels(extraction)
-        if not labels or not seen_names.isdisjoint(job.names):
+        if not labels or not seen_names.isdisjoint(job.identifiers):
             continue
-        seen_names.update(job.names)
+        seen_names.update(job.identifiers)
         with_subsets = field_count < _FIELDS_WITH_SUBSETS or extraction.record.pipeline.adaptive
         if example := _example(job, extraction, labels, reviews.of(job), with_subsets):
             examples.append(example)
@@ -117,16 +113,16 @@ def _example(
     job: Job, extraction: Labelled, labels: Labels, reviews: list[Review], with_subsets: bool
 ) -> Example | None:
     record = extraction.record
-    parsed, samples, _ = parse_samples(job.schema, record.samples, judged=True)
+    parsed, samples, _ = parse_samples(job.schema, record.samples, from_store=True)
     if not parsed:
         return None
-    tally = tally_votes(job.schema.root, parsed, job.user.same, record.scoring.fallback_sample)
+    tally = tally_votes(job.schema.root, parsed, job.user_code.same, record.scoring.fallback_sample)
     all_samples = _subset(job, tally, len(samples), labels)
     first_samples = list(_first_samples(job, extraction, labels, parsed, samples)) if with_subsets else []
     is_complete = len(labels) == len(record.result.fields)
     return Example(
-        key=ExampleKey(checksum(job.names[-1]), checksum([job.names, labels])),
-        columns=column_names(job.user.signal_names),
+        key=ExampleKey(checksum(job.identifiers[-1]), checksum([job.identifiers, labels])),
+        columns=column_names(job.user_code.signal_names),
         all_samples=all_samples,
         first_samples=first_samples,
         reviews=reviews,
@@ -136,7 +132,7 @@ def _example(
 
 
 def _subset(job: Job, tally: Tally, samples_drawn: int, labels: Labels) -> SampleSubset:
-    measured = measure(job.schema, job.source, tally, samples_drawn, job.user)
+    measured = measure(job.schema, job.document_index, tally, samples_drawn, job.user_code)
     return SampleSubset(FeatureTable.of(measured), *_label_candidates(measured.context, labels))
 
 
@@ -147,7 +143,7 @@ def _first_samples(
     for size in _SUBSET_SIZES:
         if size >= len(parsed):
             return
-        tally = tally_votes(job.schema.root, parsed[:size], job.user.same)
+        tally = tally_votes(job.schema.root, parsed[:size], job.user_code.same)
         subset_labels = _labels_outside_lists(tally, labels)
         if truth_weight:
             subset_labels = _labels_from_truth(job, tally, extraction.truth, truth_weight) | subset_labels
@@ -216,7 +212,7 @@ def _is_invented(row: RowVotes, labels: Labels) -> bool:
 
 def _document_words(job: Job, tally: Tally, labels: Labels, words: Words) -> DocumentWords:
     before: dict[str, Words] = {}
-    for field in tally.fields if job.source.text_index else ():
+    for field in tally.fields if job.document_index.text_index else ():
         if not field.node.item and field.path in labels:
             leading = _words_before_right_value(job, field.node, labels[field.path]) & words
             before[field.node.field] = leading.union(before.get(field.node.field, ()))
@@ -226,7 +222,7 @@ def _document_words(job: Job, tally: Tally, labels: Labels, words: Words) -> Doc
 
 def _words_before_right_value(job: Job, node: Node, label: FieldLabel) -> Words:
     right_value = label.value if label.correct else label.truth
-    match = job.source.find(node, right_value, node.key(right_value))
-    if job.source.text_index is None or match is None or not is_backed_by_text(match):
+    match = job.document_index.find(node, right_value, node.key(right_value))
+    if job.document_index.text_index is None or match is None or not is_backed_by_text(match):
         return frozenset()
-    return words_leading_to(job.source.text_index, match.spans[:MAX_MENTIONS])
+    return words_leading_to(job.document_index.text_index, match.spans[:MAX_MENTIONS])

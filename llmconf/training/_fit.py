@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from llmconf._pipeline import FEATURES_VERSION, PipelineKey
-from llmconf._scoring.cache import WINDOW, RecentReviews
+from llmconf._scoring.recent_reviews import WINDOW, RecentReviews
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import prior
@@ -160,7 +160,7 @@ def _with_calibrator(report: FitReport, stored: StoredCalibrator) -> FitReport:
 
 
 def _has_same_labels(scores: HeldOut, examples: list[Example]) -> bool:
-    return sorted(label_keys(scores).tolist()) == sorted(example.key[1] for example in examples)
+    return sorted(label_keys(scores).tolist()) == sorted(example.key.labels for example in examples)
 
 
 def _starting_point(database: Database, training: TrainingSet) -> StartingPoint:
@@ -173,7 +173,7 @@ def _starting_point(database: Database, training: TrainingSet) -> StartingPoint:
     its_scores = database.load_heldout(borrowed.version)
     if its_scores is None or borrowed.pipeline.features != FEATURES_VERSION:
         return built_in
-    if np.isin([example.key[0] for example in training.examples], document_keys(its_scores)).any():
+    if np.isin([example.key.document for example in training.examples], document_keys(its_scores)).any():
         return built_in
     return StartingPoint(borrowed.model, f"the borrowed calibrator {borrowed.version}")
 

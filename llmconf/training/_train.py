@@ -13,7 +13,7 @@ from llmconf._signals.context_words import ContextWords
 from llmconf._signals.history import History, Review
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator
-from llmconf.calibration._model.fitting import effective, fit_document, fit_model
+from llmconf.calibration._model.fitting import effective_weights, fit_document, fit_model
 from llmconf.calibration._model.out_of_distribution import seen_flags
 from llmconf.calibration._model.training_rows import TrainingRows
 from llmconf.training._examples import Example, SampleSubset
@@ -44,7 +44,7 @@ def train(examples: Sequence[Example], history: History, base: Calibrator) -> Ca
     """Fit a calibrator whose weights are shrunk toward those of `base`."""
     words = ContextWords.learn([example.words for example in examples])
     matrices = training_matrices(examples, history, words)
-    calibrator = replace(fit_model(training_rows(examples, matrices), base), cues=words.to_json())
+    calibrator = replace(fit_model(training_rows(examples, matrices), base), context_words=words.to_json())
     return replace(calibrator, document=_document_weights(calibrator, examples, matrices, base))
 
 
@@ -89,7 +89,7 @@ def training_rows(examples: Sequence[Example], matrices: Sequence[list[Floats]])
         list(compress(chain.from_iterable(subset.table.kinds for subset in subsets), labelled)),
         list(compress(chain.from_iterable(subset.table.fields for subset in subsets), labelled)),
         np.concatenate([subset.correct for subset in subsets])[labelled],
-        effective(weight[labelled]) * np.repeat(shares, sizes)[labelled],
+        effective_weights(weight[labelled]) * np.repeat(shares, sizes)[labelled],
         np.repeat(documents, sizes)[labelled],
     )
 

@@ -128,7 +128,14 @@ def export_version(database: StoreLocation, version: int) -> dict[str, Any]:
         StoreError: There is no store at that location.
 
     Example:
-        See `import_version`.
+        >>> import llmconf
+        >>> schema = {"title": "Receipt", "type": "object", "properties": {"total": {"type": "number"}}}
+        >>> store = llmconf.Store(":memory:")
+        >>> for total in range(12):
+        ...     result = llmconf.score(schema, f"Total {total}", [f'{{"total": {total}}}'], store=store)
+        ...     store.record_outcome(result.id, confirmed=["total"])
+        >>> export_version(store, store.fit()[0].version)["doc_class"]
+        'Receipt'
     """
     database = open_database(database, create=False)
     stored = database.calibrator(version)

@@ -232,7 +232,7 @@ def test_a_draw_resumes_from_replies_already_paid_for(way):
     whole = awaited(client.draw(plan, on_reply=lambda reply: kept.append(json.dumps(reply.to_json()))))
     paid = [Reply.from_json(json.loads(line)) for line in kept]
     fake.requests.clear()
-    resumed = awaited(client.draw(plan, paid=[r for r in paid if r.ask.index in (1, 3, 4)]))
+    resumed = awaited(client.draw(plan, paid=[r for r in paid if r.sample_request.index in (1, 3, 4)]))
     assert len(fake.requests) == 2
     assert (resumed.fields, resumed.usage) == (whole.fields, whole.usage)
     assert resumed.calibration == whole.calibration

@@ -11,6 +11,8 @@ import sys
 from urllib.parse import urlsplit
 
 NAMED_SERVERS = ("LLMCONF_LIVE_URL", "LLMCONF_TEST_POSTGRES")
+CHROMIUM_ARGUMENTS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]
+"""The same rule for a browser, which is no Python process."""
 _allowed = {"localhost", "", None}
 
 

@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from llmconf._spreadsheets import Conventions
+from tests.offline.loopback_only import CHROMIUM_ARGUMENTS
 from tests.store.conftest import db, location, postgres, tmp_db
 
 __all__ = ["db", "location", "postgres", "tmp_db"]
@@ -27,5 +28,8 @@ def url(tmp_db):
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     path = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=path) as chromium:
+    with (
+        playwright.sync_playwright() as driver,
+        driver.chromium.launch(executable_path=path, args=CHROMIUM_ARGUMENTS) as chromium,
+    ):
         yield chromium

@@ -3,7 +3,6 @@
 import pytest
 
 import llmconf
-from llmconf.calibration._heldout import HeldOut
 from llmconf.result import Alternative
 from tests.store.receipts import fit_and_route, score_receipt
 from tests.store.records import RAW, make_record, saved
@@ -92,7 +91,7 @@ def test_the_next_fit_uses_the_answers_with_their_weights(tmp_db, open_page):
         expect(page.locator("#here")).to_have_text(f"{len(in_review) - done} of {len(in_review)} left here")
 
     (report,) = store.fit()
-    heldout = HeldOut.from_bytes(store._database.heldout(report.version))
+    heldout = store._database.load_heldout(report.version)
     assert (report.documents, report.fields) == (31, 30 * 9 + len(in_review))
     assert sorted(heldout.weight) == [1] * (report.fields - audits) + [4] * audits
     assert heldout.field[(heldout.weight == 4) & (heldout.correct == 0)].tolist() == ["items"]

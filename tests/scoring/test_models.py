@@ -54,5 +54,5 @@ def test_a_truth_given_after_validators_does_not_mislabel_views_with_fewer_sampl
     result = llmconf.score(Bill, "4 7", ['{"cents": [4, 7]}'] * 3, store=store)
     store.record_outcome(result.id, truth=result.data)
     (example,), _, _ = load_examples(store._database, "Bill", store._database.pipelines("Bill")[0])
-    assert example.views[0].correct.all()
-    assert all(view.correct[view.weight > 0].all() for view in example.views)
+    assert example.all_samples.correct.all()
+    assert all(view.correct[view.weight > 0].all() for view in example.subsets)

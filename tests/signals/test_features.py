@@ -37,10 +37,10 @@ def test_the_stored_results_of_user_code_stand_in_for_the_code():
 
     def features(user_code):
         tally = tally_votes(job.schema.root, parsed, user_code.same)
-        return measure(job.schema, job.source, tally, len(parsed), user_code).values
+        return measure(job.schema, job.document_index, tally, len(parsed), user_code).values
 
-    with_code = features(job.user)
-    stored = json.loads(json.dumps(job.user.results.to_json()))
+    with_code = features(job.user_code)
+    stored = json.loads(json.dumps(job.user_code.results.to_json()))
     assert stored == {
         "rules": {'["x", 1]': [["small", True]], '["x", 2]': [["small", False]]},
         "signals": {"mine": {'["x", 1]': 0.25, '["x", 2]': 0.5}},

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from llmconf.report import write_report
+from tests.offline.loopback_only import CHROMIUM_ARGUMENTS
 from tests.synthetic.samples import label, scored
 
 MARKUP = "<img src=x onerror=alert(1)> $a_{"
@@ -41,7 +42,10 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched_or_overflows(store,
     schema = {"type": "object", "properties": {MARKUP: {"type": "string"}, "long" * 30: {"type": "string"}}}
     label(store, rng, 5, schema=schema, doc_class=MARKUP)
     address = write_report(store, tmp_path / "out.html").as_uri()
-    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
+    with (
+        playwright.sync_playwright() as driver,
+        driver.chromium.launch(executable_path=chromium, args=CHROMIUM_ARGUMENTS) as browser,
+    ):
         page, requests = browser.new_page(), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)

@@ -1,4 +1,4 @@
-"""Short runs of benchmarks/simulations.py."""
+"""Short runs of tests/synthetic/simulations.py."""
 
 import pytest
 

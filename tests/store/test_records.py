@@ -212,3 +212,8 @@ def test_a_store_in_memory_keeps_its_records():
     db = Database(":memory:")
     record_outcome(db, saved(db), truth=RAW)
     assert db.forget("a") == 1
+
+
+def test_a_document_comes_back_with_its_other_readings(db):
+    document = Document("Total 21.80", readings=[Document("Total 27.80", [[6, 11, 0.9]])])
+    assert db.get(saved(db, document=document)).document == document

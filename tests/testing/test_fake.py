@@ -20,7 +20,7 @@ def test_the_script_is_by_sample_whichever_request_arrives_first(llmconf_fake):
     client = llmconf.wrap(llmconf_fake.script(WRONG, Invoice(**RIGHT)).anthropic(), n_samples=3)
     replies = []
     client.draw(client.plan(Invoice, "Total 27.80", model="m"), on_reply=replies.append)
-    contents = {reply.ask.index: json.loads(reply.samples[0].content) for reply in replies}
+    contents = {reply.sample_request.index: json.loads(reply.samples[0].content) for reply in replies}
     assert contents == {0: WRONG, 1: RIGHT, 2: WRONG}
 
 

@@ -46,7 +46,7 @@ def job():
 def scored(job):
     """Three samples that misread every value, with what the text says added as candidates."""
     parsed, _, _ = parse_samples(job.schema, [misread_sample()] * 3)
-    tally = tally_votes(job.schema.root, parsed, job.user.same)
+    tally = tally_votes(job.schema.root, parsed, job.user_code.same)
     history = History()
     for field in tally.fields:
         if field.path in IN_TEXT:

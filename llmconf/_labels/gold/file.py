@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from llmconf._labels.gold.headings import PathFinder, path_finder
-from llmconf._schema import Node, Schema
+from llmconf._schema import Kind, Node, Schema
 from llmconf._schema.compiled import FIELDS_SHOWN
 from llmconf._spreadsheets import ABSENT, Conventions, Row, Sheet, cell_text, is_blank, read_cell, read_sheet
 from llmconf.errors import InputError
@@ -142,7 +142,7 @@ def _with_row_number(path: str, index: int, row: Row) -> str:
 def _document_id(row: Row) -> str:
     if is_blank(row["document_id"]):
         raise InputError(f"{row.where} has no document id")
-    return str(read_cell(row["document_id"], "text", where=f"{row.where}, the document id"))
+    return str(read_cell(row["document_id"], Kind.TEXT, where=f"{row.where}, the document id"))
 
 
 def _parse(cells: list[Cell], schema: Schema, conventions: Conventions) -> Iterator[Cell]:

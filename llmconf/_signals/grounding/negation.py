@@ -2,7 +2,8 @@
 
 import re
 
-from llmconf._text.index import Span, TextIndex, ascii_digits, words_of
+from llmconf._text.index import Span, TextIndex
+from llmconf._text.normalize import ascii_digits, words_of
 
 _NEGATIONS = (
     "not no non never nor neither without cannot none except "
@@ -32,7 +33,7 @@ def has_negation(text: str) -> bool:
 def same_negations(index: TextIndex, quote: str, span: Span) -> bool:
     """Check that the quote neither drops nor adds a negation, inside the passage or at its edges."""
     quoted = ascii_digits(quote).lower()
-    printed = _with_neighbours(index.plain, span, starts_with_word=quoted.lstrip()[:1].isalpha()).lower()
+    printed = _with_neighbours(index.ascii_text, span, starts_with_word=quoted.lstrip()[:1].isalpha()).lower()
     if printed == quoted:
         return True
     quoted_words, printed_words = set(words_of(quoted)), set(words_of(printed))

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from llmconf._signals.grounding.negation import has_negation, same_negations
-from llmconf._signals.grounding.search import same_numbers, shape
-from llmconf._text.index import Span, TextIndex, alnum_lower, ascii_digits, words_of
+from llmconf._text.boundaries import same_numbers
+from llmconf._text.index import Span, TextIndex
+from llmconf._text.normalize import alnum_lower, ascii_digits, ocr_shape, words_of
 
 _LETTER = re.compile(r"[^\W\d]")
 _ELLIPSIS = re.compile(r"\s*(?:\[?\.\.\.\]?|…)\s*")
@@ -54,7 +55,7 @@ def _match_exactly(index: TextIndex, quote: str, places: list[Span]) -> QuoteMat
     has_words = _LETTER.search(quote)
     faithful = []
     for place in places:
-        printed = index.plain[place[0] : place[1]]
+        printed = index.ascii_text[place[0] : place[1]]
         numbers_agree = printed in plain_quote or same_numbers(printed, plain_quote)
         if numbers_agree and (not has_words or same_negations(index, quote, place)):
             faithful.append(place)
@@ -85,7 +86,7 @@ def _match_nearly(index: TextIndex, quote: str, letters: str) -> QuoteMatch:
     if not set(changes).isdisjoint(words_of(index.text[span[0] : span[1]])):
         return QuoteMatch(likeness * _MEANING_IN_DOUBT, [span])
     # So may a few letters, as in Turkish or Persian, unless OCR explains them.
-    if len(shape(letters)) != len(shape(printed_letters)):
+    if len(ocr_shape(letters)) != len(ocr_shape(printed_letters)):
         return QuoteMatch(min(likeness, _MEANING_IN_DOUBT), [span])
     return QuoteMatch(likeness, [span])
 

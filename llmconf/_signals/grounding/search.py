@@ -15,14 +15,11 @@ from llmconf import limits
 from llmconf._schema import Node
 from llmconf._schema.equality import date_key
 from llmconf._text.amounts import PARTIAL, PRESENT, SAME_DIGITS
-from llmconf._text.boundaries import same_numbers, stands_alone, with_punctuation
+from llmconf._text.boundaries import stands_alone, with_punctuation
 from llmconf._text.currencies import SYMBOL
 from llmconf._text.index import Span, TextIndex
-from llmconf._text.normalize import alnum_lower
-from llmconf._text.normalize import ocr_shape as shape
+from llmconf._text.normalize import alnum_lower, ocr_shape
 from llmconf._text.numbers import Sign, WrittenNumber, numeral_values, significant_digits, split_number
-
-__all__ = ["NEAR", "NOT_FOUND", "TextMatch", "find", "same_numbers", "shape"]
 
 NEAR = 0.85
 """The most that a near match earns. Only a value that is present scores above it."""
@@ -135,8 +132,8 @@ def _find_amount(index: TextIndex, amount: WrittenNumber) -> TextMatch:
 
 def _units_beside(index: TextIndex, span: Span) -> set[str]:
     start, end = span
-    before = index.plain[max(0, start - _UNIT_REACH) : start].rstrip()
-    after = index.plain[end : end + _UNIT_REACH].lstrip()
+    before = index.ascii_text[max(0, start - _UNIT_REACH) : start].rstrip()
+    after = index.ascii_text[end : end + _UNIT_REACH].lstrip()
     return _units_in(before[-_UNIT_LENGTH:], after[:_UNIT_LENGTH])
 
 
@@ -164,7 +161,9 @@ def _find_near(index: TextIndex, needle: str) -> TextMatch:
     if near is None:
         return NOT_FOUND
     edits = Levenshtein.distance(needle, near.passage)
-    return TextMatch(NEAR * near.likeness, [near.span], edits, misread=shape(needle) == shape(near.passage))
+    return TextMatch(
+        NEAR * near.likeness, [near.span], edits, misread=ocr_shape(needle) == ocr_shape(near.passage)
+    )
 
 
 def _find_number(index: TextIndex, value: float | Decimal) -> TextMatch:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from llmconf._signals.context import CLOSE_MATCH
 from llmconf._signals.evidence import quote_for
 from llmconf._signals.grounding.search import TextMatch
-from llmconf._text.index import Span, TextIndex, alnum_lower, words_of
+from llmconf._text.index import Span, TextIndex
+from llmconf._text.normalize import alnum_lower, words_of
 from llmconf._voting.tally import Tally
 from llmconf._voting.votes import Candidate, FieldVotes, RowVotes
 

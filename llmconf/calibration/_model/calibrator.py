@@ -58,7 +58,7 @@ class Calibrator:
     """The weights of each group that `groups_of` names."""
     document: Sequence[float] = (0.0, 1.0)
     """The weights of `document_terms`."""
-    cues: dict[str, Any] = field(default_factory=dict)
+    context_words: dict[str, Any] = field(default_factory=dict)
     """Counts of the context words that lead up to right values. The words are stored as checksums."""
     forest: Forest | None = None
     seen_flags: dict[str, list[str]] = field(default_factory=dict)
@@ -129,7 +129,7 @@ class Calibrator:
             "weights": self.weights,
             "document": list(self.document),
             "familiar": self.seen_flags,
-            "cues": self.cues,
+            "cues": self.context_words,
             "forest": self.forest.to_json() if self.forest else None,
         }
 
@@ -149,7 +149,7 @@ class Calibrator:
             return cls(
                 weights={group: _finite_weights(weights) for group, weights in stored["weights"].items()},
                 document=[bias, slope],
-                cues=dict(stored["cues"]),
+                context_words=dict(stored["cues"]),
                 forest=Forest(**stored["forest"]) if stored["forest"] else None,
                 seen_flags=dict(stored["familiar"]),
             )

@@ -15,7 +15,7 @@ from llmconf.calibration._model.design_matrix import USER_PREFIX, design_matrix_
 from llmconf.calibration._model.forest import FOREST_TERM
 from llmconf.calibration._model.forest_fitting import grow_forest
 from llmconf.calibration._model.regression import fit_with_offset
-from llmconf.calibration._model.training_rows import TrainingRows as TrainingRows
+from llmconf.calibration._model.training_rows import TrainingRows
 from llmconf.calibration._scores import sigmoid
 
 
@@ -69,7 +69,7 @@ _DECIMALS = 5
 """Weights are rounded, to keep the stored JSON small."""
 
 
-def effective(weight: Floats) -> Floats:
+def effective_weights(weight: Floats) -> Floats:
     """Scale weights so that they sum to the effective number of labels, since weights are not counts."""
     scaled: Floats = weight * weight.sum() / np.square(weight).sum()
     return scaled
@@ -209,7 +209,7 @@ def fit_document(confidences: list[Floats], correct: Floats, weight: Floats, bas
     terms = np.array([document_terms(of_document) for of_document in confidences])
     spread = np.array([_DOCUMENT_SPREAD.bias, _DOCUMENT_SPREAD.slope])
     coefficients, base_slope = fit_with_offset(
-        sparse.csr_array(terms * spread), terms @ base.document, correct, effective(weight)
+        sparse.csr_array(terms * spread), terms @ base.document, correct, effective_weights(weight)
     )
     bias, slope = (base_slope * np.array(base.document) + coefficients * spread).tolist()
     return [round(bias, _DECIMALS), round(max(_SMALLEST_DOCUMENT_SLOPE, slope), _DECIMALS)]

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import httpx2
 
-from llmconf.providers.api import Api, Json, dig, string
+from llmconf.providers._json import Json, dig, string
+from llmconf.providers.api import Api
 
 EXPIRED = 408
 CANCELLED = 499

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from llmconf.providers.api import Json, dig
+from llmconf.providers._json import Json, dig
 from llmconf.runs._batch.api import CANCELLED, EXPIRED, PAGE_SIZE, BatchApi, BatchEnd, BatchResult
 
 _STATUS_BY_ERROR_CODE = {"batch_expired": EXPIRED, "batch_cancelled": CANCELLED}

@@ -138,7 +138,7 @@ class BatchSource:
         if failures:
             self._confirm_fallbacks(job, failures)
         sampler = job.sampler(scorer, self._capabilities)
-        answered = {reply.ask.index for reply in sampler.current}
+        answered = {reply.sample_request.index for reply in sampler.current}
         retries = Counter(request.index for request, error in failures if _errors.can_retry(error))
         for request, error in failures:
             may_retry = _errors.can_retry(error) and retries[request.index] < _RETRYABLE_ATTEMPTS
@@ -148,7 +148,7 @@ class BatchSource:
 
     def _confirm_fallbacks(self, job: DocumentJob, failures: list[_Failure]) -> None:
         """A fallback that got a refused request its reply is used for the samples still to come."""
-        answered = {reply.ask.index for reply in job.kept_replies}
+        answered = {reply.sample_request.index for reply in job.kept_replies}
         for request, error in failures:
             if request.index in answered and (
                 fallback := fallback_for(error, job.plan.request, request, True)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from llmconf._pipeline import digest
-from llmconf.providers.api import Capability, Json
+from llmconf.providers._json import Json
+from llmconf.providers.api import Capability
 from llmconf.providers.reply import SampleRequest
 from llmconf.runs._budget import Budget
 from llmconf.runs._errors import RunStopped
