@@ -28,6 +28,7 @@ class Store(DatabaseHandle):
         create: With False, a location that holds no store raises `StoreError` and stays untouched.
         durable: With False, SQLite does not wait for the disk at each commit. A killed process still
             loses nothing, but a power cut can lose the last commits.
+        keep_files: With False, the original PDFs and images of new documents are not kept.
 
     Example:
         The examples of the methods go on from this one.
@@ -40,9 +41,14 @@ class Store(DatabaseHandle):
     """
 
     def __init__(
-        self, location: str | os.PathLike[str], *, create: bool = True, durable: bool = True
+        self,
+        location: str | os.PathLike[str],
+        *,
+        create: bool = True,
+        durable: bool = True,
+        keep_files: bool = True,
     ) -> None:
-        self._database = Database(location, create=create, durable=durable)
+        self._database = Database(location, create=create, durable=durable, keep_files=keep_files)
 
     def __enter__(self) -> Self:
         return self

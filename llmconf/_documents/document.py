@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from llmconf._documents.files import parse_file
+from llmconf._documents.original import OriginalFile
 from llmconf._documents.spans import (
     Page,
     Region,
@@ -48,6 +49,7 @@ class Document:
     words: Sequence[Word] = field(default=(), repr=False)
     regions: Sequence[Region] = field(default=(), repr=False)
     readings: Sequence["Document"] = field(default=(), repr=False, kw_only=True)
+    file: OriginalFile | None = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llmconf._scoring.cache import ActiveCalibrator
+from llmconf._scoring.candidates import ScoredCandidates
 from llmconf._scoring.reasons import ReasonFeatures, reasons_for
-from llmconf._scoring.selection import ScoredCandidates
 from llmconf._thresholds.policy import FieldRouting, route
 from llmconf._voting.votes import Candidate
 from llmconf.calibration._arrays import Floats

@@ -12,9 +12,10 @@ from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
 from llmconf._scoring import adaptive
 from llmconf._scoring.cache import ActiveCalibrator, ClassCache, built_in_prior
+from llmconf._scoring.candidates import MatrixOf, score_candidates
 from llmconf._scoring.job import Job
 from llmconf._scoring.results import UNSEEN_PROMPT, field_results, send_to_review
-from llmconf._scoring.selection import MatrixOf, Selection, score_candidates, select_values
+from llmconf._scoring.selection import Selection, select_values
 from llmconf._signals.history import History
 from llmconf._voting.parsing import ParsedSample, parse_samples
 from llmconf._voting.tally import Tally, tally_votes

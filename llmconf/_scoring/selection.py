@@ -1,39 +1,15 @@
 """Give every candidate a probability, choose one for each path, and make sure that the data is valid."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from llmconf._scoring.cache import ActiveCalibrator
-from llmconf._scoring.choice import winning_rows
+from llmconf._scoring.candidates import MatrixOf, ScoredCandidates, score_candidates
 from llmconf._scoring.job import Job
-from llmconf._signals import rules
 from llmconf._signals.context import SignalContext
-from llmconf._signals.feature_table import FeatureTable, column_names
-from llmconf._signals.features import measure
 from llmconf._voting.parsing import ParsedSample
-from llmconf._voting.tally import Tally, tally_votes
-from llmconf._voting.votes import Candidate, FieldVotes
-from llmconf.calibration._arrays import Floats
-
-MatrixOf = Callable[[FeatureTable], Floats]
-"""Returns all of a table's features, with those that come from the labels of the class."""
-
-
-@dataclass(frozen=True, slots=True)
-class ScoredCandidates:
-    """Every candidate of one document. The matrix and the probabilities have a row for each."""
-
-    context: SignalContext
-    table: FeatureTable
-    columns: tuple[str, ...]
-    matrix: Floats
-    probabilities: Floats
-    chosen: dict[FieldVotes, Candidate]
-
-    def assemble(self) -> Any:
-        """Build the JSON data from the chosen candidates."""
-        return self.context.tally.assemble(self.chosen.__getitem__)
+from llmconf._voting.tally import tally_votes
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,25 +20,6 @@ class Selection:
     raw: Any
     data: Any
     """What the user's pydantic model makes of `raw`. For a JSON Schema, it is `raw` itself."""
-
-
-def score_candidates(
-    job: Job, active: ActiveCalibrator, matrix_of: MatrixOf, tally: Tally, samples_drawn: int
-) -> ScoredCandidates:
-    """Measure the candidates, apply the calibrator, and choose one for each path."""
-    measured = measure(job.schema, job.document_index, tally, samples_drawn, job.user_code)
-    context = measured.context
-    table = FeatureTable.of(measured, with_words=bool(active.context_words.words))
-    columns, matrix = column_names(job.user_code.signal_names), matrix_of(table)
-    probabilities = table.probabilities(active.calibrator, columns, matrix)
-    winners = winning_rows(table, probabilities.tolist(), by_votes=active.is_prior)
-    chosen = {field: context.candidates[row] for field, row in zip(tally.fields, winners, strict=True)}
-    if job.options.rules and any(chosen[field] is not field.candidates[0] for field in tally.fields):
-        # The rules ran on the plain vote, but they must describe the data that is returned.
-        job.user_code.run_rules(job.schema, tally, chosen.__getitem__)
-        matrix[:, [columns.index(name) for name in rules.Features._fields]] = rules.measure(context)
-        probabilities = table.probabilities(active.calibrator, columns, matrix)
-    return ScoredCandidates(context, table, columns, matrix, probabilities, chosen)
 
 
 def select_values(

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any, Self
@@ -20,6 +21,7 @@ from llmconf.store import (
     _classes,
     _extractions,
     _field_table,
+    _files,
     _outcomes,
     _queue,
     _removal,
@@ -55,11 +57,17 @@ class Database:
     """
 
     def __init__(
-        self, location: str | os.PathLike[str], *, create: bool = True, durable: bool = True
+        self,
+        location: str | os.PathLike[str],
+        *,
+        create: bool = True,
+        durable: bool = True,
+        keep_files: bool = True,
     ) -> None:
         if not isinstance(location, str | os.PathLike):
             raise InputError(f"a store is a path or a PostgreSQL URL, not {type(location).__name__}")
         self._connections = ConnectionManager(location, create, durable)
+        self._keep_files = keep_files
 
     @property
     def name(self) -> str:
@@ -78,7 +86,9 @@ class Database:
 
     def __reduce__(self) -> tuple[Any, ...]:
         connections = self._connections
-        reopen = partial(type(self), create=connections.create, durable=connections.durable)
+        reopen = partial(
+            type(self), create=connections.create, durable=connections.durable, keep_files=self._keep_files
+        )
         return reopen, (connections.location,)
 
     def __enter__(self) -> Self:
@@ -94,10 +104,17 @@ class Database:
 
     def save(self, record: Record) -> None:
         """Save a new record, and return once it is on disk."""
-        _extractions.save(self._connections, record)
+        _extractions.save(self._connections, record, keep_file=self._keep_files)
 
     def get(self, extraction_id: str) -> Record:
-        return self.get_labelled(extraction_id).record
+        """Load a record. This alone also loads the original file of its document, which can be large."""
+        with self._connections.read() as connection:
+            number = _extractions.locate(connection, extraction_id).number
+            record = _extractions.load(connection, [number])[0].record
+            file = _files.of_extraction(connection, number)
+        if file and record.document:
+            return replace(record, document=replace(record.document, file=file))
+        return record
 
     def get_labelled(self, extraction_id: str, *, contents: bool = True) -> Labelled:
         """Load a record with its outcomes. `contents=False` leaves out the document and the samples."""

@@ -13,7 +13,7 @@ from llmconf._sample import Sample
 from llmconf._schema import Schema, compile_schema
 from llmconf.errors import InputError
 from llmconf.result import Extraction
-from llmconf.store import _classes, _tables
+from llmconf.store import _classes, _files, _tables
 from llmconf.store._codec import pack
 from llmconf.store._connection import ConnectionManager, insert_if_absent
 from llmconf.store._field_table import score_columns
@@ -43,8 +43,9 @@ _LOCATE = select(_extraction.number, _extraction.doc_class).where(_extraction.id
 NEWEST_FIRST = (_extraction.created_at.desc(), _extraction.number.desc())
 
 
-def save(connections: ConnectionManager, record: Record) -> None:
+def save(connections: ConnectionManager, record: Record, *, keep_file: bool) -> None:
     result, document, schema = record.result, record.document, record.schema
+    file = document.file if document and keep_file else None
     row = score_columns(result) | {
         "id": result.id,
         "document_id": result.document_id,
@@ -62,9 +63,13 @@ def save(connections: ConnectionManager, record: Record) -> None:
         "extras": pack(record.scoring.to_json()),
         "document": pack(_document_to_json(document)) if document else None,
         "samples": pack([sample.to_json() for sample in record.samples]),
+        "file": file.digest if file else None,
     }
     registration = (result.doc_class, record.pipeline.version, schema.digest)
     with connections.write() as connection:
+        if file:
+            connections.backend.exclude_others(connection)
+            _files.keep(connection, file)
         if registration not in connections.registered:
             _classes.register(connection, result.doc_class, record.pipeline)
             insert_if_absent(connection, _tables.schemas, {"digest": schema.digest, "json": schema.json})

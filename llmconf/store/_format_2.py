@@ -28,6 +28,15 @@ def upgrade(connection: Connection) -> None:
     connection.exec_driver_sql("DROP INDEX llmconf_extractions_by_key")
     _add_note_codes(connection)
     _add_training_keys(connection)
+    _add_files(connection)
+
+
+def _add_files(connection: Connection) -> None:
+    binary = "BLOB" if connection.dialect.name == "sqlite" else "BYTEA"
+    columns = f"digest TEXT NOT NULL PRIMARY KEY, media_type TEXT NOT NULL, content {binary} NOT NULL"
+    connection.exec_driver_sql(f"CREATE TABLE llmconf_files ({columns})")
+    connection.exec_driver_sql("ALTER TABLE llmconf_contents ADD COLUMN file TEXT")
+    connection.exec_driver_sql("CREATE INDEX llmconf_contents_by_file ON llmconf_contents (file)")
 
 
 def _add_superseded_column(connection: Connection) -> None:

@@ -4,13 +4,20 @@ from collections.abc import Callable, Sequence
 
 from sqlalchemy import ColumnElement, Connection, Table, select
 
-from llmconf.store import _classes, _tables
+from llmconf.store import _classes, _files, _tables
 from llmconf.store._connection import ConnectionManager
 
 _PAGE_SIZE = 500
 """The extractions that are deleted in one transaction, so that other writers can work during a long prune."""
 
-_TABLES_WITH_TEXT = [_tables.extractions, _tables.contents, _tables.outcomes, _tables.truths, _tables.replies]
+_TABLES_WITH_TEXT = [
+    _tables.extractions,
+    _tables.contents,
+    _tables.outcomes,
+    _tables.truths,
+    _tables.replies,
+    _tables.files,
+]
 _extraction = _tables.extractions.c
 
 _Condition = Callable[[Table], ColumnElement[bool]]
@@ -50,9 +57,11 @@ def _delete_extractions(connections: ConnectionManager, where: ColumnElement[boo
     for start in range(0, len(rows), _PAGE_SIZE):
         numbers, doc_classes = zip(*rows[start : start + _PAGE_SIZE], strict=True)
         with connections.write() as connection:
+            connections.backend.exclude_others(connection)
             for doc_class in sorted(set(doc_classes)):
                 _classes.advance(connection, doc_class, removals=1)
             # The foreign keys delete their contents, outcomes and truths with them.
             delete = _tables.extractions.delete().where(_extraction.number.in_(numbers))
             removed += connection.execute(delete).rowcount
+            _files.delete_unused(connection)
     return removed

@@ -107,6 +107,14 @@ waiting = extractions.c.pending > literal_column("0")
 _queue_columns = extractions.c["number", "doc_class", "pending"]
 Index("llmconf_queue", *_queue_columns, sqlite_where=waiting, postgresql_where=waiting)
 
+files = Table(
+    "llmconf_files",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _required("media_type", Text),
+    _required("content", LargeBinary),
+)
+
 # These are kept apart from `extractions`, so that a scan of a million scores reads no document.
 contents = Table(
     "llmconf_contents",
@@ -116,6 +124,8 @@ contents = Table(
     _required("extras", PackedJson),
     Column("document", PackedJson),
     _required("samples", PackedJson),
+    Column("file", Text),
+    Index("llmconf_contents_by_file", "file"),
 )
 
 outcomes = Table(

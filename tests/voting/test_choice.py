@@ -8,12 +8,12 @@ import pytest
 
 import llmconf
 from llmconf._scoring.cache import built_in_prior
+from llmconf._scoring.candidates import score_candidates
 from llmconf._scoring.choice import winning_rows
 from llmconf._scoring.job import make_job, recorded_pipeline
 from llmconf._scoring.options import Options
 from llmconf._scoring.reasons import ReasonFeatures, reasons_for
 from llmconf._scoring.results import field_results
-from llmconf._scoring.selection import score_candidates
 from llmconf._signals.history import History, review_of
 from llmconf._thresholds.policy import Policy, Threshold
 from llmconf._voting.parsing import parse_samples
