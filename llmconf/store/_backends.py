@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, QueuePool, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, QueuePool, Table, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, OperationalError
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
@@ -109,14 +109,15 @@ class Sqlite:
             )
 
 
-def _set_lock_timeout(driver_connection: Any, _pool_entry: object) -> None:
-    driver_connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'")
+_LOCK_TIMEOUT = f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'"
 
 
 class Postgres:
+    """No setting outlasts a transaction, since a pooler such as PgBouncer may then switch connections."""
+
     one_writer = False
-    begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-    begin_write = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    begin_read = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_LOCK_TIMEOUT}"
+    begin_write = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_LOCK_TIMEOUT}"
 
     def __init__(self, url: URL) -> None:
         self.url = url.set(drivername="postgresql+psycopg")
@@ -125,12 +126,17 @@ class Postgres:
 
     def engine(self, create: bool) -> Engine:
         url = self.url.set(query={"connect_timeout": "10", **self.url.query})
+        no_prepared_statements = {"prepare_threshold": None}
         try:
-            engine = create_engine(url, pool_pre_ping=True, pool_timeout=WAIT_SECONDS, **_OPTIONS)
+            return create_engine(
+                url,
+                connect_args=no_prepared_statements,
+                pool_pre_ping=True,
+                pool_timeout=WAIT_SECONDS,
+                **_OPTIONS,
+            )
         except ImportError:
             raise StoreError("a PostgreSQL store needs the extra llmconf-extract[postgres]") from None
-        event.listen(engine, "connect", _set_lock_timeout)
-        return engine
 
     def set_up(self, connection: Connection) -> None:
         """PostgreSQL needs no setting changed."""
