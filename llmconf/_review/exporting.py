@@ -3,12 +3,12 @@
 import csv
 import json
 import re
-import tempfile
 from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from llmconf._output import check_replaceable, replacing
 from llmconf._review.queue import ReviewItem, display_text, review_queue
 from llmconf._review.verdicts import Verdict
 from llmconf._schema import Kind
@@ -52,19 +52,11 @@ def export_outcomes(
     write = _WRITERS.get(target.suffix.lower())
     if write is None:
         raise InputError(f"{target.name}: the file name must end in .csv, .xlsx or .jsonl")
-    if target.exists() and not overwrite:
-        raise InputError(f"{target} exists and may hold answers; choose another name, or pass --overwrite")
-    if not target.parent.is_dir():
-        raise InputError(f"there is no folder {target.parent}")
+    # An earlier export may have been filled in since, so no marker makes it safe to replace.
+    check_replaceable(target, None, overwrite=overwrite)
     items = review_queue(database, doc_class)
-    # The file is moved into place when it is complete, so that a failure leaves no half of it.
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        temporary = Path(folder, target.name)
-        # It holds document text, so only its owner may read it.
-        temporary.touch(0o600)
-        count = write(temporary, items)
-        temporary.replace(target)
-    return count
+    with replacing(target, private=True) as temporary:
+        return write(temporary, items)
 
 
 def sheet_text(value: Any) -> str:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.cells import cell_len
 
-from llmconf._output import write_output
+from llmconf._output import SCORE_MAP, write_output
 from llmconf.cli._conventions import DecimalOption
-from llmconf.cli._options import JsonOption
+from llmconf.cli._options import JsonOption, OverwriteOption
 
 if TYPE_CHECKING:
     from llmconf._assess import Assessment
@@ -35,6 +35,7 @@ def assess(
         str | None,
         typer.Option(hidden=True, help="Every command takes this option. This one needs no store."),
     ] = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Measure any system's confidence scores, and find the map that calibrates them."""
@@ -43,7 +44,9 @@ def assess(
 
     assessment = assess(file, bins=bins, strategy="width" if equal_width else "mass", decimal=decimal)
     if save:
-        write_output(save, json.dumps(assessment.choice.map.to_json(), indent=2) + "\n")
+        write_output(
+            save, json.dumps(assessment.choice.map.to_json(), indent=2) + "\n", SCORE_MAP, overwrite=overwrite
+        )
     if as_json:
         print(json.dumps(assessment.to_dict()))
         return

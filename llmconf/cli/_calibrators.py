@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from llmconf._output import write_output
+from llmconf._output import CALIBRATOR, write_output
 from llmconf.cli._fit import pipeline_title
-from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, StoreOption
+from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, OverwriteOption, StoreOption
 
 if TYPE_CHECKING:
     from llmconf.store._stored_calibrator import StoredCalibrator
@@ -39,6 +39,7 @@ def export(
     version: Annotated[int, typer.Argument(help="As `llmconf calibrators list` shows it.")],
     file: Annotated[Path | None, typer.Argument(help="The file to write; the same as --output.")] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
+    overwrite: OverwriteOption = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write a version as plain JSON, with no document values."""
@@ -48,7 +49,7 @@ def export(
     with open_database(store, create=False) as database:
         text = json.dumps(export_version(database, version))
     if target := file or output:
-        write_output(target, text + "\n")
+        write_output(target, text + "\n", CALIBRATOR, overwrite=overwrite)
         print(f"Wrote {target}")
     else:
         print(text)

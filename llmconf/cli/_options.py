@@ -12,3 +12,4 @@ StoreOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ClassOption = Annotated[str, typer.Option("--doc-class", help="The document class.")]
 AnyClassOption = Annotated[str | None, typer.Option("--doc-class", help="Only this document class.")]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace the file, whatever it holds.")]

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from llmconf.cli._conventions import DateOrderOption, DecimalOption, PercentOption
-from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, StoreOption
+from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, OverwriteOption, StoreOption
 
 app = typer.Typer()
 outcomes = typer.Typer(
@@ -23,7 +23,7 @@ FileArgument = Annotated[Path, typer.Argument(help="A .csv, .xlsx or .jsonl file
 def export(
     file: FileArgument,
     doc_class: AnyClassOption = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
+    overwrite: OverwriteOption = False,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:

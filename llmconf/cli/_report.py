@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, StoreOption
+from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, OverwriteOption, StoreOption
 
 app = typer.Typer()
 
@@ -18,6 +18,7 @@ def report(
     path: Annotated[Path | None, typer.Argument(help="The file to write; the same as --output.")] = None,
     output: Annotated[Path, typer.Option("--output", "--out", "-o", help="The file to write.")] = _OUTPUT,
     doc_class: AnyClassOption = None,
+    overwrite: OverwriteOption = False,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
@@ -27,5 +28,5 @@ def report(
     from llmconf.store._database import open_database
 
     with open_database(store, create=False) as database:
-        written = write_report(database, path or output, doc_class)
+        written = write_report(database, path or output, doc_class, overwrite=overwrite)
     print(json.dumps({"path": str(written)}) if as_json else f"Wrote {written}")

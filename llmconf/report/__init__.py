@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from llmconf._monitoring.monitor import chosen_classes
-from llmconf._output import write_output
+from llmconf._output import REPORT, write_output
 from llmconf._thresholds.messages import percent
 from llmconf.calibration._intervals import RISK
 from llmconf.report._content import describe
@@ -14,7 +14,13 @@ from llmconf.store._database import StoreLocation, open_database
 __all__ = ["write_report"]
 
 
-def write_report(database: StoreLocation, path: str | PathLike[str], doc_class: str | None = None) -> Path:
+def write_report(
+    database: StoreLocation,
+    path: str | PathLike[str],
+    doc_class: str | None = None,
+    *,
+    overwrite: bool = False,
+) -> Path:
     """Write one HTML file on a store's accuracy, calibration, review load and drift.
 
     The file loads nothing from outside, runs no script, and holds no text or value from any document.
@@ -23,6 +29,7 @@ def write_report(database: StoreLocation, path: str | PathLike[str], doc_class: 
         database: A `Store`, or its path or URL.
         path: The file to write.
         doc_class: The class to report on. By default the report covers all.
+        overwrite: Replace the file even if it is not an earlier report.
 
     Returns:
         The path of the file.
@@ -60,5 +67,5 @@ def write_report(database: StoreLocation, path: str | PathLike[str], doc_class: 
         charts=_charts,
         today=datetime.now(UTC).date().isoformat(),
     )
-    write_output(target, page)
+    write_output(target, page, REPORT, overwrite=overwrite)
     return target
