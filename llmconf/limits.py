@@ -14,3 +14,12 @@ MAX_SAMPLES = 32
 
 MAX_SCHEMA_FIELDS = 10_000
 """In one schema, with references expanded."""
+
+MAX_PAGES = 2_000
+"""In one PDF or TIFF."""
+
+MAX_PIXELS = 80_000_000
+"""In one image, or one page of a TIFF. An A3 sheet at 600 dots an inch has 70 million."""
+
+MAX_ORIGINAL_BYTES = 250_000_000
+"""In one PDF or image."""

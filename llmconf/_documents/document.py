@@ -7,8 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from llmconf._documents.files import parse_file
-from llmconf._documents.original import OriginalFile
+from llmconf._documents.original import GivenFile, OriginalFile, checked_file, is_data_url, unreadable_path
 from llmconf._documents.spans import (
     Page,
     Region,
@@ -21,7 +20,7 @@ from llmconf._documents.spans import (
 from llmconf.errors import InputError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Document:
     """The text to extract from. Pass one wherever a document's text is taken.
 
@@ -32,9 +31,12 @@ class Document:
         regions: `(start, end, confidence)` for each line, cell or block that the engine scored as a whole.
         readings: Other readings of the same pages, such as a second OCR engine's. Each is a `Document`.
             If one has readings of its own, they join this list.
+        file: The PDF or image that the text was read from, as a path or as bytes. It is loaded at once, and
+            `document.file` then has its `content`, `media_type` and `digest`.
 
     Raises:
-        InputError: A word or region does not fit the text, or a reading is not a `Document`.
+        InputError: A word or region does not fit the text, a reading is not a `Document`, or the file cannot
+            be opened or is not a PDF, PNG, JPEG, WebP or TIFF.
 
     Example:
         >>> second = Document("Total 27.80")
@@ -51,12 +53,22 @@ class Document:
     readings: Sequence["Document"] = field(default=(), repr=False, kw_only=True)
     file: OriginalFile | None = field(default=None, repr=False, kw_only=True)
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.text, str):
+    def __init__(
+        self,
+        text: str,
+        words: Sequence[Word] = (),
+        regions: Sequence[Region] = (),
+        *,
+        readings: Sequence["Document"] = (),
+        file: GivenFile | None = None,
+    ) -> None:
+        if not isinstance(text, str):
             raise InputError('a document\'s "text" must be a string')
-        object.__setattr__(self, "words", checked_words(self.words, len(self.text)))
-        object.__setattr__(self, "regions", checked_regions(self.regions, len(self.text)))
-        object.__setattr__(self, "readings", _checked_readings(self.readings))
+        object.__setattr__(self, "text", text)
+        object.__setattr__(self, "words", checked_words(words, len(text)))
+        object.__setattr__(self, "regions", checked_regions(regions, len(text)))
+        object.__setattr__(self, "readings", _checked_readings(readings))
+        object.__setattr__(self, "file", None if file is None else checked_file(file))
 
     @cached_property
     def pages(self) -> tuple[Page, ...]:
@@ -65,14 +77,16 @@ class Document:
 
     @staticmethod
     def from_file(path: str | PathLike[str]) -> "Document":
-        """Read plain text, or the output of an OCR engine. The format is told from the content.
+        """Read a PDF, an image, plain text or an OCR engine's output. The format is told from the content.
 
         Args:
-            path: A text file, or Tesseract TSV, hOCR, ALTO, or the JSON of Textract, Azure or Document AI.
+            path: A PDF, a PNG, JPEG, WebP or TIFF image, a text file, or the output of an OCR engine, such
+                as Tesseract or Textract. Images and scanned pages need the `ocr` extra.
 
         Raises:
-            InputError: The file is damaged or in no known format. The message names the file.
-            LimitError: The file or its text is too large.
+            InputError: The file is damaged, encrypted or in no known format, or it needs OCR and the `ocr`
+                extra is not installed. The message names the file.
+            LimitError: The file has too many bytes, pages, pixels or characters.
 
         Example:
             >>> import tempfile
@@ -83,18 +97,23 @@ class Document:
             >>> document.text, document.words[0].confidence
             ('27.80', 0.61)
         """
+        # Imported here because that module makes documents.
+        from llmconf._documents.files import read_file
+
         try:
-            return Document(*parse_file(Path(path)))
+            return read_file(Path(path))
         except InputError as error:
             raise type(error)(f"{path}: {error}") from None
 
     @classmethod
-    def from_json(cls, given: Mapping[str, Any]) -> "Document":
+    def from_json(cls, given: Mapping[str, Any], folder: str | PathLike[str] | None = None) -> "Document":
         """Read what `to_json` wrote, or a line of a run's documents. Other keys are ignored.
 
         Args:
-            given: An object with `text`, and optionally `words`, `regions` and `readings`. Each reading is
-                an object with `text`, and optionally `words` and `regions`.
+            given: An object with `text`, and optionally `words`, `regions`, `readings` and `file`. Each
+                reading is an object with `text`, and optionally `words` and `regions`. `file` is a path or
+                a `data:` URL. Where there is a `file` and no `text`, the file is read.
+            folder: What a relative `file` is relative to. The default is the working directory.
 
         Raises:
             InputError: A part is missing, has the wrong type or does not fit the text.
@@ -104,13 +123,20 @@ class Document:
             >>> document.readings[0].text
             '41.20'
         """
-        if not isinstance(given, Mapping) or "text" not in given:
-            raise InputError('a document must be an object with a "text"')
-        readings = _readings_from_json(given.get("readings") or ())
-        return cls(given["text"], given.get("words") or (), given.get("regions") or (), readings=readings)
+        if not isinstance(given, Mapping) or ("text" not in given and not given.get("file")):
+            raise InputError('a document must be an object with a "text" or a "file"')
+        readings = _readings_from_json(given.get("readings") or (), folder)
+        file = _located(given.get("file") or None, folder)
+        words, regions = given.get("words") or (), given.get("regions") or ()
+        if file is None or given.get("text") is not None:
+            return cls(given["text"], words, regions, readings=readings, file=file)
+        if words or regions:
+            raise InputError('a document with "words" or "regions" must have their "text"')
+        document = _read(file)
+        return replace(document, readings=readings) if readings else document
 
     def to_json(self) -> dict[str, Any]:
-        """Return the document as plain JSON, without the parts that are empty.
+        """Return the document as plain JSON, without the parts that are empty. A file becomes a `data:` URL.
 
         Example:
             >>> Document("Total 5", [(6, 7, 0.9)]).to_json()
@@ -123,7 +149,29 @@ class Document:
             parts["regions"] = [list(region) for region in self.regions]
         if self.readings:
             parts["readings"] = [reading.to_json() for reading in self.readings]
+        if self.file:
+            parts["file"] = self.file.to_data_url()
         return parts
+
+
+def _located(file: Any, folder: str | PathLike[str] | None) -> Any:
+    """Return a path as seen from the folder, and a file's content as it is."""
+    if isinstance(file, PathLike) or (isinstance(file, str) and not is_data_url(file)):
+        return Path(folder or "", file)
+    return file
+
+
+def _read(file: Any) -> Document:
+    from llmconf._documents.files import read_original
+
+    if not isinstance(file, Path):
+        return read_original(checked_file(file))
+    try:
+        return Document.from_file(file)
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        raise unreadable_path(file, error) from None
 
 
 def _checked_readings(readings: Any) -> tuple[Document, ...]:
@@ -140,14 +188,14 @@ def _checked_readings(readings: Any) -> tuple[Document, ...]:
     return tuple(flat)
 
 
-def _readings_from_json(objects: Any) -> list[Document]:
+def _readings_from_json(objects: Any, folder: str | PathLike[str] | None) -> list[Document]:
     check_is_list(objects, "readings")
     readings = []
     for number, reading in enumerate(objects):
         if isinstance(reading, Mapping) and reading.get("readings"):
             raise InputError(f"readings[{number}] has readings of its own; put them all in one list")
         try:
-            readings.append(Document.from_json(reading))
+            readings.append(Document.from_json(reading, folder))
         except InputError as error:
             raise InputError(f"readings[{number}]: {error}") from None
     return readings

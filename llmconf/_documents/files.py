@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from llmconf._documents.content import FileContent, ParsedFile, check_length
+from llmconf._documents.document import Document
 from llmconf._documents.formats import FORMATS, Format
+from llmconf._documents.original import ORIGINAL_SUFFIXES, SIGNATURE_BYTES, OriginalFile, media_type_of
 from llmconf.errors import InputError, LimitError
 from llmconf.limits import MAX_CHARACTERS
 
@@ -12,8 +14,31 @@ TEXT_SUFFIXES = (".txt", ".text")
 OCR_SUFFIXES = tuple(suffix for ocr_format in FORMATS for suffix in ocr_format.SUFFIXES)
 
 _MAX_BYTES_PER_CHARACTER = 4
-# PDF, PNG, JPEG, and TIFF in either byte order.
-_SCAN_SIGNATURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
+
+
+def read_file(path: Path) -> Document:
+    """Read a file of any known kind. Errors leave it to the caller to name the file."""
+    if _is_original(path):
+        return read_original(OriginalFile.from_path(path))
+    return Document(*parse_file(path))
+
+
+def read_original(file: OriginalFile) -> Document:
+    """Read a PDF's text layer, and by OCR each page or image that has none. Threads may call this at once."""
+    # Imported here so that plain text never loads the PDF and image libraries.
+    from llmconf._documents.reader import read_pages
+
+    return Document(*read_pages(file), file=file)
+
+
+def _is_original(path: Path) -> bool:
+    if path.name.lower().endswith(ORIGINAL_SUFFIXES):
+        return True
+    # A pipe can be read only once.
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return media_type_of(stream.read(SIGNATURE_BYTES)) is not None
 
 
 def parse_file(path: Path) -> ParsedFile:
@@ -36,10 +61,7 @@ def parse_file(path: Path) -> ParsedFile:
 def _load(path: Path, max_bytes: int) -> FileContent:
     if path.stat().st_size > max_bytes:
         raise LimitError(f"the file is over {max_bytes:,} bytes; split it")
-    data = path.read_bytes()
-    if data.startswith(_SCAN_SIGNATURES):
-        raise InputError("this is a scan or a PDF; read it with an OCR engine first")
-    return FileContent(data)
+    return FileContent(path.read_bytes())
 
 
 def _parse_as(ocr_format: Format, content: FileContent) -> ParsedFile | None:

@@ -8,7 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 from llmconf.errors import InputError
 
 Box = tuple[float, float, float, float]
-"""Left, top, right and bottom, in the engine's own unit."""
+"""Left, top, right and bottom, as fractions of the upright page's width and height.
+
+A caller's own words, and those in a store that an earlier version wrote, may be in any unit, such as pixels.
+"""
 
 
 class Word(NamedTuple):

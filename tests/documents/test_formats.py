@@ -155,7 +155,7 @@ def test_entities_are_never_expanded(tmp_path, monkeypatch, entity):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.pdf", b"%PDF-1.7", "OCR engine first"),
+        ("a.pdf", b"%PDF-1.7", "the PDF is damaged"),
         ("a.txt", "x\né".encode("latin-1"), "line 2 is not UTF-8"),
         ("a.json", '{"Blocks": [\n', "line 2 is not valid JSON"),
         ("a.json", '{"total": 1}', "not in a known format"),
