@@ -1,7 +1,8 @@
 """What the readers of OCR formats share: lay words out as text, and read boxes and confidences."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from llmconf._documents.content import ParsedFile, check_length
 from llmconf._documents.spans import Box, Region, Word
@@ -9,6 +10,20 @@ from llmconf.errors import InputError
 
 PERCENT = 100
 _NO_CONFIDENCE = -1
+_BOX_DECIMALS = 5
+_SEARCH_REACH = 64
+"""How far from its expected offset a word is sought."""
+
+
+class PageSize(NamedTuple):
+    """A page's size, in the unit that the engine gives boxes in."""
+
+    width: float
+    height: float
+
+
+WHOLE_PAGE = PageSize(1, 1)
+"""The size to give with boxes that are fractions already."""
 
 
 class TextBuilder:
@@ -21,7 +36,7 @@ class TextBuilder:
         self._length = 0
         self._separator = ""
 
-    def add_word(self, text: str, confidence: float | None, page: int, box: Box | None) -> None:
+    def add_word(self, text: str, confidence: float | None, page: int | None, box: Box | None) -> None:
         text = text.strip()
         if not text:
             return
@@ -33,6 +48,10 @@ class TextBuilder:
 
     def end_line(self) -> None:
         self._separator = "\n"
+
+    def join_next_word(self) -> None:
+        """Put no space between the latest word and the next."""
+        self._separator = ""
 
     def write(self, text: str) -> None:
         """Add text that is not a word."""
@@ -77,6 +96,34 @@ def polygon_box(points: Sequence[Any] | None) -> Box | None:
         points = [point.get(axis, 0) for point in points for axis in "xy"]
     xs, ys = list(map(float, points[::2])), list(map(float, points[1::2]))
     return min(xs), min(ys), max(xs), max(ys)
+
+
+def read_page_size(width: Any, height: Any) -> PageSize | None:
+    """Return None where the file gives no usable size."""
+    size = PageSize(float(width or 0), float(height or 0))
+    return size if all(0 < side < math.inf for side in size) else None
+
+
+def page_fractions(box: Box | None, size: PageSize | None) -> Box | None:
+    """Turn a box in the engine's unit into fractions of the page. Without a page size there is no box."""
+    if box is None or size is None:
+        return None
+    left, right = sorted(_fraction(x, size.width) for x in (box[0], box[2]))
+    top, bottom = sorted(_fraction(y, size.height) for y in (box[1], box[3]))
+    return left, top, right, bottom
+
+
+def _fraction(position: float, side: float) -> float:
+    # Engines let a box reach a little past the edge of the page.
+    return round(min(max(position / side, 0.0), 1.0), _BOX_DECIMALS)
+
+
+def find_near(text: str, spelling: str, expected: int, earliest: int) -> int:
+    """Return where a word starts, at or near its expected offset and not before `earliest`, or -1."""
+    if expected >= earliest and text.startswith(spelling, expected):
+        return expected
+    low = max(earliest, expected - _SEARCH_REACH)
+    return text.find(spelling, low, expected + len(spelling) + _SEARCH_REACH)
 
 
 def member(parent: Mapping[str, Any], name: str, default: Any = None) -> Any:

@@ -14,7 +14,8 @@ from llmconf.errors import InputError, LimitError
 from llmconf.limits import MAX_CHARACTERS
 
 _HEAD_BYTES = 65_536
-_JSON_START = re.compile(rb'(\[\s*)?\{\s*"')
+_OBJECT_START = re.compile(rb'(\[\s*)?\{\s*"')
+_NESTED_LIST_START = re.compile(rb"\[\s*(null\s*[,\]]|\[\s*\]\s*[,\]]|\[\s*\[\s*[-\[\d])")
 
 
 @dataclass
@@ -38,8 +39,8 @@ class FileContent:
 
     @cached_property
     def json(self) -> Any:
-        """The parsed JSON, or None if the file does not start like an object or a list of objects."""
-        if not _JSON_START.match(self.head):
+        """The parsed JSON, or None if the file does not start like an object or a list of results."""
+        if not (_OBJECT_START.match(self.head) or _NESTED_LIST_START.match(self.head)):
             return None
         try:
             return json.loads(self.text)
@@ -47,6 +48,12 @@ class FileContent:
             raise InputError(f"line {error.lineno} is not valid JSON ({error.msg})") from None
         except RecursionError:
             raise LimitError("the JSON is nested too deeply") from None
+
+    @property
+    def json_objects(self) -> list[Any]:
+        """The JSON as a list: its items if it is a list of objects, or else the one object, or nothing."""
+        items = self.json if isinstance(self.json, list) else [self.json]
+        return items if items and isinstance(items[0], dict) else []
 
 
 class ParsedFile(NamedTuple):

@@ -10,6 +10,7 @@ from llmconf.errors import InputError, LimitError
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "ocr"
 SCORED = sorted(path for path in FIXTURES.iterdir() if path.suffix != ".txt")
+WORD_BY_WORD = [path for path in SCORED if not path.name.startswith(("docling", "mistral", "paddleocr"))]
 TEXT = 'Larkham Café\n"Total" 27.80\n\nR&D'
 
 
@@ -23,16 +24,31 @@ def texts_of(document, spans=None):
     return [document.text[span.start : span.end] for span in spans or document.words]
 
 
-@pytest.mark.parametrize("path", SCORED, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", WORD_BY_WORD, ids=lambda path: path.name)
 def test_every_format_gives_the_same_words(path):
     document = Document.from_file(path)
     assert document.text == TEXT
     assert texts_of(document) == TEXT.split()
     assert [word.confidence for word in document.words] == [0.96, 0.05, 1, 0.5, 0.81]
     assert [word.page for word in document.words] == [1, 1, 1, 1, 2]
-    box = (0.5, 0.4, 0.8, 0.6) if "textract" in path.name else (100, 40, 160, 60)
-    assert document.words[3].box == pytest.approx(box)
+    gives_page_size = path.stem in ("textract", "hocr", "tesseract")
+    assert document.words[3].box == ((0.5, 0.4, 0.8, 0.6) if gives_page_size else None)
     assert [document.text[page.start : page.end] for page in document.pages] == TEXT.split("\n\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "page", "sized_page"),
+    [
+        ("alto.alto.xml", "<Page>", '<Page WIDTH="200" HEIGHT="100">'),
+        ("azure-rest.json", '"pageNumber"', '"width": 200, "height": 100, "pageNumber"'),
+        ("azure-sdk.json", '"page_number"', '"width": 200, "height": 100, "page_number"'),
+        ("azure-v2.json", '"page"', '"width": 200, "height": 100, "page"'),
+        ("documentai.json", '"pageNumber"', '"dimension": {"width": 200, "height": 100}, "pageNumber"'),
+    ],
+)
+def test_boxes_are_fractions_of_the_page(tmp_path, name, page, sized_page):
+    content = (FIXTURES / name).read_text(encoding="utf-8").replace(page, sized_page)
+    assert read(tmp_path, name, content).words[3].box == (0.5, 0.4, 0.8, 0.6)
 
 
 @pytest.mark.parametrize("path", SCORED, ids=lambda path: path.name)
@@ -74,6 +90,7 @@ def test_the_outside_samples_read_and_one_page_agrees_in_three_formats(shared):
         assert document.words
         assert all(word and word == word.strip() for word in texts_of(document))
         assert all(word.confidence is not None and word.box for word in document.words)
+        assert all(0 <= edge <= 1 for word in document.words for edge in word.box)
     first, *others = (document for name, document in documents.items() if "eurotext" in name)
     assert len(others) == 2
     for other in others:

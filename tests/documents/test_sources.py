@@ -79,7 +79,7 @@ def test_a_folder(tmp_path):
     for name in ("a.txt", "a.TSV", "b.v2.txt", ".hidden.txt", "scan.pdf"):
         (tmp_path / name).write_text("x")
     entries = {entry.id: entry for entry in read_documents(tmp_path)}
-    assert count_documents(tmp_path) == len(entries) == 12
+    assert count_documents(tmp_path) == len(entries) == 16
     assert {"2026/alto", "2026/azure-v2", "a.txt", "a.TSV", "b.v2"} < entries.keys()
     assert [entry.where for entry in entries.values() if isinstance(entry, InputProblem)] == ["a.TSV"]
 

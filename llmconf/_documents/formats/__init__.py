@@ -3,7 +3,17 @@
 from typing import Protocol
 
 from llmconf._documents.content import FileContent, ParsedFile
-from llmconf._documents.formats import alto, azure, documentai, hocr, tesseract, textract
+from llmconf._documents.formats import (
+    alto,
+    azure,
+    docling,
+    documentai,
+    hocr,
+    mistral,
+    paddleocr,
+    tesseract,
+    textract,
+)
 
 
 class Format(Protocol):
@@ -22,5 +32,15 @@ class Format(Protocol):
     def read(self, content: FileContent) -> ParsedFile: ...
 
 
-FORMATS: tuple[Format, ...] = (alto, azure, documentai, hocr, tesseract, textract)
+FORMATS: tuple[Format, ...] = (
+    alto,
+    azure,
+    docling,
+    documentai,
+    hocr,
+    mistral,
+    paddleocr,
+    tesseract,
+    textract,
+)
 """The first that matches a file reads it."""

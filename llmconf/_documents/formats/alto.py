@@ -3,7 +3,15 @@
 import re
 from xml.parsers import expat
 
-from llmconf._documents.builder import PERCENT, TextBuilder, read_confidence, sized_box
+from llmconf._documents.builder import (
+    PERCENT,
+    PageSize,
+    TextBuilder,
+    page_fractions,
+    read_confidence,
+    read_page_size,
+    sized_box,
+)
 from llmconf._documents.content import FileContent, ParsedFile
 from llmconf.errors import InputError
 
@@ -38,6 +46,7 @@ class _Handler:
     def __init__(self) -> None:
         self.builder = TextBuilder()
         self._page = 0
+        self._page_size: PageSize | None = None
         self._tag = ""
         self._from_tesseract = False
 
@@ -45,12 +54,14 @@ class _Handler:
         self._tag = name.rpartition(":")[2]
         if self._tag == "Page":
             self._page += 1
+            self._page_size = read_page_size(attributes.get("WIDTH"), attributes.get("HEIGHT"))
         elif self._tag in ("TextLine", "TextBlock"):
             self.builder.end_line()
         elif self._tag == "HYP":
             self.builder.write("-")
         elif self._tag == "String":
             box = sized_box(*map(attributes.get, ("HPOS", "VPOS", "WIDTH", "HEIGHT")))
+            box = page_fractions(box, self._page_size)
             confidence = self._confidence(attributes.get("WC", ""))
             self.builder.add_word(attributes["CONTENT"], confidence, self._page or 1, box)
 

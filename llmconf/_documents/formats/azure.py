@@ -4,15 +4,21 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from llmconf._documents.builder import TextBuilder, member, polygon_box, read_confidence
+from llmconf._documents.builder import (
+    PageSize,
+    find_near,
+    member,
+    page_fractions,
+    polygon_box,
+    read_confidence,
+    read_page_size,
+)
 from llmconf._documents.content import FileContent, ParsedFile, check_length
+from llmconf._documents.formats.azure_v2 import read_v2
 from llmconf._documents.spans import Region, Word
 
 NAME = "Azure Document Intelligence JSON"
 SUFFIXES = (".json",)
-
-_SEARCH_REACH = 64
-"""How far from its expected offset a word is sought."""
 
 
 class _AzureWord(NamedTuple):
@@ -20,6 +26,7 @@ class _AzureWord(NamedTuple):
     length: int
     """Azure's own measures, which may count graphemes or UTF-16 units."""
     page: int
+    page_size: PageSize | None
     json: Any
 
 
@@ -33,7 +40,7 @@ def matches(content: FileContent) -> bool:
 def read(content: FileContent) -> ParsedFile:
     result = _analyze_result(content)
     if "content" not in result:
-        return _read_v2(member(result, "read_results"))
+        return read_v2(result)
     text = result["content"]
     check_length(len(text))
     azure_words = sorted(_azure_words(result["pages"]), key=lambda word: word.offset)
@@ -55,8 +62,9 @@ def _analyze_result(content: FileContent) -> Any:
 def _azure_words(pages: list[Any]) -> Iterator[_AzureWord]:
     for position, page in enumerate(pages, 1):
         number = member(page, "page_number", position)
+        size = read_page_size(page.get("width"), page.get("height"))
         for word in page.get("words") or ():
-            yield _AzureWord(word["span"]["offset"], word["span"]["length"], number, word)
+            yield _AzureWord(word["span"]["offset"], word["span"]["length"], number, size, word)
 
 
 def _locate(text: str, azure_words: list[_AzureWord]) -> Iterator[Word]:
@@ -64,7 +72,7 @@ def _locate(text: str, azure_words: list[_AzureWord]) -> Iterator[Word]:
     drift = end = 0
     for word in azure_words:
         spelling = word.json["content"]
-        start = _find_near(text, spelling, max(word.offset + drift, end), end)
+        start = find_near(text, spelling, max(word.offset + drift, end), end)
         if start >= 0:
             end = start + len(spelling)
         else:
@@ -73,14 +81,8 @@ def _locate(text: str, azure_words: list[_AzureWord]) -> Iterator[Word]:
             end = start + word.length
         drift = end - (word.offset + word.length)
         box = polygon_box(word.json.get("polygon") or member(word.json, "bounding_box"))
+        box = page_fractions(box, word.page_size)
         yield Word(start, end, read_confidence(word.json.get("confidence")), word.page, box)
-
-
-def _find_near(text: str, spelling: str, expected: int, earliest: int) -> int:
-    if text.startswith(spelling, expected):
-        return expected
-    low = max(earliest, expected - _SEARCH_REACH)
-    return text.find(spelling, low, expected + len(spelling) + _SEARCH_REACH)
 
 
 def _scored_spans(result: Any) -> Iterator[tuple[Any, float | None]]:
@@ -92,16 +94,3 @@ def _scored_spans(result: Any) -> Iterator[tuple[Any, float | None]]:
     for pair in member(result, "key_value_pairs", ()):
         for span in member(pair, "value", {}).get("spans") or ():
             yield span, read_confidence(pair.get("confidence"))
-
-
-def _read_v2(pages: list[Any]) -> ParsedFile:
-    """Version 2 has lines of words, and no text of the whole."""
-    builder = TextBuilder()
-    for position, page in enumerate(pages, 1):
-        number = page.get("page", position)
-        for line in page.get("lines") or ():
-            for word in line["words"]:
-                box = polygon_box(member(word, "bounding_box"))
-                builder.add_word(word["text"], read_confidence(word.get("confidence")), number, box)
-            builder.end_line()
-    return builder.finish()

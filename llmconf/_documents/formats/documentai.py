@@ -1,12 +1,21 @@
-"""Google Document AI: a `Document`, or the response that holds one."""
+"""Google Document AI: a `Document`, the response that holds one, or a list of all its shards."""
 
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from llmconf._documents.builder import member, polygon_box, read_confidence
+from llmconf._documents.builder import (
+    WHOLE_PAGE,
+    PageSize,
+    member,
+    page_fractions,
+    polygon_box,
+    read_confidence,
+    read_page_size,
+)
 from llmconf._documents.content import FileContent, ParsedFile, check_length
 from llmconf._documents.spans import Region, Word
+from llmconf.errors import InputError
 
 NAME = "Document AI JSON"
 SUFFIXES = (".json",)
@@ -18,6 +27,7 @@ _BYTES_PER_UNIT = {"utf-16-le": 2, "utf-8": 1}
 class _Token(NamedTuple):
     layout: Any
     page: int
+    page_size: PageSize | None
 
 
 class _Anchors:
@@ -46,39 +56,87 @@ class _Anchors:
 
 
 def matches(content: FileContent) -> bool:
-    document = _document(content)
-    # Empty values are left out, so a blank page has no "text".
-    pages = document.get("pages") if isinstance(document, dict) else None
-    return isinstance(pages, list) and any("layout" in page or "tokens" in page for page in pages)
+    return any(_is_document(_document(response)) for response in content.json_objects[:1])
 
 
 def read(content: FileContent) -> ParsedFile:
-    document = _document(content)
-    text = document.get("text", "")
-    check_length(len(text))
-    tokens = list(_tokens(document["pages"]))
-    shard_offset = int(member(member(document, "shard_info", {}), "text_offset", 0))
-    anchors = _Anchors(text, tokens, shard_offset)
-    return ParsedFile(text, list(_words(tokens, anchors)), list(_regions(document["pages"], anchors)))
+    text = ""
+    words: list[Word] = []
+    regions: list[Region] = []
+    page_count = 0
+    for shard in _shards_in_order([_document(response) for response in content.json_objects]):
+        part = _read_shard(shard, first_page=page_count + 1)
+        if text and part.text and not text[-1].isspace():
+            text += "\n"
+        shift = len(text)
+        words += [word._replace(start=word.start + shift, end=word.end + shift) for word in part.words]
+        regions += [Region(start + shift, end + shift, score) for start, end, score in part.regions]
+        text += part.text
+        check_length(len(text))
+        page_count += len(shard.get("pages") or ())
+    return ParsedFile(text, words, regions)
 
 
-def _document(content: FileContent) -> Any:
-    return member(content.json, "document", content.json) if isinstance(content.json, dict) else {}
+def _document(response: Any) -> Any:
+    return member(response, "document", response)
 
 
-def _tokens(pages: list[Any]) -> Iterator[_Token]:
-    for position, page in enumerate(pages, 1):
-        number = member(page, "page_number") or position
+def _is_document(document: Any) -> bool:
+    if not isinstance(document, dict):
+        return False
+    # Empty values are left out, so a blank page has no "text".
+    pages = document.get("pages")
+    has_layout = isinstance(pages, list) and any("layout" in page or "tokens" in page for page in pages)
+    return has_layout or ("text" in document and member(document, "shard_info") is not None)
+
+
+def _shard_number(shard: Any, name: str) -> int:
+    return int(member(member(shard, "shard_info", {}), name, 0))
+
+
+def _shards_in_order(shards: list[Any]) -> list[Any]:
+    """Sort the shards of one document, which must all be there."""
+    count = max(1, *(_shard_number(shard, "shard_count") for shard in shards))
+    shards = sorted(shards, key=lambda shard: _shard_number(shard, "shard_index"))
+    indices = [_shard_number(shard, "shard_index") for shard in shards]
+    if len(set(indices)) < len(indices):
+        raise InputError("these are several Document AI documents, not the shards of one")
+    if len(shards) != count or indices != list(range(count)):
+        raise InputError(
+            f"Document AI split this document into {count} shards, and this is only "
+            f"shard {', '.join(map(str, indices))} (counting from 0); give a run the folder with all of "
+            "them, named NAME-0.json, NAME-1.json and so on, or save them as one JSON list"
+        )
+    return shards
+
+
+def _read_shard(shard: Any, first_page: int) -> ParsedFile:
+    text = shard.get("text", "")
+    pages = shard.get("pages") or []
+    tokens = list(_tokens(pages, first_page))
+    if not text and (tokens or member(member(shard, "document_layout", {}), "blocks")):
+        raise InputError('the Document AI result has no "text"; use an OCR processor, and keep that field')
+    anchors = _Anchors(text, tokens, _shard_number(shard, "text_offset"))
+    return ParsedFile(text, list(_words(tokens, anchors)), list(_regions(pages, anchors)))
+
+
+def _tokens(pages: list[Any], first_page: int) -> Iterator[_Token]:
+    for position, page in enumerate(pages, first_page):
+        # A shard may number its pages from 1 again.
+        number = max(member(page, "page_number", 0), position)
+        dimension = member(page, "dimension", {})
+        size = read_page_size(dimension.get("width"), dimension.get("height"))
         for token in page.get("tokens", ()):
-            yield _Token(token["layout"], number)
+            yield _Token(token["layout"], number, size)
 
 
 def _words(tokens: list[_Token], anchors: _Anchors) -> Iterator[Word]:
     # A zero is left out too, so among scored tokens a missing confidence is the lowest one.
     default = 0 if any(token.layout.get("confidence") for token in tokens) else None
-    for layout, page in tokens:
+    for layout, page, page_size in tokens:
         outline = member(layout, "bounding_poly", {})
-        box = polygon_box(member(outline, "normalized_vertices") or outline.get("vertices"))
+        box = page_fractions(polygon_box(member(outline, "normalized_vertices")), WHOLE_PAGE)
+        box = box or page_fractions(polygon_box(outline.get("vertices")), page_size)
         confidence = read_confidence(layout.get("confidence") or default)
         for start, end in anchors.spans(layout):
             yield Word(start, end, confidence, page, box)

@@ -4,10 +4,20 @@ import re
 from collections import Counter
 from enum import Enum, auto
 from html.parser import HTMLParser
+from itertools import accumulate
 from typing import NamedTuple
 
-from llmconf._documents.builder import PERCENT, TextBuilder, polygon_box, read_confidence
+from llmconf._documents.builder import (
+    PERCENT,
+    PageSize,
+    TextBuilder,
+    page_fractions,
+    polygon_box,
+    read_confidence,
+    read_page_size,
+)
 from llmconf._documents.content import FileContent, ParsedFile
+from llmconf._documents.spans import Box
 from llmconf.errors import InputError
 
 NAME = "hOCR"
@@ -39,6 +49,14 @@ class _Element(NamedTuple):
     first_word: int
 
 
+class _LineWord(NamedTuple):
+    text: str
+    is_marked: bool
+    """Whether it has a word element. Some engines mark only lines."""
+    confidence: float | None = None
+    box: Box | None = None
+
+
 def matches(content: FileContent) -> bool:
     return content.head.startswith(b"<") and _HOCR_CLASS.search(content.head) is not None
 
@@ -53,6 +71,7 @@ def read(content: FileContent) -> ParsedFile:
         raise InputError(f"line {parser.getpos()[0]} is not valid HTML") from None
     if any(element.role is not _Role.OTHER for element in parser.open_elements):
         raise InputError("the hOCR is cut short: a page is never closed")
+    parser.end_line()
     return parser.builder.finish()
 
 
@@ -76,6 +95,27 @@ def _properties(title: str) -> dict[str, list[str]]:
     return properties
 
 
+def _page_size(title: str) -> PageSize | None:
+    box = polygon_box(_properties(title).get("bbox"))
+    return read_page_size(*box[2:]) if box else None
+
+
+def _add_line(builder: TextBuilder, words: list[_LineWord], page: int) -> None:
+    """Add a line once, even if it holds both its whole text and its words, as Document AI writes it."""
+    marked = [word for word in words if word.is_marked]
+    unmarked = [word.text for word in words if not word.is_marked]
+    is_repeated = "".join(unmarked) == "".join(word.text for word in marked)
+    # The whole text shows which words have a space between them: "$" and "140.00" have none.
+    spaces = set(accumulate(map(len, unmarked)))
+    length = 0
+    for word in marked if is_repeated else words:
+        builder.add_word(word.text, word.confidence, page, word.box)
+        length += len(word.text)
+        if is_repeated and length not in spaces:
+            builder.join_next_word()
+    builder.end_line()
+
+
 class _Parser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
@@ -83,7 +123,9 @@ class _Parser(HTMLParser):
         self.open_elements: list[_Element] = []
         self._open_roles: Counter[_Role] = Counter()
         self._page = 0
+        self._page_size: PageSize | None = None
         self._pending_text: list[str] = []
+        self._line: list[_LineWord] = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         attributes = {name: value or "" for name, value in attrs}
@@ -93,6 +135,7 @@ class _Parser(HTMLParser):
             self._add_unmarked_words(end_line=role is not _Role.WORD)
         if "ocr_page" in classes:
             self._page += 1
+            self._page_size = _page_size(attributes.get("title", ""))
         if role is not _Role.OTHER or tag in ("span", "div", "p"):
             if len(self.open_elements) > _MAX_DEPTH:
                 raise InputError(f"line {self.getpos()[0]}: elements are nested too deeply")
@@ -123,7 +166,9 @@ class _Parser(HTMLParser):
         if element.role is _Role.WORD:
             # Line breaks between the letters of a word are only the markup's layout.
             text = "".join(line.strip() for line in self._take_text().split("\n"))
-            self.builder.add_word(text, confidence, self._page or 1, polygon_box(properties.get("bbox")))
+            box = page_fractions(polygon_box(properties.get("bbox")), self._page_size)
+            if text:
+                self._line.append(_LineWord(text, True, confidence, box))
         else:
             self._add_unmarked_words(end_line=True)
             self.builder.add_region(element.first_word, confidence)
@@ -132,10 +177,13 @@ class _Parser(HTMLParser):
         """Add the text that is in no word element, since some engines mark only lines."""
         if self._open_roles[_Role.WORD]:
             return
-        for text in self._take_text().split():
-            self.builder.add_word(text, None, self._page or 1, None)
+        self._line += [_LineWord(text, False) for text in self._take_text().split()]
         if end_line:
-            self.builder.end_line()
+            self.end_line()
+
+    def end_line(self) -> None:
+        _add_line(self.builder, self._line, self._page or 1)
+        self._line = []
 
     def _take_text(self) -> str:
         text = "".join(self._pending_text)

@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from llmconf._documents.builder import PERCENT, TextBuilder, read_confidence, sized_box
+from llmconf._documents.builder import (
+    PERCENT,
+    TextBuilder,
+    page_fractions,
+    read_confidence,
+    read_page_size,
+    sized_box,
+)
 from llmconf._documents.content import FileContent, ParsedFile
 from llmconf.errors import InputError
 
@@ -11,6 +18,7 @@ SUFFIXES = (".tsv",)
 
 _LINE_COLUMNS = ("page_num", "block_num", "par_num", "line_num")
 _BOX_COLUMNS = ("left", "top", "width", "height")
+_PAGE_LEVEL = 1
 _WORD_LEVEL = 5
 
 
@@ -22,8 +30,11 @@ def matches(content: FileContent) -> bool:
 def read(content: FileContent) -> ParsedFile:
     builder = TextBuilder()
     previous_line = None
+    page_sizes = {}
     for number, row in _rows(content.text):
         try:
+            if float(row["level"]) == _PAGE_LEVEL:
+                page_sizes[row["page_num"]] = read_page_size(row["width"], row["height"])
             if float(row["level"]) != _WORD_LEVEL:
                 continue
             line = [row[column] for column in _LINE_COLUMNS]
@@ -31,6 +42,7 @@ def read(content: FileContent) -> ParsedFile:
                 builder.end_line()
             previous_line = line
             box = sized_box(*(row[column] for column in _BOX_COLUMNS))
+            box = page_fractions(box, page_sizes.get(row["page_num"]))
             confidence = read_confidence(row["conf"], PERCENT)
             builder.add_word(row.get("text", ""), confidence, int(row["page_num"]), box)
         except InputError as error:

@@ -3,9 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from llmconf._documents.builder import PERCENT, TextBuilder, read_confidence, sized_box
+from llmconf._documents.builder import (
+    PERCENT,
+    WHOLE_PAGE,
+    TextBuilder,
+    page_fractions,
+    read_confidence,
+    sized_box,
+)
 from llmconf._documents.content import FileContent, ParsedFile
-from llmconf._documents.spans import Region
+from llmconf._documents.formats.phrases import Phrase, add_page, without_repeats
+from llmconf._documents.spans import Box, Region
 from llmconf.errors import InputError
 
 NAME = "Textract JSON"
@@ -13,19 +21,24 @@ SUFFIXES = (".json",)
 
 Block = dict[str, Any]
 
+_RESPONSE_KEYS = ("Blocks", "ExpenseDocuments", "IdentityDocuments", "JobStatus")
+_UNFINISHED_STATUSES = ("FAILED", "IN_PROGRESS", "PARTIAL_SUCCESS")
+
 
 def matches(content: FileContent) -> bool:
-    first = _responses(content)[0]
-    return bool(first) and any(key in first for key in ("Blocks", "ExpenseDocuments", "JobStatus"))
+    return any(key in response for response in content.json_objects[:1] for key in _RESPONSE_KEYS)
 
 
 def read(content: FileContent) -> ParsedFile:
-    blocks = list(_blocks(_responses(content)))
+    parts = list(_parts(content.json_objects))
+    blocks = list(_blocks(parts))
+    _check_is_whole(content.json_objects, blocks)
     layout = _Layout(blocks)
     for block in blocks:
         if block["BlockType"] == "LINE":
             layout.add_line(block)
     layout.add_words_without_a_line()
+    _add_expense_fields(layout.builder, parts)
     for block in blocks:
         if block["BlockType"] == "CELL" or block["BlockType"].startswith("LAYOUT_"):
             layout.add_regions(block)
@@ -75,28 +88,64 @@ class _Layout:
             self.builder.regions.append(Region(words[first].start, words[last].end, confidence))
 
     def _add_word(self, word_id: Any, word: Block) -> None:
-        measures = (word.get("Geometry") or {}).get("BoundingBox") or {}
-        box = sized_box(*map(measures.get, ("Left", "Top", "Width", "Height")))
         first = len(self.builder.words)
-        self.builder.add_word(word["Text"], _confidence(word), word["Page"], box)
+        self.builder.add_word(word["Text"], _confidence(word), word["Page"], _box(word))
         self._word_numbers[word_id] = range(first, len(self.builder.words))
 
 
-def _responses(content: FileContent) -> list[Any]:
-    return content.json if isinstance(content.json, list) else [content.json]
-
-
-def _blocks(responses: list[dict[str, Any]]) -> Iterator[Block]:
-    """Yield every block, each with its page. The response for a single page leaves that out."""
-    if responses[-1].get("NextToken") or responses[-1].get("JobStatus") in ("FAILED", "IN_PROGRESS"):
-        raise InputError("this is only part of a Textract job; save all its responses as one JSON list")
-    page = 0
+def _parts(responses: list[Any]) -> Iterator[Any]:
+    """Yield what holds the blocks: each response, or each expense or identity document in it."""
     for response in responses:
-        for part in response.get("ExpenseDocuments") or [response]:
-            for block in part["Blocks"]:
-                if block["BlockType"] == "PAGE":
-                    page += 1
-                yield block | {"Page": block.get("Page") or page or 1}
+        yield from response.get("ExpenseDocuments") or response.get("IdentityDocuments") or [response]
+
+
+def _blocks(parts: list[Any]) -> Iterator[Block]:
+    """Yield every block, each with its page. The response for a single page leaves that out."""
+    page = 0
+    for part in parts:
+        if part.get("Blocks") is None and "SummaryFields" not in part and "LineItemGroups" not in part:
+            raise InputError(
+                'the Textract response has no "Blocks"; save the whole response of a finished job'
+            )
+        for block in part.get("Blocks") or ():
+            if block["BlockType"] == "PAGE":
+                page += 1
+            yield block | {"Page": block.get("Page") or page or 1}
+
+
+def _check_is_whole(responses: list[Any], blocks: list[Block]) -> None:
+    last = responses[-1]
+    lacks_pages = False
+    if "JobStatus" in last and "Blocks" in last:
+        page_count = (last.get("DocumentMetadata") or {}).get("Pages") or 0
+        lacks_pages = len({block["Page"] for block in blocks}) < page_count
+    if lacks_pages or last.get("NextToken") or last.get("JobStatus") in _UNFINISHED_STATUSES:
+        raise InputError("this is only part of a Textract job; save all its responses as one JSON list")
+
+
+def _add_expense_fields(builder: TextBuilder, parts: list[Any]) -> None:
+    """Lay out the labels and values of AnalyzeExpense, where it gave no blocks."""
+    phrases_by_page: dict[int, list[Phrase]] = {}
+    for part in parts:
+        for field in () if part.get("Blocks") else _expense_fields(part):
+            phrases = phrases_by_page.setdefault(field.get("PageNumber") or 1, [])
+            for detection in (field.get("LabelDetection"), field.get("ValueDetection")):
+                if detection and detection.get("Text"):
+                    phrases.append(Phrase(detection["Text"], _confidence(detection), _box(detection)))
+    for page in sorted(phrases_by_page):
+        add_page(builder, without_repeats(phrases_by_page[page]), page, WHOLE_PAGE)
+
+
+def _expense_fields(expense: Any) -> Iterator[Any]:
+    yield from expense.get("SummaryFields") or ()
+    for group in expense.get("LineItemGroups") or ():
+        for item in group.get("LineItems") or ():
+            yield from item.get("LineItemExpenseFields") or ()
+
+
+def _box(block: Block) -> Box | None:
+    measures = (block.get("Geometry") or {}).get("BoundingBox") or {}
+    return page_fractions(sized_box(*map(measures.get, ("Left", "Top", "Width", "Height"))), WHOLE_PAGE)
 
 
 def _child_ids(block: Block) -> Iterator[str]:
