@@ -41,7 +41,7 @@ _BAR = _Piece("|", is_word=False)
 
 
 def matches(content: FileContent) -> bool:
-    return _document(content).get("schema_name") == "DoclingDocument"
+    return bool(_document(content).get("schema_name") == "DoclingDocument")
 
 
 def read(content: FileContent) -> ParsedFile:
