@@ -1,6 +1,7 @@
 """The one definition of "equal": two values of a field are equal when their keys are."""
 
 import json
+import re
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from datetime import date, datetime, time
@@ -19,11 +20,47 @@ _MAX_EXPONENT = 300
 _MAX_AMOUNT = 1e15
 """Past this, a float no longer holds an amount's cents."""
 
+_PLAIN_PUNCTUATION = str.maketrans(
+    dict.fromkeys("‘’‚‛‹›ʼ′´", "'")
+    | dict.fromkeys("“”„‟«»″", '"')
+    | dict.fromkeys("‐‑‒–—―−﹘﹣", "-")
+    | {"⁄": "/"}
+)
+
+_NUMBER_FORM = re.compile(
+    r"(?<=[\d)])(?P<power>[⁺⁻]?[⁰¹²³⁴-⁹ⁿ]+)"
+    r"|(?<=[\d)])(?P<subscript>[₊₋]?[₀-₉]+)"
+    r"|(?<=\d)(?P<mixed_fraction>[¼-¾⅐-⅞])"
+    r"|(?P<fraction>[¼-¾⅐-⅞])"
+)
+"""What `fold` would turn into other numbers: 10⁹ into 109, and 1½ into 11/2. The unit m² is still m2."""
+
+_MARK_BEFORE = {"power": "^", "subscript": "_", "mixed_fraction": " ", "fraction": ""}
+"""How plain text sets each of those apart from the number before it: 10^9, 101_2 and 1 1/2."""
+
+
+def _plain_text(text: str, simplify: Callable[[str], str] = str) -> str:
+    """Fold a text, and write its typography in plain characters. `simplify` spares powers and fractions."""
+    if text.isascii():
+        return simplify(fold(text))
+    parts, position = [], 0
+    for form in _NUMBER_FORM.finditer(text):
+        parts.append(simplify(_fold_punctuation(text[position : form.start()])))
+        parts.append(_MARK_BEFORE[str(form.lastgroup)] + _fold_punctuation(form[0]))
+        position = form.end()
+    parts.append(simplify(_fold_punctuation(text[position:])))
+    return "".join(parts)
+
+
+def _fold_punctuation(text: str) -> str:
+    # Folding takes some of these marks apart, and brings in others, such as the bar of a fraction.
+    return fold(text.translate(_PLAIN_PUNCTUATION)).translate(_PLAIN_PUNCTUATION)
+
 
 def any_key(value: Any) -> Hashable:
     """Return the key of a value that has no declared type, or that does not fit its type."""
     if isinstance(value, str):
-        return " ".join(fold(value).split()) or None
+        return " ".join(_plain_text(value).split()) or None
     if isinstance(value, bool):
         return ("boolean", value)  # In Python, True equals 1.
     if isinstance(value, list):
@@ -38,6 +75,9 @@ def _object_key(value: dict[str, Any]) -> Hashable:
     return frozenset((name, key) for name, key in keys.items() if key is not None) or None
 
 
+BOOLEAN_KEYS = (any_key(True), any_key(False))
+
+
 def exact_key(value: Any) -> Hashable:
     """Return a key that keeps a text's case and spacing."""
     if not isinstance(value, str):
@@ -49,7 +89,7 @@ def alnum_key(value: Any) -> Hashable:
     """Return a key that keeps only a text's letters and digits."""
     if not isinstance(value, str):
         return any_key(value)
-    return letters_and_digits(fold(value)) or None
+    return _plain_text(value, letters_and_digits) or None
 
 
 def number_key(value: Any) -> Hashable:

@@ -53,3 +53,39 @@ def test_alnum_keeps_the_point_in_a_number():
 
 def test_an_ambiguous_date_equals_neither_reading():
     assert date_key("03/04/2026") not in (date_key("2026-03-04"), date_key("2026-04-03"))
+
+
+@pytest.mark.parametrize("key", [any_key, alnum_key])
+@pytest.mark.parametrize(
+    ("typeset", "plain"),
+    [
+        ("D’Arcy", "D'Arcy"),
+        ("DʼArcy", "D´Arcy"),
+        ("“The Oast”", '"The Oast"'),
+        ("„Oast“ «Kiln»", '"Oast" "Kiln"'),
+        ("2019–2021 — draft", "2019-2021 - draft"),
+        ("−4 °C", "-4 °c"),
+        ("5′ 11″", "5' 11\""),
+        ("12 m² of CO₂", "12 m2 of CO2"),
+        ("1ˢᵗ ﬂoor", "1st floor"),
+    ],
+)
+def test_typography_does_not_matter(key, typeset, plain):
+    assert key(typeset) == key(plain)
+    assert exact_key(typeset) != exact_key(plain)
+
+
+@pytest.mark.parametrize("key", [any_key, alnum_key])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("2³", "23"), ("10⁻³ g", "10-3 g"), ("10⁻³", "10³"), ("101₂", "1012"), ("10²", "10₂"), ("1½", "11/2")],
+)
+def test_a_power_a_base_and_a_fraction_keep_their_meaning(key, one, other):
+    assert key(one) != key(other)
+
+
+@pytest.mark.parametrize(
+    ("typeset", "plain"), [("10⁶/mL", "10^6/ml"), ("10⁻³", "10^-3"), ("2¾ in", "2 3/4 in"), ("(½)", "(1/2)")]
+)
+def test_a_power_or_fraction_equals_its_plain_spelling(typeset, plain):
+    assert any_key(typeset) == any_key(plain)
