@@ -66,7 +66,7 @@ class Node:
     others: bool = False
     """Whether an object asks for keys that it does not list. They are passed on unscored."""
     variants: tuple["Node", ...] = ()
-    """For a union of objects, the shapes that `children` merges."""
+    """For a union of objects, its members, whose fields `children` merges."""
     item: "Node | None" = None
     """For a list, the node of its rows."""
     enum: tuple[Any, ...] = ()
@@ -96,6 +96,29 @@ class Node:
         if name in self.children:
             return self.children[name]
         return next((child for child in self.children.values() if child.attribute == name), None)
+
+    def member_for(self, value: dict[str, Any]) -> "Node":
+        """Return the member of a union that an object is. Among members that fit alike, it is the first."""
+        return max(self.variants, key=lambda member: member._fit(value))
+
+    def children_for(self, value: dict[str, Any]) -> dict[str, "Node"]:
+        """Return the fields of an object. In a union, they are only those of the object's own member."""
+        if not self.variants:
+            return self.children
+        return {name: self.children[name] for name in self.member_for(value).children}
+
+    def _fit(self, value: dict[str, Any]) -> tuple[bool, bool, int, bool]:
+        """Rank a member by its tag, its required keys, how many of the keys it knows, and their types.
+
+        The types come last, because pydantic converts many values that do not have theirs.
+        """
+        given = [(child, value[name]) for name, child in self.children.items() if name in value]
+        return (
+            not any(child.enum and child.problem(inner) for child, inner in given),
+            all(child.optional or name in value for name, child in self.children.items()),
+            len(given),
+            self.problem(value) is None,
+        )
 
     def problem(self, value: Any) -> str | None:
         """Say why a JSON value does not fit the type, without quoting it. Return None if it fits."""

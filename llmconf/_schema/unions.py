@@ -15,7 +15,7 @@ def merge_union(nodes: list[Node]) -> Node:
     merged = replace(first, types=_allowed_types(nodes), nullable=nullable, enum=(), constraints={})
     kinds = {node.kind for node in nodes}
     if kinds == {Kind.OBJECT}:
-        merged.variants = tuple(nodes)
+        merged.variants = tuple(member for node in nodes for member in node.variants or [node])
         merged.children = _merge_children(nodes)
     elif kinds == {Kind.LIST}:
         merged.item = merge_union([node.item for node in nodes if node.item])

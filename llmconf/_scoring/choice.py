@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from llmconf._scoring.dependence import DisputedPaths, keep_together
 from llmconf._signals.feature_table import FeatureTable
 
 
@@ -10,16 +11,27 @@ def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_vote
 
     The most probable candidate wins. With `by_votes`, the one with most votes does, and probability only
     breaks a tie: that is for the prior, which has seen no labels of this class and may not overrule the
-    vote. A fallback sample's values always win, and a value that no sample gave never displaces another.
+    vote. Values that depend on each other are taken from one sample. A fallback sample's values always win,
+    and a value that no sample gave never displaces another.
     """
 
-    def rank(row: int) -> tuple[int, float]:
-        return table.votes[row] if by_votes else 0, probabilities[row]
+    def rank(rows: list[int]) -> tuple[float, ...]:
+        probability = sum([probabilities[row] for row in rows])
+        if not by_votes:
+            return (probability,)
+        votes = [table.votes[row] for row in rows]
+        majorities = sum([2 * count > table.sample_count for count in votes])
+        return majorities, sum(votes), probability
 
     winners: list[int] = []
+    disputed: DisputedPaths = {}
     for row, path in enumerate(table.path_numbers):
         if path == len(winners):
             winners.append(row)
-        elif not table.has_fallback_sample and table.votes[row] and rank(row) > rank(winners[path]):
-            winners[path] = row
+        elif table.votes[row] and not table.has_fallback_sample:
+            disputed.setdefault(path, [winners[path]]).append(row)
+            if rank([row]) > rank([winners[path]]):
+                winners[path] = row
+    if len(disputed) > 1:
+        keep_together(table, disputed, winners, rank)
     return winners

@@ -32,6 +32,7 @@ _MAX_SHOWN_CHARACTERS = 60
 _MAX_WIDENING = 12
 """How many characters a passage may grow on each side, to reach the ends of its words."""
 
+_AGAINST_MAJORITY = Note(ReasonCode.AGAINST_MAJORITY, "more samples gave something else, so it needs a check")
 _WEAK_EVIDENCE = Note(ReasonCode.WEAK_EVIDENCE, "no fault was found, but the evidence for it is thin")
 
 
@@ -61,9 +62,13 @@ def reasons_for(
 ) -> list[Note]:
     """List the reasons to doubt a candidate, with the most concrete first."""
     reasons: list[Note] = []
+    if candidate.field.outvotes(candidate):
+        reasons.append(_AGAINST_MAJORITY)
     if features.rule_broken > 0:
         reasons += _failed_checks(context, candidate)
-    if len(candidate.field.candidates) > 1:
+    if candidate.field.other_members:
+        reasons.append(_other_member(candidate.field, len(context.tally.samples)))
+    if len(candidate.field.candidates) > 1 or candidate.field.other_member_values:
         reasons += _other_values(candidate, len(context.tally.samples))
     reasons += _disputed_rows(candidate.field, len(context.tally.samples))
     possible = (
@@ -92,6 +97,13 @@ def _other_values(candidate: Candidate, sample_count: int) -> Iterator[Note]:
         yield Note(ReasonCode.OTHER_VALUE, f"{len(other.votes)} of {sample_count} samples {action}")
     if remaining := sum(len(other.votes) for other in alternatives[_MAX_QUOTED:]):
         yield Note(ReasonCode.OTHER_VALUE, f"{remaining} of {sample_count} samples read something else")
+
+
+def _other_member(field: FieldVotes, sample_count: int) -> Note:
+    votes = field.other_members
+    example = next((vote.value for vote in votes if type(vote.value) is dict), None)
+    text = f"{len(votes)} of {sample_count} samples gave another kind of object, such as {_show(example)}"
+    return Note(ReasonCode.OTHER_VALUE, text)
 
 
 def _disputed_rows(field: FieldVotes, sample_count: int) -> Iterator[Note]:

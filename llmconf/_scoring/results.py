@@ -56,9 +56,10 @@ def field_results(
     unseen = unseen_flags(active.calibrator.seen_flags, scored.columns, matrix, names) if threshold else {}
 
     routed_by = confidences.tolist()
-    for position in unseen:
+    outvoted = [position for position, row in enumerate(rows) if scored.table.outvoted[row]]
+    for position in [*unseen, *outvoted]:
         routed_by[position] = _BELOW_EVERY_CUTOFF
-    document_routed_by = _BELOW_EVERY_CUTOFF if unseen else document_confidence
+    document_routed_by = _BELOW_EVERY_CUTOFF if unseen or outvoted else document_confidence
     routes = route(threshold, names, routed_by, document_routed_by, document_id)
 
     parts = zip(

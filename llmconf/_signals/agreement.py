@@ -79,7 +79,7 @@ def measure(context: SignalContext) -> list[Features]:
     features = []
     for candidate in context.candidates:
         field = candidate.field
-        if len(field.candidates) > 1 or field.left_out:
+        if len(field.candidates) > 1 or field.left_out or field.other_members:
             features.append(_features(context, candidate, total_dissent))
             continue
         counts = (len(candidate.votes), field.row.support if field.row else sample_count)

@@ -11,11 +11,15 @@ from llmconf._signals.context_words import ContextWords, Words
 from llmconf._signals.features import Measured, kind_of
 from llmconf._signals.history import History
 from llmconf._signals.value_profile import ValueProfile, profile_of
+from llmconf._voting.votes import RowVotes, SampleBits, Vote
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator
 
 USER_PREFIX = "user:"
 """Starts the column name of each of the user's own signals."""
+
+MAX_OUTVOTED_CONFIDENCE = 0.8
+"""The text that overrules the samples may itself be misread, so it cannot also vouch for the value."""
 
 SIGNAL_COLUMNS: dict[str, tuple[str, ...]] = {
     **{name: module.Features._fields for name, module in features.SIGNAL_MODULES.items()},
@@ -46,6 +50,11 @@ class FeatureTable:
     path_numbers: list[int]
     """Candidates for one path share a number. The numbers rise from 0."""
     votes: list[int]
+    voters: list[SampleBits]
+    list_rows: list[int]
+    """Candidates in one row of a list share a number. It is 0 outside the lists."""
+    outvoted: list[bool]
+    """Whether more samples gave something else. If such a value is returned, it is never accepted."""
     words_before: list[Words | None]
     """The words that lead up to the value, or None if it has no place in the text."""
     document_words: Words
@@ -59,6 +68,7 @@ class FeatureTable:
         context = measured.context
         candidates, tally = context.candidates, context.tally
         profiles = [profile_of(c.field.node, c.value, c.key) for c in candidates]
+        row_numbers: dict[RowVotes | None, int] = {None: 0}
         return cls(
             measured=measured.values,
             profiles=profiles,
@@ -66,6 +76,9 @@ class FeatureTable:
             fields=[profile.field for profile in profiles],
             path_numbers=[number for number, field in enumerate(tally.fields) for _ in field.candidates],
             votes=[len(candidate.votes) for candidate in candidates],
+            voters=[_sample_bits(candidate.votes) for candidate in candidates],
+            list_rows=[row_numbers.setdefault(c.field.row, len(row_numbers)) for c in candidates],
+            outvoted=[candidate.field.outvotes(candidate) for candidate in candidates],
             words_before=_words_before(context) if with_words else [None] * len(candidates),
             document_words=context_words.words_in(context.text_index if with_words else None),
             sample_count=len(tally.samples),
@@ -92,11 +105,21 @@ class FeatureTable:
 
     def probabilities(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
         """Return the probability that each candidate is right."""
-        return calibrator.probabilities(columns, matrix, self.kinds, self.fields, self.path_numbers)
+        probabilities = calibrator.probabilities(columns, matrix, self.kinds, self.fields, self.path_numbers)
+        if any(self.outvoted):
+            np.minimum(probabilities, MAX_OUTVOTED_CONFIDENCE, out=probabilities, where=self.outvoted)
+        return probabilities
 
     def _write_context_words(self, matrix: Floats, words: ContextWords) -> None:
         rows = words.measure(self.fields, self.words_before, self.document_words)
         _write(matrix, _CONTEXT_WORDS_START, rows)
+
+
+def _sample_bits(votes: list[Vote]) -> SampleBits:
+    bits = 0
+    for vote in votes:
+        bits |= 1 << vote.sample
+    return bits
 
 
 def _write(matrix: Floats, start: int, rows: list[history.Features] | list[context_words.Features]) -> None:

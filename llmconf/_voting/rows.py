@@ -1,16 +1,23 @@
-"""Match up the rows that the samples gave for one list, and put them in order."""
+"""Match up the rows that the samples gave for one list.
 
-from collections import Counter
+Equal rows are matched first. Rows that differ are then merged, the most alike first, but never two that one
+sample gave side by side. Two rows that most samples gave always share a sample, so neither can be lost.
+"""
+
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import partial
 from typing import Any, NamedTuple
 
 from llmconf._schema import Node
-from llmconf._schema.alignment import Cells, cells, pair_rows
-from llmconf._voting.votes import Vote
+from llmconf._schema.alignment import Cells, cells, pair_scores, repeated_cells
+from llmconf._voting.repeated_rows import number_copies
+from llmconf._voting.votes import SampleBits, Vote
 
-_START = -1
-"""A row number that stands before the first row of every list."""
+_LISTS_COMPARED_WITH_ALL = 4
+"""Every list is compared with this many of the most typical ones, so that many samples stay quick."""
+
+_SUPPORT_BONUS = 0.1
+"""Where a misread row is about as like two others, it joins the one that more samples gave."""
 
 
 class MatchedRows(NamedTuple):
@@ -25,8 +32,8 @@ class MatchedRows(NamedTuple):
 def match_rows(item: Node, list_votes: Sequence[Vote]) -> MatchedRows:
     """Work out which rows of the samples' lists are versions of the same row."""
     lists = [vote.value if type(vote.value) is list else [] for vote in list_votes]
-    orders, row_count = _number_rows(_cells_of(item, lists))
-    votes: list[list[Vote]] = [[] for _ in range(row_count)]
+    orders = _number_rows(_cells_of(item, lists))
+    votes: list[list[Vote]] = [[] for _ in set().union(*orders)]
     for vote, rows, order in zip(list_votes, lists, orders, strict=True):
         for position, number in enumerate(order):
             votes[number].append(Vote(vote.sample, f"{vote.path}[{position}]", rows[position]))
@@ -46,44 +53,69 @@ def _cells_of(item: Node, lists: list[list[Any]]) -> list[list[Cells]]:
     return [list(map(cells_of_row, rows)) for rows in lists]
 
 
-def _number_rows(lists: list[list[Cells]]) -> tuple[list[list[int]], int]:
-    """Return the numbers of each list's rows, and how many distinct rows there are."""
-    distinct: list[Cells] = []
-    orders: list[list[int]] = [[] for _ in lists]
-    for sample in _most_typical_first(lists):
-        numbers = pair_rows(lists[sample], distinct)
-        for position, row in enumerate(lists[sample]):
-            if position not in numbers:
-                numbers[position] = len(distinct)
-                distinct.append(row)
-            orders[sample].append(numbers[position])
-    return orders, len(distinct)
+def _number_rows(lists: list[list[Cells]]) -> list[list[int]]:
+    """Return the numbers of each list's rows. They count up from 0, and versions of one row share one."""
+    if lists.count(lists[0]) == len(lists):
+        return [list(range(len(rows))) for rows in lists]
+    orders = _renumbered(number_copies(_renumbered(lists)))
+    merged_into = _merge_similar_rows(lists, orders)
+    return _renumbered([[merged_into[number] for number in order] for order in orders])
 
 
-def _most_typical_first(lists: list[list[Cells]]) -> list[int]:
-    """Order the lists so that an odd one does not set the pattern that the others are matched to."""
-    counts = Counter(row for rows in lists for row in set(rows))
-    typicality = [sum(2 * counts[row] - len(lists) for row in rows) for rows in lists]
-    return sorted(range(len(lists)), key=lambda sample: -typicality[sample])
+def _renumbered(lists: Sequence[Sequence[Any]]) -> list[list[int]]:
+    """Replace the items with numbers from 0 up, which are equal where the items are."""
+    numbers: dict[Any, int] = {}
+    return [[numbers.setdefault(item, len(numbers)) for item in items] for items in lists]
 
 
-def usual_order(orders: list[list[int]], kept: set[int]) -> list[int]:
-    """Put the kept rows in the order that most samples share.
+def _merge_similar_rows(lists: list[list[Cells]], orders: list[list[int]]) -> list[int]:
+    """Return, for each row's number, the number of the row that stands for all its versions."""
+    voters: list[SampleBits] = [0] * len(set().union(*orders))
+    for sample, order in enumerate(orders):
+        for number in order:
+            voters[number] |= 1 << sample
+    merged_into = list(range(len(voters)))
+    versions = [[number] for number in merged_into]
+    for first, second in _similar_pairs(lists, orders, voters):
+        kept, merged = merged_into[first], merged_into[second]
+        if not voters[kept] & voters[merged]:
+            voters[kept] |= voters[merged]
+            versions[kept] += versions[merged]
+            for number in versions[merged]:
+                merged_into[number] = kept
+    return merged_into
 
-    A row which that order lacks goes after the row that it follows in another sample.
-    """
-    steps_by_sample = [list(pairwise([_START, *filter(kept.__contains__, order)])) for order in orders]
-    counts = Counter(step for steps in steps_by_sample for step in steps)
-    steps_by_sample.sort(key=lambda steps: -sum(counts[step] for step in steps))
-    next_row: dict[int, int | None] = {_START: None}
-    for steps in steps_by_sample:
-        for previous, row in steps:
-            if row not in next_row:
-                next_row[row] = next_row[previous]
-                next_row[previous] = row
-    ordered = []
-    current = next_row[_START]
-    while current is not None:
-        ordered.append(current)
-        current = next_row[current]
-    return ordered
+
+def _similar_pairs(
+    lists: list[list[Cells]], orders: list[list[int]], voters: list[SampleBits]
+) -> list[tuple[int, int]]:
+    """Return the numbers of the rows that may be versions of one row, with the likeliest pair first."""
+    shares = [samples.bit_count() / len(orders) for samples in voters]
+    samples = _most_typical_first(orders, shares)
+    repeated = repeated_cells([lists[samples[0]]])
+    scores: dict[tuple[int, int], float] = {}
+    for rank, left in enumerate(samples[:_LISTS_COMPARED_WITH_ALL]):
+        for right in samples[rank + 1 :]:
+            partners = _shared_rows(orders[left], orders[right])
+            may_pair = partial(_share_no_sample, voters, orders[left], orders[right])
+            for (i, j), score in pair_scores(lists[left], lists[right], partners, repeated, may_pair).items():
+                pair = orders[left][i], orders[right][j]
+                bonus = _SUPPORT_BONUS * max(shares[pair[0]], shares[pair[1]])
+                scores[pair] = max(scores.get(pair, 0.0), score + bonus)
+    return sorted(scores, key=scores.__getitem__, reverse=True)
+
+
+def _most_typical_first(orders: list[list[int]], shares: list[float]) -> list[int]:
+    """Return one sample for each distinct list. A list is typical if its rows are those that most gave."""
+    samples = {tuple(order): sample for sample, order in enumerate(orders)}.values()
+    return sorted(samples, key=lambda sample: sum([1 - 2 * shares[number] for number in orders[sample]]))
+
+
+def _shared_rows(left: list[int], right: list[int]) -> dict[int, int]:
+    """Return the position in `right` of each row of `left` that both have."""
+    position_in_right = {number: j for j, number in enumerate(right)}
+    return {i: position_in_right[number] for i, number in enumerate(left) if number in position_in_right}
+
+
+def _share_no_sample(voters: list[SampleBits], left: list[int], right: list[int], i: int, j: int) -> bool:
+    return not voters[left[i]] & voters[right[j]]

@@ -1,25 +1,21 @@
 """Line the samples up, and collect for each path every value that some sample gave."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from llmconf._schema import Kind, Node
+from llmconf._schema import Node
 from llmconf._schema.alignment import cells
 from llmconf._schema.paths import child_path
+from llmconf._voting.members import votes_by_member
 from llmconf._voting.parsing import ParsedSample
-from llmconf._voting.rows import match_rows, usual_order
+from llmconf._voting.row_order import usual_order
+from llmconf._voting.rows import match_rows
+from llmconf._voting.values import CustomEquality, best_spelling, candidates_of
 from llmconf._voting.votes import ABSENT, Candidate, FieldVotes, RowVotes, Vote
-
-CustomEquality = Callable[[Node, Any, Any], bool]
-"""Says whether the user's own function holds two values of a field equal."""
 
 Choice = Callable[[FieldVotes], Candidate]
 """Picks one candidate for a path."""
-
-_MIXED_KINDS = frozenset({Kind.ANY, Kind.ENUM})
-"""Fields of these kinds may hold both 1 and true, which are equal to Python."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,71 +102,65 @@ class _VoteCounter:
 
     def _visit_leaf(self, node: Node, votes: list[Vote], path: str, row: RowVotes | None) -> FieldVotes:
         field = self._add_field(node, path, row)
-        if node.kind not in _MIXED_KINDS and _all_equal(votes):
-            # This is the common case, in which only one value needs to be normalised.
-            value = votes[0].value
-            field.candidates.append(_candidate(field, value, _key(node, value), votes))
-            return field
-        for key, group in self._group_equal_values(node, votes).items():
-            field.candidates.append(_candidate(field, self._best_spelling(node, group), key, group))
-        field.candidates.sort(key=self._rank)
+        field.candidates = candidates_of(field, votes, self.same, self.fallback_sample)
+        if len(field.candidates) > 1:
+            field.candidates.sort(key=self._rank)
         return field
 
     def _rank(self, candidate: Candidate) -> tuple[bool, int]:
         return not self._has_fallback_sample(candidate.votes), -len(candidate.votes)
 
-    def _group_equal_values(self, node: Node, votes: list[Vote]) -> dict[Hashable, list[Vote]]:
-        groups: dict[Hashable, list[Vote]] = {}
-        has_custom_equality = node.match is not None and node.match.startswith("call:")
-        # Samples often repeat a text, and normalising it again would be the slow part.
-        texts = {vote.value for vote in votes if type(vote.value) is str}
-        text_keys = {text: node.key(text) for text in texts}
-        for vote in votes:
-            key = text_keys[vote.value] if type(vote.value) is str else _key(node, vote.value)
-            if has_custom_equality and key is not None and key not in groups:
-                key = self._key_of_equal_group(node, vote.value, groups, key)
-            groups.setdefault(key, []).append(vote)
-        return groups
-
-    def _key_of_equal_group(
-        self, node: Node, value: Any, groups: dict[Hashable, list[Vote]], default: Hashable
-    ) -> Hashable:
-        for key, group in groups.items():
-            if key is not None and self.same(node, group[0].value, value):
-                return key
-        return default
-
-    def _best_spelling(self, node: Node, votes: list[Vote]) -> Any:
-        """Among equal values, prefer the fallback sample's, then a date in ISO form, then the commonest."""
-        first = votes[0].value
-        if _all_equal(votes):
-            return first
-        counts = Counter(repr(vote.value) for vote in votes)
-        iso_date = str(node.key(first)) if node.kind is Kind.DATE else None
-
-        def preference(vote: Vote) -> tuple[bool, bool, int]:
-            return vote.sample == self.fallback_sample, vote.value == iso_date, counts[repr(vote.value)]
-
-        return max(votes, key=preference).value
+    def _mark_outvoted(self, start: int) -> None:
+        """Mark the fields that were added from this position on."""
+        for field in self.fields[start:]:
+            field.is_outvoted = True
 
     def _visit_object(self, node: Node, votes: list[Vote], path: str, row: RowVotes | None) -> Any:
         objects = [vote for vote in votes if type(vote.value) is dict]
+        start, filled = len(self.fields), objects
         if len(objects) < len(votes):
             # An object of nothing but nulls says the same as null.
             filled = [vote for vote in objects if _has_a_value(node, vote.value)]
             if not self._is_returned(filled if self.fallback_sample is None else objects, votes):
                 return self._add_null_object(self._add_field(node, path, row), votes, filled)
-        shape = self._visit_children(node, objects, path, row)
-        if node.others and not objects[0].value.keys() <= shape.keys():
-            self.has_unscored_keys = True
-            for name, value in objects[0].value.items():
-                shape.setdefault(name, value)
+        if node.variants:
+            shape = self._visit_union(node, objects, votes, path, row)
+        else:
+            shape = self._visit_children(node, objects, path, row)
+        if _is_minority(filled, votes):
+            self._mark_outvoted(start)
         return shape
+
+    def _visit_union(
+        self, node: Node, objects: list[Vote], all_votes: list[Vote], path: str, row: RowVotes | None
+    ) -> dict[str, Any]:
+        """Choose the member, and let only the samples that gave it vote on its fields."""
+        members = votes_by_member(node, objects)
+        voters = next(filter(self._has_fallback_sample, members), members[0])
+        start = len(self.fields)
+        shape = self._visit_children(node, voters, path, row)
+        if len(voters) < len(members[0]):
+            self._mark_outvoted(start)
+        if others := [vote for vote in all_votes if vote not in voters]:
+            for field in self.fields[start:]:
+                field.other_members += tuple(others)
+            self._add_other_member_values(shape, others)
+        return shape
+
+    def _add_other_member_values(self, shape: Any, votes: list[Vote]) -> None:
+        """Note what the samples of other members have at each leaf. Their lists are not lined up."""
+        if type(shape) is dict:
+            for name, part in shape.items():
+                self._add_other_member_values(part, [_vote_for_key(vote, name) for vote in votes])
+        elif type(shape) is FieldVotes and not shape.node.children:
+            earlier = [vote for other in shape.other_member_values for vote in other.votes]
+            shape.other_member_values = tuple(candidates_of(shape, earlier + votes, self.same, None))
 
     def _visit_children(
         self, node: Node, objects: list[Vote], path: str, row: RowVotes | None
     ) -> dict[str, Any]:
         shape = {}
+        first = objects[0].value
         for name, child in node.children.items():
             inner_path = child_path(path, name)
             votes = []
@@ -178,6 +168,11 @@ class _VoteCounter:
                 path_in_sample = inner_path if vote.path == path else child_path(vote.path, name)
                 votes.append(Vote(vote.sample, path_in_sample, vote.value.get(name, ABSENT)))
             shape[name] = self.visit(child, votes, inner_path, row)
+        takes_other_keys = node.member_for(first).others if node.variants else node.others
+        if takes_other_keys and not first.keys() <= shape.keys():
+            self.has_unscored_keys = True
+            for name, value in first.items():
+                shape.setdefault(name, value)
         return shape
 
     @staticmethod
@@ -186,6 +181,7 @@ class _VoteCounter:
         absent = all(vote.value is not None for vote in null_votes)
         field.candidates.append(Candidate(field, None, None, null_votes, absent))
         field.left_out = (filled,) if filled else ()
+        field.is_outvoted = _is_minority(null_votes, votes)
         return field
 
     def _visit_list(self, node: Node, item: Node, votes: list[Vote], path: str, row: RowVotes | None) -> Any:
@@ -200,6 +196,7 @@ class _VoteCounter:
             else:
                 left_out.append(votes_for_row)
         field.left_out = tuple(left_out)
+        field.is_outvoted = any(2 * len(votes_for_row) > len(votes) for votes_for_row in left_out)
         agreeing = [vote for vote, order in zip(votes, orders, strict=True) if set(order) == kept]
         field.candidates.append(Candidate(field, len(kept), len(kept), agreeing))
         if not kept:
@@ -215,29 +212,27 @@ class _VoteCounter:
 
     def _visit_rows(self, field: FieldVotes, item: Node, row_votes: list[list[Vote]]) -> list[Any]:
         field.rows = tuple(RowVotes(len(votes)) for votes in row_votes)
-        return [
-            self.visit(item, votes, f"{field.path}[{position}]", field.rows[position])
-            for position, votes in enumerate(row_votes)
-        ]
+        rows = []
+        for position, votes in enumerate(row_votes):
+            start = len(self.fields)
+            rows.append(self.visit(item, votes, f"{field.path}[{position}]", field.rows[position]))
+            if _is_minority(votes, field.list_votes):
+                self._mark_outvoted(start)
+        return rows
 
     def _empty_list(self, node: Node, votes: list[Vote]) -> Any:
         """Write a list with no rows as the samples did: as `[]`, as null, or by leaving the key out."""
         empty_votes = [vote for vote in votes if vote.value is ABSENT or not vote.value]
-        return self._best_spelling(node, empty_votes) if empty_votes else []
+        return best_spelling(node, empty_votes, self.fallback_sample) if empty_votes else []
 
 
-def _all_equal(votes: list[Vote]) -> bool:
-    return [vote.value for vote in votes].count(votes[0].value) == len(votes)
+def _is_minority(votes: Sequence[Vote], all_votes: Sequence[Vote]) -> bool:
+    return 2 * len(votes) < len(all_votes)
 
 
-def _key(node: Node, value: Any) -> Hashable:
-    return None if value is ABSENT else node.key(value)
-
-
-def _candidate(field: FieldVotes, value: Any, key: Hashable, votes: list[Vote]) -> Candidate:
-    if value is ABSENT:
-        return Candidate(field, None, key, votes, absent=True)
-    return Candidate(field, value, key, votes)
+def _vote_for_key(vote: Vote, name: str) -> Vote:
+    value = vote.value.get(name, ABSENT) if type(vote.value) is dict else ABSENT
+    return Vote(vote.sample, child_path(vote.path, name), value)
 
 
 def _has_a_value(node: Node, value: dict[str, Any]) -> bool:

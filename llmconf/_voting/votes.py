@@ -8,6 +8,9 @@ from typing import Any
 
 from llmconf._schema import Node
 
+SampleBits = int
+"""A set of samples, with one bit for each."""
+
 ABSENT: Any = object()
 """Stands for the value of a key that a sample left out."""
 
@@ -73,6 +76,12 @@ class FieldVotes:
     """For a list, the votes for each row that is not returned. For a null object, the votes for an object."""
     list_votes: tuple[Vote, ...] = ()
     """For a list, every sample's version of it."""
+    other_members: tuple[Vote, ...] = ()
+    """In a union, the objects of the samples that gave another member or null. They have no vote here."""
+    other_member_values: tuple[Candidate, ...] = ()
+    """What those samples have at this path. These values are shown as alternatives, and never returned."""
+    is_outvoted: bool = False
+    """More samples gave other rows, another member or no object here. Only a fallback sample causes this."""
 
     def add_candidate(self, value: Any, origin: Origin) -> Candidate:
         """Consider a value that no sample gave. Call it on a leaf, before the features are measured."""
@@ -82,9 +91,21 @@ class FieldVotes:
 
     def alternatives_to(self, candidate: Candidate) -> list[Candidate]:
         """Return the other values that samples gave."""
-        if len(self.candidates) == 1:
+        if len(self.candidates) == 1 and not self.other_member_values:
             return []
-        return [other for other in self.candidates if other is not candidate and other.votes]
+        by_key = {other.key: other for other in self.candidates if other is not candidate and other.votes}
+        for other in self.other_member_values:
+            if other.key in by_key:
+                by_key[other.key] = dataclasses.replace(other, votes=by_key[other.key].votes + other.votes)
+            elif other.key != candidate.key:
+                by_key[other.key] = other
+        return sorted(by_key.values(), key=lambda other: -len(other.votes))
+
+    def outvotes(self, candidate: Candidate) -> bool:
+        """Say whether more samples gave something else than gave this candidate."""
+        if self.is_outvoted or len(self.candidates) == 1:
+            return self.is_outvoted
+        return any(len(other.votes) > len(candidate.votes) for other in self.candidates)
 
 
 def first_candidate(field: FieldVotes) -> Candidate:

@@ -83,7 +83,8 @@ def test_a_candidate_with_no_votes_has_reasons(scored):
     total = added_candidates(scored)[-1]
     features = features_of(scored, total)
     named = ReasonFeatures._make(features[name] for name in ReasonFeatures._fields)
-    (reason,) = reasons_for(scored.context, total, named, 0.5)
+    outvoted, reason = reasons_for(scored.context, total, named, 0.5)
+    assert outvoted.code == "against_majority"
     assert (reason, reason.code) == ("3 of 3 samples read 47.2", "other_value")
 
 
