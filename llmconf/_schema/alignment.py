@@ -170,7 +170,7 @@ def pair_scores(
 ) -> PairScores:
     """Score the pairs that may be one row, among the rows that `partners` leaves unpaired.
 
-    `may_pair` saves the time of comparing two positions that the caller already knows to be different rows.
+    `may_pair` saves the time of comparing two positions whose likeness the caller does not need.
     """
     paired_right = set(partners.values())
     rest_left = [i for i in range(len(left)) if i not in partners]

@@ -59,6 +59,8 @@ class _Amounts:
 
     def __init__(self, numeric: list[FieldVotes], printed: set[int] | None) -> None:
         self.printed = printed
+        # A table repeats its quantities and prices, and the search of the page is the slow part.
+        self.adds_up_on_page: dict[int, float] = {}
         self.by_field = {field: cents(field.candidates[0].key) or 0 for field in numeric}
         self.outside_lists: dict[FieldVotes, int] = {}
         self.column_sums: Counter[str] = Counter()
@@ -77,11 +79,9 @@ class _Amounts:
         else:
             others = self.stated
             adds_up = self._column_adds_up(field, amount) or self._row_multiplies(field.row, field, amount)
-        return Features(
-            adds_up=adds_up,
-            equals_another=amount in others,
-            adds_up_on_page=_in_a_sum(amount, self.printed) if self.printed else NAN,
-        )
+        if amount not in self.adds_up_on_page:
+            self.adds_up_on_page[amount] = _in_a_sum(amount, self.printed) if self.printed else NAN
+        return Features(adds_up, amount in others, self.adds_up_on_page[amount])
 
     def measure_list(self, field: FieldVotes) -> Features:
         prefix = f"{field.node.field}[]"

@@ -76,7 +76,7 @@ class FeatureTable:
             fields=[profile.field for profile in profiles],
             path_numbers=[number for number, field in enumerate(tally.fields) for _ in field.candidates],
             votes=[len(candidate.votes) for candidate in candidates],
-            voters=[_sample_bits(candidate.votes) for candidate in candidates],
+            voters=[_sample_bits(candidate.votes, len(tally.samples)) for candidate in candidates],
             list_rows=[row_numbers.setdefault(c.field.row, len(row_numbers)) for c in candidates],
             outvoted=[candidate.field.outvotes(candidate) for candidate in candidates],
             words_before=_words_before(context) if with_words else [None] * len(candidates),
@@ -115,7 +115,9 @@ class FeatureTable:
         _write(matrix, _CONTEXT_WORDS_START, rows)
 
 
-def _sample_bits(votes: list[Vote]) -> SampleBits:
+def _sample_bits(votes: list[Vote], sample_count: int) -> SampleBits:
+    if len(votes) == sample_count:
+        return (1 << sample_count) - 1
     bits = 0
     for vote in votes:
         bits |= 1 << vote.sample

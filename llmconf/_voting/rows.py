@@ -94,10 +94,11 @@ def _similar_pairs(
     samples = _most_typical_first(orders, shares)
     repeated = repeated_cells([lists[samples[0]]])
     scores: dict[tuple[int, int], float] = {}
+    compared: set[tuple[int, int]] = set()
     for rank, left in enumerate(samples[:_LISTS_COMPARED_WITH_ALL]):
         for right in samples[rank + 1 :]:
             partners = _shared_rows(orders[left], orders[right])
-            may_pair = partial(_share_no_sample, voters, orders[left], orders[right])
+            may_pair = partial(_is_worth_comparing, voters, compared, orders[left], orders[right])
             for (i, j), score in pair_scores(lists[left], lists[right], partners, repeated, may_pair).items():
                 pair = orders[left][i], orders[right][j]
                 bonus = _SUPPORT_BONUS * max(shares[pair[0]], shares[pair[1]])
@@ -117,5 +118,17 @@ def _shared_rows(left: list[int], right: list[int]) -> dict[int, int]:
     return {i: position_in_right[number] for i, number in enumerate(left) if number in position_in_right}
 
 
-def _share_no_sample(voters: list[SampleBits], left: list[int], right: list[int], i: int, j: int) -> bool:
-    return not voters[left[i]] & voters[right[j]]
+def _is_worth_comparing(
+    voters: list[SampleBits],
+    compared: set[tuple[int, int]],
+    left: list[int],
+    right: list[int],
+    i: int,
+    j: int,
+) -> bool:
+    """Say whether two rows share no sample, and are met for the first time."""
+    pair = left[i], right[j]
+    if voters[left[i]] & voters[right[j]] or pair in compared:
+        return False
+    compared.add(pair)
+    return True

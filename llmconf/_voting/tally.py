@@ -163,10 +163,8 @@ class _VoteCounter:
         first = objects[0].value
         for name, child in node.children.items():
             inner_path = child_path(path, name)
-            votes = []
-            for vote in objects:
-                path_in_sample = inner_path if vote.path == path else child_path(vote.path, name)
-                votes.append(Vote(vote.sample, path_in_sample, vote.value.get(name, ABSENT)))
+            step = inner_path[len(path) :]
+            votes = [Vote(vote.sample, vote.path + step, vote.value.get(name, ABSENT)) for vote in objects]
             shape[name] = self.visit(child, votes, inner_path, row)
         takes_other_keys = node.member_for(first).others if node.variants else node.others
         if takes_other_keys and not first.keys() <= shape.keys():

@@ -93,7 +93,11 @@ class FieldVotes:
         """Return the other values that samples gave."""
         if len(self.candidates) == 1 and not self.other_member_values:
             return []
-        by_key = {other.key: other for other in self.candidates if other is not candidate and other.votes}
+        others = [other for other in self.candidates if other is not candidate and other.votes]
+        return self._with_other_members(others, candidate) if self.other_member_values else others
+
+    def _with_other_members(self, others: list[Candidate], candidate: Candidate) -> list[Candidate]:
+        by_key = {other.key: other for other in others}
         for other in self.other_member_values:
             if other.key in by_key:
                 by_key[other.key] = dataclasses.replace(other, votes=by_key[other.key].votes + other.votes)
@@ -105,7 +109,7 @@ class FieldVotes:
         """Say whether more samples gave something else than gave this candidate."""
         if self.is_outvoted or len(self.candidates) == 1:
             return self.is_outvoted
-        return any(len(other.votes) > len(candidate.votes) for other in self.candidates)
+        return len(candidate.votes) < max([len(other.votes) for other in self.candidates])
 
 
 def first_candidate(field: FieldVotes) -> Candidate:
