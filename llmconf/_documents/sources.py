@@ -1,25 +1,34 @@
-"""Stream the documents of a run: JSON Lines, plain or gzipped, or a folder of OCR files."""
+"""Stream the documents of a run: JSON Lines or a JSON array, a folder of files, or one file."""
 
 import io
 import os
 import sys
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from llmconf._documents.content import check_length
+from llmconf._documents.content import FileContent, check_length
 from llmconf._documents.document import Document
-from llmconf._documents.files import OCR_SUFFIXES, TEXT_SUFFIXES, parse_file
+from llmconf._documents.files import read_file
+from llmconf._documents.folders import SUFFIXES, DocumentFiles, SkippedFile, list_folder, without_suffix
+from llmconf._documents.formats import is_in_a_known_format
+from llmconf._documents.original import OriginalFile, is_data_url
+from llmconf._documents.parts import read_parts
 from llmconf._sample import Sample
-from llmconf._text.json_lines import BadLine, JsonLine, count_json_lines, read_json_lines
+from llmconf._text.json_lines import (
+    MAX_LINE_BYTES,
+    BadRecord,
+    count_json_lines,
+    read_json_records,
+    starts_like_records,
+)
 from llmconf.errors import InputError
 
 _STANDARD_INPUT = "-"
-# The longest is first, so that "a.alto.xml" loses all of ".alto.xml".
-_SUFFIXES = sorted({*TEXT_SUFFIXES, *OCR_SUFFIXES}, key=len, reverse=True)
+_MOST_SKIPPED_IN_AN_ERROR = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,20 +56,51 @@ class InputProblem:
         return f"{self.where}: {self.cause}"
 
 
+@dataclass(frozen=True, slots=True)
+class UnreadDocument:
+    """A document whose file has not been read yet, since a PDF or a scan takes long."""
+
+    where: str
+    id: str | None
+    load: Callable[[], InputDocument | InputProblem] = field(repr=False)
+    """Reads the file, each time that it is called. Any thread may call it."""
+
+
+Entry = InputDocument | InputProblem | UnreadDocument
+
+
 def read_documents(path: str | os.PathLike[str]) -> Iterator[InputDocument | InputProblem]:
     """Yield each entry in order; "-" is standard input. Raise only if nothing at all can be read."""
-    if not _is_folder(path):
-        return _from_json_lines(path)
-    folder = Path(path)
-    return (_from_file(folder, name, document_id) for document_id, name in _names_by_id(folder).items())
+    return map(loaded, list_documents(path))
+
+
+def list_documents(path: str | os.PathLike[str]) -> Iterator[Entry]:
+    """Do as `read_documents` does, but leave the files of the documents unread."""
+    if _is_folder(path):
+        return (_unread(Path(path), files) for files in _documents_in(Path(path)))
+    if _is_one_document(path):
+        name = Path(path).name
+        return iter([_unread(Path(path).parent, DocumentFiles(without_suffix(name), [name]))])
+    return _from_records(path)
+
+
+def loaded(entry: Entry) -> InputDocument | InputProblem:
+    return entry.load() if isinstance(entry, UnreadDocument) else entry
+
+
+def skipped_files(path: str | os.PathLike[str]) -> list[SkippedFile]:
+    """Return the files of a folder that belong to no document, apart from the hidden ones."""
+    return list_folder(Path(path)).skipped if _is_folder(path) else []
 
 
 def count_documents(path: str | os.PathLike[str]) -> int | None:
-    """Count the entries without parsing them. Return None for a stream that can be read only once."""
+    """Count the entries without reading their files. Return None for a stream that can be read only once."""
     if _is_folder(path):
-        return len(_names_by_id(Path(path)))
+        return len(_documents_in(Path(path)))
     if path == _STANDARD_INPUT or not Path(path).is_file():
         return None
+    if _is_one_document(path):
+        return 1
     with _open(path) as stream:
         return count_json_lines(stream)
 
@@ -73,46 +113,50 @@ def _is_folder(path: str | os.PathLike[str]) -> bool:
     return Path(path).is_dir()
 
 
-def _names_by_id(folder: Path) -> dict[str, str]:
-    """Return each readable file's path within the folder, by document id."""
-    stems = {}
-    for name in _visible_files(folder):
-        if stem := _without_known_suffix(name):
-            stems[name] = stem
-    if not stems:
-        raise InputError(f"{folder} has no file that ends in {', '.join(sorted(_SUFFIXES))}")
-    # Files that would share an id keep their extensions, so that none takes another's labels.
-    uses = Counter([*stems, *stems.values()])
-    return {stem if uses[stem] == 1 else name: name for name, stem in sorted(stems.items())}
+def _is_one_document(path: str | os.PathLike[str]) -> bool:
+    """Tell a PDF, an image, a text or an OCR file from a list of documents, which may have any name."""
+    file = Path(path)
+    if not file.name.lower().endswith(SUFFIXES) or not file.is_file():
+        return False
+    with _open(path) as stream:
+        may_be_a_list = starts_like_records(stream)
+    if not may_be_a_list and file.suffix.lower() != ".json":
+        return True
+    return file.stat().st_size <= MAX_LINE_BYTES and is_in_a_known_format(FileContent(file.read_bytes()))
 
 
-def _visible_files(folder: Path) -> Iterator[str]:
-    for parent, subfolders, names in os.walk(folder, onerror=_raise):
-        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
-        prefix = "" if parent == str(folder) else Path(parent).relative_to(folder).as_posix() + "/"
-        yield from (prefix + name for name in names if not name.startswith("."))
+def _documents_in(folder: Path) -> list[DocumentFiles]:
+    documents, skipped = list_folder(folder)
+    if not documents:
+        reasons = "".join(f"; {file}" for file in skipped[:_MOST_SKIPPED_IN_AN_ERROR])
+        raise InputError(f"{folder} has no file that ends in {', '.join(sorted(SUFFIXES))}{reasons}")
+    return documents
 
 
-def _raise(error: OSError) -> None:
-    raise error
+def _unread(folder: Path, files: DocumentFiles) -> UnreadDocument:
+    return UnreadDocument(files.names[0], files.id, partial(_from_files, folder, files))
 
 
-def _without_known_suffix(name: str) -> str | None:
-    for suffix in _SUFFIXES:
-        if name.lower().endswith(suffix):
-            return name[: -len(suffix)]
-    return None
-
-
-def _from_file(folder: Path, name: str, document_id: str) -> InputDocument | InputProblem:
+def _from_files(folder: Path, files: DocumentFiles) -> InputDocument | InputProblem:
+    where = at_fault = files.names[0]
     try:
-        document = Document(*parse_file(folder / name))
-        check_storable(document, document_id)
-    except InputError as error:
-        return InputProblem(name, document_id, str(error))
-    except OSError as error:
-        return InputProblem(name, document_id, error.strerror or "cannot be opened")
-    return InputDocument(name, document_id, document)
+        document = _read_text(folder, files)
+        check_storable(document, files.id)
+        if files.original:
+            at_fault = files.original
+            document = replace(document, file=OriginalFile.from_path(folder / files.original))
+    except (InputError, OSError) as error:
+        cause = (error.strerror or "cannot be opened") if isinstance(error, OSError) else str(error)
+        if files.original and at_fault != files.original:
+            cause += f"; to read {files.original} itself, move this file out of the folder"
+        return InputProblem(at_fault, files.id, cause)
+    return InputDocument(where, files.id, document)
+
+
+def _read_text(folder: Path, files: DocumentFiles) -> Document:
+    if files.is_in_parts:
+        return Document(*read_parts([folder / name for name in files.names]))
+    return read_file(folder / files.names[0])
 
 
 @contextmanager
@@ -125,30 +169,38 @@ def _open(path: str | os.PathLike[str]) -> Iterator[io.BufferedReader]:
             yield file
 
 
-def _from_json_lines(path: str | os.PathLike[str]) -> Iterator[InputDocument | InputProblem]:
+def _from_records(path: str | os.PathLike[str]) -> Iterator[Entry]:
     name = "standard input" if path == _STANDARD_INPUT else Path(path).name
+    # A file that a pipe names is relative to the working directory.
+    folder = Path(path).parent if path != _STANDARD_INPUT and Path(path).is_file() else None
     with _open(path) as stream:
-        for line in read_json_lines(stream):
-            entry = _from_line(line, f"{name} line {line.number}")
-            # Every line of a lone OCR file would be a problem.
-            if line.number == 1 and isinstance(entry, InputProblem) and name.lower().endswith(OCR_SUFFIXES):
-                raise InputError(f"{entry}; give one JSON document a line, or a folder of OCR files")
-            yield entry
+        for item in read_json_records(stream):
+            where = f"{name} {item.place}"
+            if isinstance(item, BadRecord):
+                yield InputProblem(where, None, item.cause)
+            else:
+                yield entry_of(item.record, where, folder)
 
 
-def _from_line(line: JsonLine | BadLine, where: str) -> InputDocument | InputProblem:
-    if isinstance(line, BadLine):
-        return InputProblem(where, None, line.cause)
-    return from_record(line.record, where)
+def entry_of(record: Mapping[str, Any], where: str, folder: Path | None = None) -> Entry:
+    """Do as `from_record` does, but leave the file unread if the text has to come from it."""
+    if not _has_only_a_file(record):
+        return from_record(record, where, folder)
+    try:
+        return UnreadDocument(where, _document_id(record), partial(from_record, record, where, folder))
+    except InputError as error:
+        return InputProblem(where, None, str(error))
 
 
-def from_record(record: Mapping[str, Any], where: str) -> InputDocument | InputProblem:
-    """Read an object that is shaped like a line of input."""
+def from_record(
+    record: Mapping[str, Any], where: str, folder: Path | None = None
+) -> InputDocument | InputProblem:
+    """Read an object that is shaped like a line of input. Its "file" is relative to the folder."""
     document_id = None
     try:
         document_id = _document_id(record)
         samples = _samples(record)
-        document = Document.from_json(record)
+        document = Document.from_json(record, folder)
         check_storable(document, document_id)
     except InputError as error:
         return InputProblem(where, document_id, str(error))
@@ -158,10 +210,22 @@ def from_record(record: Mapping[str, Any], where: str) -> InputDocument | InputP
 def _document_id(record: Mapping[str, Any]) -> str | None:
     document_id = record.get("id", record.get("document_id"))
     if document_id is None or document_id == "":
-        return None
+        return _id_from_file(record)
     if type(document_id) not in (str, int):
         raise InputError('"id" must be a string or a whole number')
     return str(document_id)
+
+
+def _id_from_file(record: Mapping[str, Any]) -> str | None:
+    """A line that only names a file gets the id that the file would have in a folder."""
+    file = record.get("file")
+    if _has_only_a_file(record) and isinstance(file, str | os.PathLike) and not is_data_url(str(file)):
+        return without_suffix(Path(file).as_posix())
+    return None
+
+
+def _has_only_a_file(record: Mapping[str, Any]) -> bool:
+    return record.get("text") is None and bool(record.get("file"))
 
 
 def _samples(record: Mapping[str, Any]) -> list[Sample] | None:

@@ -14,6 +14,7 @@ from llmconf._documents.formats import (
     tesseract,
     textract,
 )
+from llmconf.errors import InputError
 
 
 class Format(Protocol):
@@ -44,3 +45,25 @@ FORMATS: tuple[Format, ...] = (
     textract,
 )
 """The first that matches a file reads it."""
+
+_WRONG_SHAPE = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+"""What a reader raises where a file's parts are not as its format says."""
+
+
+def read_as(ocr_format: Format, content: FileContent) -> ParsedFile | None:
+    """Return None if the file is not in this format."""
+    try:
+        return ocr_format.read(content) if ocr_format.matches(content) else None
+    except InputError:
+        raise
+    except _WRONG_SHAPE as error:
+        # The error's own message may quote the document.
+        cause = f"{error} is missing" if type(error) is KeyError else "a value has the wrong type"
+        raise InputError(f"not valid {ocr_format.NAME}: {cause}") from None
+
+
+def is_in_a_known_format(content: FileContent) -> bool:
+    try:
+        return any(ocr_format.matches(content) for ocr_format in FORMATS)
+    except (InputError, *_WRONG_SHAPE):
+        return False
