@@ -10,8 +10,8 @@ from itertools import combinations
 from llmconf._client import fallbacks
 from llmconf._client.fallbacks import Fallback, Scope
 from llmconf.providers import LENGTH_KEYS
-from llmconf.providers._json import dig
-from llmconf.providers._rejections import Rejection, largest_n, rejections
+from llmconf.providers._json import count, dig
+from llmconf.providers._rejections import Rejection, largest_n, n_within_rate_limit, rejections
 from llmconf.providers._request import Request
 from llmconf.providers.api import Capability
 from llmconf.providers.reply import LITELLM_HIT, Reply, SampleRequest
@@ -28,7 +28,16 @@ def fallbacks_shown_by(replies: Sequence[Reply], request: Request) -> Iterator[F
         yield fallbacks.IGNORES_N
     if any(LITELLM_HIT in reply.headers for reply in replies):
         yield fallbacks.CACHING_PROXY
+    if any(_ignores_length_limit(reply, request) for reply in replies):
+        yield fallbacks.OLDER_LENGTH_KEY
     yield from _false_signs_of_a_cache(replies, request)
+
+
+def _ignores_length_limit(reply: Reply, request: Request) -> bool:
+    limit = count(request.params, "max_completion_tokens")
+    if not (limit and request.from_extract and request.server.is_third_party):
+        return False
+    return reply.usage.output_tokens > limit * len(reply.samples)
 
 
 def _false_signs_of_a_cache(replies: Sequence[Reply], request: Request) -> Iterator[Fallback]:
@@ -64,36 +73,52 @@ def fallback_for(
     """
     added = _added_capabilities(request, sample_request)
     for rejection in rejections(error):
-        if rejection is Rejection.N:
-            fallback = _smaller_n(error, sample_request)
+        if rejection in _UNNAMED and request.adds_temperature(sample_request):
+            # The server has answered this request without the temperature.
+            return fallbacks.NO_TEMPERATURE
+        if rejection in (Rejection.N, Rejection.TOKENS_PER_MINUTE):
+            fallback = _smaller_n(rejection, error, sample_request.n)
         elif rejection is Rejection.UNKNOWN:
             is_plain = sample_request.n == 1 and not added & {Capability.EVIDENCE, Capability.LOGPROBS}
             fallback = None if has_worked or is_plain else fallbacks.PLAIN_REQUEST
         else:
-            fallback = _first_that_applies(rejection, added, request)
+            fallback = _first_that_applies(rejection, added, request, sample_request.n)
         if fallback:
             return fallback
     return None
 
 
+_UNNAMED = (Rejection.UNKNOWN, Rejection.SOME_PARAMETER)
 _FALLBACKS_BY_REJECTION = {
     Rejection.LOGPROBS: [fallbacks.NO_LOGPROBS],
     Rejection.PROMPT_CACHE: [fallbacks.NO_PROMPT_CACHE],
     Rejection.TEMPERATURE: [fallbacks.NO_TEMPERATURE],
     Rejection.OUTPUT_FORMAT: [fallbacks.NO_OUTPUT_FORMAT],
+    Rejection.THIS_OUTPUT_FORMAT: [fallbacks.SCHEMA_TOO_COMPLEX],
     Rejection.COMPLEX_SCHEMA: [fallbacks.EVIDENCE_TOO_COMPLEX, fallbacks.SCHEMA_TOO_COMPLEX],
     Rejection.INVALID_SCHEMA: [fallbacks.EVIDENCE_TOO_COMPLEX, fallbacks.SCHEMA_TOO_COMPLEX],
     Rejection.LONG_REQUEST: [fallbacks.EVIDENCE_TOO_LONG],
+    Rejection.LENGTH_KEY: [fallbacks.OLDER_LENGTH_KEY],
+    Rejection.LENGTH_LIMIT: [fallbacks.SHORTER_REPLY],
+    Rejection.SOME_PARAMETER: [
+        fallbacks.NO_LOGPROBS,
+        fallbacks.limited_n(1),
+        fallbacks.OLDER_LENGTH_KEY,
+        fallbacks.NO_OUTPUT_FORMAT,
+    ],
 }
 """In the order in which they are tried."""
 
 
-def _first_that_applies(rejection: Rejection, added: set[Capability], request: Request) -> Fallback | None:
+def _first_that_applies(
+    rejection: Rejection, added: set[Capability], request: Request, n: int
+) -> Fallback | None:
     if rejection is Rejection.INVALID_SCHEMA and not request.from_extract:
         # The plain call would fail on the caller's invalid schema too, so they get that error.
         added = added - {Capability.SCHEMA}
     for fallback in _FALLBACKS_BY_REJECTION[rejection]:
-        if fallback.without <= added:
+        changes_request = bool(fallback.without) or fallback.max_n < n
+        if changes_request and fallback.without <= added:
             return fallback
     return None
 
@@ -108,17 +133,23 @@ def _added_capabilities(request: Request, sample_request: SampleRequest) -> set[
     # With evidence=False, the caller's prompt and schema are left alone.
     if request.from_extract or Capability.EVIDENCE not in request.without:
         added.add(Capability.SCHEMA)
+    if request.from_extract and "max_completion_tokens" in request.params:
+        added.add(Capability.LENGTH_KEY)
+    if request.has_default_length:
+        added.add(Capability.LONG_REPLY)
     added -= request.without | sample_request.without
-    if sample_request.index > 0 and request.greedy_settings:
+    if (sample_request.index > 0 and request.greedy_settings) or request.adds_temperature(sample_request):
         added.add(Capability.TEMPERATURE)
     return added
 
 
-def _smaller_n(error: BaseException, sample_request: SampleRequest) -> Fallback | None:
-    if sample_request.n == 1:
+def _smaller_n(rejection: Rejection, error: BaseException, n: int) -> Fallback | None:
+    if n == 1:
         return None
+    if rejection is Rejection.TOKENS_PER_MINUTE:
+        return fallbacks.n_within_rate_limit(n_within_rate_limit(error, n))
     limit = largest_n(error)
-    return fallbacks.limited_n(limit if limit < sample_request.n else 1)
+    return fallbacks.limited_n(limit if limit < n else 1)
 
 
 @dataclass
@@ -129,6 +160,8 @@ class _Entry:
     needed_once: set[Fallback] = field(default_factory=set)
     has_worked: bool = False
     """A request has had a usable reply with no fallback but those that are remembered."""
+    samples_by_default: bool = False
+    """Samples have differed although no temperature was sent."""
 
     def remember(self, fallback: Fallback) -> None:
         if fallback not in self.fallbacks:
@@ -168,6 +201,15 @@ class CapabilityCache:
                     if fallback.scope is Scope.SCHEMA_IF_REPEATED:
                         schema.needed_once.add(fallback)
             schema.has_worked |= all_remembered
+
+    def samples_by_default(self, request: Request) -> bool:
+        """Return whether this model's samples are known to vary when no temperature is sent."""
+        with self._lock:
+            return self._entries(request)[0].samples_by_default
+
+    def confirm_default_sampling(self, request: Request) -> None:
+        with self._lock:
+            self._entries(request)[0].samples_by_default = True
 
     def _entries(self, request: Request) -> tuple[_Entry, _Entry]:
         """Return the entries for the request's model and for its schema."""

@@ -21,7 +21,8 @@ class Scope(Enum):
 
 
 class Fallback(NamedTuple):
-    warning: Note
+    warning: Note | None
+    """It is None if the result lacks nothing."""
     without: frozenset[Capability] = frozenset()
     max_n: int = limits.MAX_SAMPLES
     """The most samples to ask for in one request."""
@@ -42,6 +43,16 @@ NO_TEMPERATURE = Fallback(
     ),
     without=frozenset({Capability.TEMPERATURE}),
 )
+GREEDY_BY_DEFAULT = Fallback(
+    Note(
+        WarningCode.IDENTICAL_SAMPLES,
+        "the server gave identical samples when it was sent no temperature, so those after the first were"
+        " sent one",
+    ),
+    without=frozenset({Capability.DEFAULT_SAMPLING}),
+)
+OLDER_LENGTH_KEY = Fallback(None, without=frozenset({Capability.LENGTH_KEY}))
+SHORTER_REPLY = Fallback(None, without=frozenset({Capability.LONG_REPLY}))
 NO_PROMPT_CACHE = Fallback(
     Note(
         WarningCode.NO_PROMPT_CACHE,
@@ -104,6 +115,11 @@ NO_TOKEN_COUNTS = Fallback(
     ),
     without=frozenset({Capability.TOKEN_COUNTS}),
 )
+
+
+def n_within_rate_limit(max_n: int) -> Fallback:
+    text = f"one request for all the samples is over the rate limit, so each asked for {max_n} at most"
+    return Fallback(Note(WarningCode.N_LIMITED, text), max_n=max_n, scope=Scope.SCHEMA_IF_REPEATED)
 
 
 def limited_n(max_n: int) -> Fallback:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from llmconf._client.fallbacks import NO_TEMPERATURE, Fallback
+from llmconf._client.fallbacks import GREEDY_BY_DEFAULT, NO_TEMPERATURE, Fallback
 from llmconf._client.plan import Plan
 from llmconf._sample import Sample
 from llmconf.notes import Note, WarningCode
@@ -11,12 +11,16 @@ from llmconf.providers._request import Request
 from llmconf.providers.api import Capability
 
 
-def of_request(plan: Plan, fallbacks: Iterable[Fallback]) -> Iterator[Note]:
+def of_request(plan: Plan, fallbacks: Sequence[Fallback], looked_greedy: bool) -> Iterator[Note]:
     """Yield a warning for each thing that the requests did without."""
     yield from plan.warnings
+    # These are remembered for the model, but do not affect every call to it.
+    affects_call = {
+        NO_TEMPERATURE: looked_greedy or bool(plan.request.greedy_settings),
+        GREEDY_BY_DEFAULT: plan.request.may_be_greedy_by_default and NO_TEMPERATURE not in fallbacks,
+    }
     for fallback in fallbacks:
-        # A refused temperature is remembered for the model, but costs only a greedy call anything.
-        if fallback is not NO_TEMPERATURE or plan.request.greedy_settings:
+        if fallback.warning and affects_call.get(fallback, True):
             yield fallback.warning
     if plan.unrepeatable:
         text = f"a call with {plan.unrepeatable} must not be repeated, so it ran once, without evidence"

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import count, islice
 
 from llmconf import limits
-from llmconf._client import fallbacks, sample_warnings
+from llmconf._client import fallbacks, greedy, sample_warnings
 from llmconf._client.capabilities import CapabilityCache, fallback_for, fallbacks_shown_by
 from llmconf._client.fallbacks import Fallback, Scope
 from llmconf._client.plan import Plan
@@ -18,6 +18,7 @@ from llmconf._sample import Failure, Sample
 from llmconf._scoring.scorer import SampleSet, SamplesWanted
 from llmconf._voting.parsing import any_usable
 from llmconf.errors import NoUsableSample
+from llmconf.providers._error_body import error_codes
 from llmconf.providers._errors import is_fatal
 from llmconf.providers._json import dig
 from llmconf.providers._pricing import total_usage
@@ -53,9 +54,13 @@ class Sampler:
         self._cache_written_at: float | None = None
         self._probing = _may_call_tools(self.request)
         """One sample goes alone, and the others follow only if it is usable."""
+        self._has_new_reply = False
+        self._looked_greedy = False
+        """The samples that were left to the server's temperature are identical, so only one counts."""
 
     def answered(self, reply: Reply) -> None:
         self.replies.append(reply)
+        self._has_new_reply = True
 
     def failed(self, sample_request: SampleRequest, error: Exception) -> None:
         self._new_errors.append((sample_request, error))
@@ -68,6 +73,7 @@ class Sampler:
         """Return the requests to send now, together. With `n_samples="auto"` this reads the store."""
         self._learn_from_replies()
         self._learn_from_errors()
+        self._check_default_sampling()
         if requests := self._missing_requests():
             return requests
         if any_usable(self.plan.job.schema, self._samples(self.current)):
@@ -87,7 +93,7 @@ class Sampler:
             raise NoUsableSample("no reply could be used")
         samples = self._samples([_with_source(reply, self.request.prompt) for reply in self.current])
         warnings = [
-            *sample_warnings.of_request(self.plan, self._fallbacks),
+            *sample_warnings.of_request(self.plan, self._fallbacks, self._looked_greedy),
             *sample_warnings.of_ignored(self.request, self.without, samples),
             *sample_warnings.of_samples(samples, self._lost.values()),
         ]
@@ -102,6 +108,10 @@ class Sampler:
     @property
     def current(self) -> list[Reply]:
         """The replies to the prompt as it is now, in the order of their samples."""
+        replies = self._replies_to_prompt()
+        return greedy.without_copies(replies) if self._looked_greedy else greedy.without_replaced(replies)
+
+    def _replies_to_prompt(self) -> list[Reply]:
         left_out = self.without & _CHANGES_PROMPT
         replies = [reply for reply in self.replies if self._left_out_of_prompt(reply) == left_out]
         return sorted(replies, key=lambda reply: reply.sample_request.index)
@@ -133,11 +143,27 @@ class Sampler:
         if self._probing and any(not sample.failure for sample in samples_of(self.current)):
             self._probing = False
 
+    def _check_default_sampling(self) -> None:
+        """If the server may have decoded greedily, have the later samples drawn again with a temperature."""
+        self._looked_greedy = False
+        if not self.request.may_be_greedy_by_default or not self._has_new_reply:
+            return
+        replies = self._replies_to_prompt()
+        if greedy.samples_differ(replies):
+            self._capabilities.confirm_default_sampling(self.request)
+        elif greedy.looks_greedy(replies) and not self._capabilities.samples_by_default(self.request):
+            self._looked_greedy = True
+            self._fall_back(fallbacks.GREEDY_BY_DEFAULT)
+
     def _learn_from_errors(self) -> None:
         errors = sorted(self._new_errors, key=lambda failed: failed[0].index)
         self._new_errors = []
         prompt_was_answered = bool(self.current)
         for sample_request, error in errors:
+            if greedy.RECORDED_WITHOUT_TEMPERATURE in error_codes(error):
+                self._capabilities.confirm_default_sampling(self.request)
+                self._fallbacks = [kept for kept in self._fallbacks if kept != fallbacks.GREEDY_BY_DEFAULT]
+                continue
             fallback = self._fallback_after(error, sample_request)
             # Once this prompt has been answered, one failure is no reason to change it.
             if fallback and not (prompt_was_answered and fallback.without & _CHANGES_PROMPT):
@@ -196,7 +222,8 @@ class Sampler:
             taken.update(range(reply.sample_request.index, reply.sample_request.index + len(reply.samples)))
         free = (index for index in count() if index not in taken)
         indexes = list(islice(free, 1 if self._probing else wanted))
-        if self.request.greedy_settings and Capability.TEMPERATURE in self.without:
+        is_greedy = self._looked_greedy or bool(self.request.greedy_settings)
+        if is_greedy and Capability.TEMPERATURE in self.without:
             # Any sample after the first would be the same again.
             return [0] if 0 in indexes else []
         return indexes
@@ -216,7 +243,8 @@ class Sampler:
     def _can_add(self, sample_request: SampleRequest, index: int, max_n: int) -> bool:
         if not self.request.api.takes_n or sample_request.n >= max_n:
             return False
-        if sample_request.index == 0 and self.request.greedy_settings:
+        adds_temperature = self.request.adds_temperature(replace(sample_request, index=index))
+        if sample_request.index == 0 and (self.request.greedy_settings or adds_temperature):
             # The first sample has the caller's settings, and the others need different ones.
             return False
         return index == sample_request.index + sample_request.n

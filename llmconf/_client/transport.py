@@ -17,6 +17,7 @@ from pydantic_core import from_json
 from llmconf._client.plan import Plan
 from llmconf.providers import _errors
 from llmconf.providers._json import Json, omit, string
+from llmconf.providers._request import Request
 from llmconf.providers.reply import Reply, SampleRequest
 
 _BACKOFF = tenacity.wait_exponential(multiplier=0.375, max=8) + tenacity.wait_random(0, 0.125)
@@ -24,6 +25,8 @@ _BACKOFF = tenacity.wait_exponential(multiplier=0.375, max=8) + tenacity.wait_ra
 
 SAMPLE = ContextVar("llmconf_sample", default=0)
 """The number of the sample being requested, so that a test's transport can tell equal requests apart."""
+SENDING: ContextVar[tuple[Request, SampleRequest] | None] = ContextVar("llmconf_sending", default=None)
+"""What is being requested, so that a cassette can find it in a recording by an earlier release."""
 
 
 class Sender:
@@ -42,6 +45,7 @@ class Sender:
         self._deadline = math.inf
         # The SDK's default is a guard against a dead connection, not a time that the caller chose.
         caller_chose = "timeout" in plan.arguments.transport or timeout != self._sdk.DEFAULT_TIMEOUT
+        self._has_default_timeout = not caller_chose
         if caller_chose and self._timeout.read is not None:
             self._deadline = time.monotonic() + self._timeout.read
 
@@ -71,14 +75,19 @@ class Sender:
     @contextmanager
     def sending(self, sample_request: SampleRequest) -> Iterator[Json]:
         """Give the arguments for `create`, which is to be called inside the `with` block."""
-        token = SAMPLE.set(sample_request.index)
+        sample_token = SAMPLE.set(sample_request.index)
+        sending_token = SENDING.set((self._plan.request, sample_request))
         try:
             yield self._arguments(sample_request)
         finally:
-            SAMPLE.reset(token)
+            SAMPLE.reset(sample_token)
+            SENDING.reset(sending_token)
 
     def _arguments(self, sample_request: SampleRequest) -> Json:
-        body = self._plan.request.body(sample_request)
+        request = self._plan.request
+        body = request.body(sample_request)
+        if request.has_default_length and self._has_default_timeout:
+            body = request.api.for_default_timeout(body)
         arguments = omit(body, *self._extra_body_keys) | self._plan.arguments.transport
         if extra_body := {key: value for key, value in body.items() if key in self._extra_body_keys}:
             arguments["extra_body"] = extra_body
@@ -134,6 +143,9 @@ def _extra_body_keys(plan: Plan, resource_class: Any) -> set[str]:
     """Return the parameters to pass in `extra_body`, which the SDK sends without looking at them."""
     # "cache" is LiteLLM's parameter, which the SDKs do not know.
     keys = {"cache", *plan.arguments.extra_body_keys}
+    if plan.request.api.sdk == "anthropic":
+        # Its SDK has no argument for the temperature.
+        keys |= {"temperature"} - plan.arguments.params.keys()
     if plan.called_parse:
         keys |= _parameters_only_of_parse(resource_class)
     if plan.request.from_extract:

@@ -105,6 +105,10 @@ class Messages(Api):
                 return minimum
         return super().cache_minimum(model)
 
+    def for_default_timeout(self, params: Json) -> Json:
+        limit = anthropic_internals().unstreamed_limits.get(params["model"], DEFAULT_MAX_TOKENS)
+        return params | {"max_tokens": min(params["max_tokens"], limit)}
+
     def choices(self, body: Json, target: Target) -> list[Choice]:
         if not isinstance(body.get("content"), list):
             return []

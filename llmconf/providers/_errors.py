@@ -9,31 +9,39 @@ from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any
 
-from llmconf.providers._json import dig, string
+from llmconf.providers._error_body import error_codes, error_text
+from llmconf.providers._error_body import from_error_body as from_error_body
 
 MAX_RETRY_AFTER = 120.0
 """Seconds. A server that asks for a longer wait gets no retry."""
 
-_FATAL_STATUSES = (HTTPStatus.UNAUTHORIZED, HTTPStatus.PAYMENT_REQUIRED)
-_BILLING_STATUSES = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
+_ACCOUNT_STATUSES = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN)
+"""Some providers report a bad key or an unpaid bill with these, and say so only in the message."""
 _RETRY_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 """Every 5xx is retried too."""
-_BILLING = re.compile(
-    r"insufficient_quota|credit.balance(_| is too low)|(spend|usage).limit|billing_(error|hard|not)"
-    r"|exceeded your current quota",
+_BILLING_CODE = re.compile(
+    r"insufficient_(quota|balance|credit|funds)|credit_balance|(spend|usage)_limit|budget_exceeded"
+    r"|billing_(error|hard|not|disabled)|exceeded_current_quota",
     re.I,
 )
+_BILLING_MESSAGE = re.compile(
+    r"credit balance is too low|exceeded your current quota|billing (hard limit|is not)"
+    r"|(reach|exceed).{0,40}(spend|spending|usage) limit|(spend|spending|usage) limit.{0,40}(reach|exceed)",
+    re.I,
+)
+_BAD_KEY = re.compile(
+    r"api.key.(is )?(invalid|not.valid|expired|was reported as leaked)|(invalid|incorrect|a valid).api.key",
+    re.I,
+)
+_HELD_CREDIT_CODE = "in_flight"
+"""OpenRouter holds credit for the requests in flight, and answers 402 with such a code until they end."""
+_TOO_LARGE = re.compile(r"request too large", re.I)
 _RETRY_AFTER_FORMATS: tuple[tuple[str, Callable[[str], float]], ...] = (
     ("retry-after-ms", lambda milliseconds: float(milliseconds) / 1000),
     ("retry-after", float),
     ("retry-after", lambda date: parsedate_to_datetime(date).timestamp() - time.time()),
 )
 """A header, and how to read it as seconds. The first that can be read counts."""
-
-
-def from_error_body(body: Any, name: str) -> Any:
-    """Return a member of an error's body. OpenRouter nests the error, and vLLM does not."""
-    return dig(body, "error", name) or dig(body, name)
 
 
 def status(error: BaseException) -> int | None:
@@ -49,12 +57,6 @@ def _sent_as_success(error: BaseException) -> bool:
     return getattr(error, "status_code", None) == HTTPStatus.OK
 
 
-def error_text(error: BaseException) -> str:
-    """Return the error's parameter, codes and message, as one text to search."""
-    details = [string(getattr(error, name, None)) for name in ("param", "code", "type", "error_code")]
-    return " ".join(filter(None, [*details, str(error)]))
-
-
 def is_provider_error(error: BaseException) -> bool:
     """Return False for a mistake of the caller's that the SDK caught, such as an unknown keyword."""
     # An SDK that has not been imported cannot have raised it.
@@ -66,23 +68,55 @@ def is_provider_error(error: BaseException) -> bool:
 
 def is_fatal(error: BaseException) -> bool:
     """Return whether no other request can succeed, because the key, the bill or the call is at fault."""
-    code = status(error)
-    if not is_provider_error(error) or code in _FATAL_STATUSES:
+    return not is_provider_error(error) or is_bad_key(error) or _is_billing_error(error)
+
+
+def is_bad_key(error: BaseException) -> bool:
+    """Return whether the provider refused the API key. Gemini and xAI do that with status 400."""
+    if status(error) == HTTPStatus.UNAUTHORIZED:
         return True
-    # A server's own fault may quote the document, and a bank statement has a credit balance too.
-    if code not in _BILLING_STATUSES and not _sent_as_success(error):
+    return _message_may_blame_account(error) and bool(_BAD_KEY.search(error_text(error)))
+
+
+def _is_billing_error(error: BaseException) -> bool:
+    code = status(error)
+    if code == HTTPStatus.PAYMENT_REQUIRED:
+        return not _credit_is_held(error)
+    if code == HTTPStatus.TOO_MANY_REQUESTS:
+        # Gemini words its limit for one minute as OpenAI words an empty account, so only codes count.
+        return bool(_BILLING_CODE.search(error_codes(error)))
+    if not _message_may_blame_account(error):
         return False
-    return bool(_BILLING.search(f"{error_text(error)} {getattr(error, 'body', '')}"))
+    text = error_text(error)
+    return bool(_BILLING_CODE.search(text) or _BILLING_MESSAGE.search(text))
+
+
+def _message_may_blame_account(error: BaseException) -> bool:
+    code = status(error)
+    return code in _ACCOUNT_STATUSES or (_sent_as_success(error) and code == HTTPStatus.BAD_GATEWAY)
+
+
+def _credit_is_held(error: BaseException) -> bool:
+    return status(error) == HTTPStatus.PAYMENT_REQUIRED and _HELD_CREDIT_CODE in error_codes(error)
+
+
+def is_too_large(error: BaseException) -> bool:
+    """Return whether this one request needs more tokens than a rate limit allows, so that no wait helps."""
+    if status(error) not in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
+        return False
+    return bool(_TOO_LARGE.search(error_text(error)))
 
 
 def can_retry(error: BaseException) -> bool:
-    if is_fatal(error) or (retry_after(error) or 0) > MAX_RETRY_AFTER:
+    if is_fatal(error) or is_too_large(error) or (retry_after(error) or 0) > MAX_RETRY_AFTER:
         return False
     should_retry = _headers(error).get("x-should-retry")
     if should_retry in ("true", "false"):
         return bool(should_retry == "true")
     code = status(error)
-    return code is None or code in _RETRY_STATUSES or code >= HTTPStatus.INTERNAL_SERVER_ERROR
+    if code is None or _credit_is_held(error):
+        return True
+    return code in _RETRY_STATUSES or code >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 def _headers(error: BaseException) -> Any:

@@ -27,9 +27,16 @@ class OpenAIApi(Api):
 
     def tokens(self, usage: Json) -> Tokens:
         details = dig(usage, f"{self.input_tokens_key}_details")
+        input_tokens, output_tokens = (
+            count(usage, self.input_tokens_key),
+            count(usage, self.output_tokens_key),
+        )
+        if input_tokens:
+            # Gemini and xAI bill thinking as output, but count it only in the total.
+            output_tokens = max(output_tokens, count(usage, "total_tokens") - input_tokens)
         return Tokens(
-            input=count(usage, self.input_tokens_key),
-            output=count(usage, self.output_tokens_key),
+            input=input_tokens,
+            output=output_tokens,
             cache_read=count(details, "cached_tokens"),
             cache_write=count(details, "cache_write_tokens"),
         )

@@ -1,5 +1,6 @@
-"""What replies cost, from the price list that ships with genai-prices."""
+"""What replies cost, as they state it or from the price list that ships with genai-prices."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import genai_prices
 from genai_prices.data_snapshot import get_snapshot
 
+from llmconf.providers._json import dig
 from llmconf.providers.api import Tokens
 from llmconf.result import Usage
 
@@ -35,6 +37,15 @@ class Server:
         # The name leaves out the port, which differs between runs of one local server.
         return cls("" if url.host.endswith(_SDK_HOSTS[sdk]) else url.host, str(url))
 
+    @property
+    def is_third_party(self) -> bool:
+        """Whether it is neither the SDK's own service nor a cloud that the SDK has a client for."""
+        return bool(self.name) and self.name not in _CLOUDS.values()
+
+    def is_at(self, *domains: str) -> bool:
+        """Return whether its host is in one of these domains."""
+        return any(f".{self.name}".endswith(f".{domain}") for domain in domains)
+
 
 class _Listing(NamedTuple):
     """One of the two ways to look a provider up in the price list."""
@@ -46,6 +57,20 @@ class _Listing(NamedTuple):
 def load_prices() -> None:
     """Load the price list now. It is slow to load, and would hold up the first reply and its event loop."""
     get_snapshot()
+
+
+def stated_cost(usage: Any) -> float | None:
+    """Return the US dollars that a reply's `usage` says it cost, as OpenRouter's does, or None."""
+    cost = _dollars(dig(usage, "cost"))
+    if cost is None or not dig(usage, "is_byok"):
+        return cost
+    # With the caller's own key for the provider, `cost` is only OpenRouter's fee.
+    upstream = _dollars(dig(usage, "cost_details", "upstream_inference_cost"))
+    return None if upstream is None else cost + upstream
+
+
+def _dollars(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and 0 <= value < math.inf else None
 
 
 def price(

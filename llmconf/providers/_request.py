@@ -13,13 +13,13 @@ from llmconf.providers._choices import decode_choice, sample_of
 from llmconf.providers._evidence import envelope
 from llmconf.providers._instructions import fill, instructions
 from llmconf.providers._json import Json, dig, omit, put, string, walk
-from llmconf.providers._pricing import Server, price
+from llmconf.providers._pricing import Server, price, stated_cost
 from llmconf.providers.api import Api, Capability, Target
 from llmconf.providers.reply import Reply, SampleRequest, is_cache_hit
 from llmconf.result import Usage
 
 VARIED_TEMPERATURE = 0.7
-"""For the samples after the first, where the caller's settings would make them all the same."""
+"""For the samples after the first, where the caller's or the server's settings would make them the same."""
 
 _SAMPLING_SETTINGS = (
     "temperature",
@@ -41,6 +41,10 @@ _SKIP_PROXY_CACHE = {"cache": {"no-cache": True, "no-store": True}}
 """LiteLLM's own parameter, which any other server would refuse."""
 _MAX_SCHEMA_NAME = 64
 """OpenAI's limit, in characters."""
+_ONLY_MAX_TOKENS = ("mistral.ai", "deepseek.com")
+"""The first refuses `max_completion_tokens`, and the second ignores it."""
+_SHORT_REPLY_TOKENS = 4096
+"""Every model of Anthropic's takes this as `max_tokens`."""
 
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_FILE = 1500
@@ -65,6 +69,8 @@ class Request:
     """The capabilities that every body of this request does without."""
     from_extract: bool = False
     """Whether llmconf writes the whole prompt, as it does for `extract`."""
+    has_default_length: bool = False
+    """Whether the limit on a reply's length is llmconf's own, which it may lower."""
 
     @classmethod
     def for_extract(
@@ -93,7 +99,20 @@ class Request:
             without.add(Capability.EVIDENCE)
         if enforced_schema is None:
             without.add(Capability.SCHEMA)
-        return cls(api, params, target, schema, prompt, server, frozenset(without), from_extract=True)
+        if api.length_key in params and server.is_at(*_ONLY_MAX_TOKENS):
+            without.add(Capability.LENGTH_KEY)
+        has_default_length = api.length_key in base_params and api.length_key not in (options or {})
+        return cls(
+            api,
+            params,
+            target,
+            schema,
+            prompt,
+            server,
+            frozenset(without),
+            from_extract=True,
+            has_default_length=has_default_length,
+        )
 
     @property
     def model(self) -> str:
@@ -113,6 +132,15 @@ class Request:
         return names
 
     @property
+    def may_be_greedy_by_default(self) -> bool:
+        """Whether the temperature is left to a server that may have a default of 0."""
+        return self.server.is_third_party and self.params.get("temperature") is None
+
+    def adds_temperature(self, sample_request: SampleRequest) -> bool:
+        """Return whether this request sends a temperature although the caller gave none."""
+        return self.may_be_greedy_by_default and sample_request.overrides_default_sampling
+
+    @property
     def can_have_logprobs(self) -> bool:
         """Some APIs have none, and a tool's arguments always come without them."""
         return bool(self.api.logprobs_request) and not self.target.tool
@@ -130,24 +158,38 @@ class Request:
     def body(self, sample_request: SampleRequest) -> Json:
         """Return the JSON to send."""
         without = self.without | sample_request.without
-        params = self._with_schema_and_instructions(without)
+        params = self._with_length_limit(self._with_schema_and_instructions(without), without)
         if self.can_have_logprobs and Capability.LOGPROBS not in without:
             params = self._with_logprobs(params)
         if sample_request.n > 1:
             params = params | {"n": sample_request.n}
         if sample_request.index > 0:
             params = self.api.for_extra_sample(self._varied(params, sample_request.index))
+        if self.adds_temperature(sample_request):
+            params = params | {"temperature": VARIED_TEMPERATURE}
         if sample_request.cache and Capability.PROMPT_CACHE not in without:
             params = self.api.cached(params, self._cache_key)
         if Capability.PROXY_CACHE in without:
             params = _SKIP_PROXY_CACHE | params
         return params
 
+    @cached_property
+    def schema_text(self) -> str:
+        """The JSON Schema of the plain call, as text."""
+        return json.dumps(dig(self.params, *self.target.place))
+
+    def _with_length_limit(self, params: Json, without: frozenset[Capability]) -> Json:
+        if self.from_extract and Capability.LENGTH_KEY in without and "max_completion_tokens" in params:
+            return omit(params, "max_completion_tokens") | {"max_tokens": params["max_completion_tokens"]}
+        if self.has_default_length and Capability.LONG_REPLY in without:
+            return params | {self.api.length_key: _SHORT_REPLY_TOKENS}
+        return params
+
     def _with_schema_and_instructions(self, without: frozenset[Capability]) -> Json:
         evidence = Capability.EVIDENCE not in without
-        schema = _schema_to_send(json.dumps(dig(self.params, *self.target.place)), evidence)
+        schema = _schema_to_send(self.schema_text, evidence)
         params: Json = put(self.params, self.target.place, schema)
-        paragraphs = [instructions(self.schema, self.from_extract, evidence)]
+        paragraphs = [instructions(self.schema, self.from_extract, evidence, self.schema_text)]
         if Capability.SCHEMA in without:
             params = self.api.without_output_format(params, self.target)
             if self.target.tool:
@@ -213,9 +255,9 @@ class Request:
 
     def _usage(self, body: Json, model: str, batch: bool, free_cache_hit: bool) -> Usage:
         tokens = self.api.tokens(body.get("usage") or {})
-        cost = None
+        cost = stated_cost(body.get("usage"))
         # A server that counts no tokens still charges for them, so that cost is unknown and not zero.
-        if tokens.input or tokens.output or free_cache_hit:
+        if cost is None and (tokens.input or tokens.output or free_cache_hit):
             context = {"processing": "batch"} if batch else _price_context(body)
             cost = price(tokens, model, self.api.sdk, self.server, context)
         return Usage(1, tokens.input, tokens.cache_read, tokens.output, cost)

@@ -7,7 +7,7 @@ The imports are inside functions because an SDK is slow to import, and most prog
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
@@ -30,6 +30,8 @@ class OpenAIInternals(NamedTuple):
 
 class AnthropicInternals(NamedTuple):
     parse_message: SdkFunction
+    unstreamed_limits: Mapping[str, int]
+    """The largest `max_tokens` that the SDK sends without streaming, for the models that have their own."""
 
 
 def load_internals(sdk: str) -> None:
@@ -67,9 +69,13 @@ def openai_internals() -> OpenAIInternals:
 @cache
 def anthropic_internals() -> AnthropicInternals:
     with _explaining_changes("anthropic"):
+        from anthropic._constants import MODEL_NONSTREAMING_TOKENS
         from anthropic.lib._parse._response import parse_response
 
-        return AnthropicInternals(parse_message=_taking(parse_response, "output_format", "response"))
+        return AnthropicInternals(
+            parse_message=_taking(parse_response, "output_format", "response"),
+            unstreamed_limits=MODEL_NONSTREAMING_TOKENS,
+        )
 
 
 def _taking(function: SdkFunction, *parameters: str) -> SdkFunction:

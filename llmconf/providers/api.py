@@ -24,6 +24,12 @@ class Capability(StrEnum):
     """The server enforces the schema. Without that, the prompt asks for it."""
     TEMPERATURE = "variety"
     """A higher temperature for the samples after the first, where the caller's is near 0."""
+    DEFAULT_SAMPLING = "default sampling"
+    """Samples vary though no temperature is sent. Without that, those after the first are sent one."""
+    LENGTH_KEY = "length key"
+    """The server heeds `max_completion_tokens`. Without that, `extract` sends the limit as `max_tokens`."""
+    LONG_REPLY = "long reply"
+    """The model takes the limit on a reply's length that `extract` sets by default."""
     PROMPT_CACHE = "cache"
     PROXY_CACHE = "proxy cache"
     """A LiteLLM proxy's cache of replies. To do without it, a request tells the proxy to skip it."""
@@ -145,6 +151,10 @@ class Api(ABC):
     def for_extra_sample(self, params: Json) -> Json:
         """Return the request for a sample after the first, whose reply the provider need not keep."""
         return params | {"store": False} if params.get("store") else params
+
+    def for_default_timeout(self, params: Json) -> Json:
+        """Return the request with its length limit lowered to what the SDK sends when given no timeout."""
+        return params
 
     @abstractmethod
     def choices(self, body: Json, target: Target) -> list[Choice]:

@@ -37,6 +37,12 @@ class SampleRequest:
     without: frozenset[Capability] = frozenset()
     cache: bool = False
 
+    @property
+    def overrides_default_sampling(self) -> bool:
+        """Whether it sets a temperature because the server's own may be 0. Sample 0 never does."""
+        can_set_temperature = self.index > 0 and Capability.TEMPERATURE not in self.without
+        return can_set_temperature and Capability.DEFAULT_SAMPLING in self.without
+
 
 @dataclass(frozen=True)
 class Reply:

@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from llmconf._client.greedy import RECORDED_WITHOUT_TEMPERATURE
 from llmconf._client.transport import SAMPLE
 from llmconf._pipeline import digest
 from llmconf._text.json_lines import BadLine, JsonLine, read_json_lines
 from llmconf.errors import InputError
 from llmconf.providers.reply import CACHE_STATUS, LITELLM_HIT
 from llmconf.testing._clients import Transport
+from llmconf.testing._earlier_requests import adds_temperature, as_first_released
 from llmconf.testing._script import Fault
 from llmconf.testing._wire import fault_body
 
@@ -145,9 +147,14 @@ class Cassette(Transport):
         """Give equal requests, such as retries, their replies in the order in which they were recorded."""
         key = _key_of(request)
         with self._lock:
-            recorded = [exchange for exchange in self._exchanges if exchange.key == key]
+            recorded = self._recorded(key) or self._recorded(
+                key._replace(digest=digest(as_first_released(_body_of(request))))
+            )
             turn = self._times_played[key]
             self._times_played[key] += 1
+        if not recorded and adds_temperature():
+            fault = Fault(_NO_RECORDING, "Keep the recorded samples.", RECORDED_WITHOUT_TEMPERATURE)
+            return httpx2.Response(_NO_RECORDING, json=fault_body(fault))
         if turn >= len(recorded):
             message = f"{self.path} has no recording of this request to {key.path}; record again"
             self.misses.append(message)
@@ -156,15 +163,20 @@ class Cassette(Transport):
         headers = exchange.headers | {"retry-after-ms": "0"}
         return httpx2.Response(exchange.status, headers=headers, content=exchange.response)
 
+    def _recorded(self, key: _RequestKey) -> list[_Exchange]:
+        return [exchange for exchange in self._exchanges if exchange.key == key]
+
 
 def _key_of(request: httpx2.Request) -> _RequestKey:
+    path = _without_secrets(request.url.path, request)
+    return _RequestKey(request.method, path, SAMPLE.get(), digest(_body_of(request)))
+
+
+def _body_of(request: httpx2.Request) -> Any:
     try:
-        body = json.loads(request.content)
+        return json.loads(request.content)
     except ValueError:
-        body = None  # An upload's boundary is random, so its body would never match.
-    return _RequestKey(
-        request.method, _without_secrets(request.url.path, request), SAMPLE.get(), digest(body)
-    )
+        return None  # An upload's boundary is random, so its body would never match.
 
 
 def _without_secrets(text: str, request: httpx2.Request) -> str:

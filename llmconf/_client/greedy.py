@@ -1,0 +1,63 @@
+"""Notice a server whose default decoding is greedy. Its samples are copies, and prove no agreement.
+
+Sending every server a temperature would change the samples of those that need none, and some models
+refuse one. So a temperature is sent only after samples have come back identical without good reason.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from llmconf._sample import Sample
+from llmconf.providers.reply import Reply, samples_of
+
+RECORDED_WITHOUT_TEMPERATURE = "llmconf_recorded_without_temperature"
+"""The error code by which a cassette says that the samples it has replayed were not drawn again."""
+
+_SURE_LOGPROB = math.log(0.9)
+"""If every token is this likely, real sampling would mostly repeat each value too."""
+_SAMPLES_BY_DEFAULT = re.compile(r"claude|gemini|gpt-\d|(^|/)o\d", re.I)
+"""Only their makers and the clouds serve these models, at a default temperature of 1."""
+
+
+def samples_differ(replies: Sequence[Reply]) -> bool:
+    """Return whether the samples that were left to the server's temperature show that it samples."""
+    return _any_differ(_at_default_temperature(replies))
+
+
+def looks_greedy(replies: Sequence[Reply]) -> bool:
+    """Return whether those samples are identical, with nothing to show that real samples would be too."""
+    samples = _at_default_temperature(replies)
+    if len(samples) <= 1 or _any_differ(samples):
+        return False
+    lowest = min((logprob for _, logprob in samples[0].logprobs or ()), default=0.0)
+    # A server that reports logprobs after the temperature gives only zeros when it is greedy.
+    if lowest < 0:
+        return lowest < _SURE_LOGPROB
+    return not all(_SAMPLES_BY_DEFAULT.search(reply.model) for reply in replies)
+
+
+def without_replaced(replies: Sequence[Reply]) -> list[Reply]:
+    """Return the replies, which are in order, without identical samples that have been drawn again."""
+    drawn_again = any(reply.sample_request.overrides_default_sampling for reply in replies)
+    return without_copies(replies) if drawn_again and not samples_differ(replies) else list(replies)
+
+
+def without_copies(replies: Sequence[Reply]) -> list[Reply]:
+    """Return the replies, which are in order, with only one sample that was left to the server's default."""
+    kept = [reply for reply in replies if reply.sample_request.overrides_default_sampling]
+    for reply in replies:
+        if not reply.sample_request.overrides_default_sampling:
+            return [replace(reply, samples=reply.samples[:1], choices=reply.choices[:1]), *kept]
+    return kept
+
+
+def _at_default_temperature(replies: Sequence[Reply]) -> list[Sample]:
+    samples = samples_of([reply for reply in replies if not reply.sample_request.overrides_default_sampling])
+    return [sample for sample in samples if not sample.failure and not sample.repeat]
+
+
+def _any_differ(samples: Sequence[Sample]) -> bool:
+    wordings = [(sample.content, sample.quotes, sample.self_reports) for sample in samples]
+    return any(wording != wordings[0] for wording in wordings)

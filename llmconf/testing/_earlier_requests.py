@@ -1,0 +1,35 @@
+"""How the request being sent differs from the first release's, whose cassettes must still replay."""
+
+from typing import Any
+
+from llmconf._client.transport import SENDING
+from llmconf.providers._instructions import instructions
+from llmconf.providers.api import Capability
+
+
+def adds_temperature() -> bool:
+    """Return whether the request draws samples again with a temperature, which that release never did."""
+    sending = SENDING.get()
+    if sending is None:
+        return False
+    request, sample_request = sending
+    return request.adds_temperature(sample_request)
+
+
+def as_first_released(body: Any) -> Any:
+    """Return the body with that release's list of fields, which offered null for every optional field."""
+    sending = SENDING.get()
+    if sending is None:
+        return body
+    request, sample_request = sending
+    evidence = Capability.EVIDENCE not in request.without | sample_request.without
+    now = instructions(request.schema, request.from_extract, evidence, request.schema_text)
+    return _replaced(body, now, instructions(request.schema, request.from_extract, evidence))
+
+
+def _replaced(value: Any, old: str, new: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _replaced(member, old, new) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, old, new) for item in value]
+    return value.replace(old, new) if isinstance(value, str) else value
