@@ -51,6 +51,7 @@ GREEDY_BY_DEFAULT = Fallback(
     ),
     without=frozenset({Capability.DEFAULT_SAMPLING}),
 )
+STATED_TEMPERATURE = GREEDY_BY_DEFAULT._replace(warning=None)
 OLDER_LENGTH_KEY = Fallback(None, without=frozenset({Capability.LENGTH_KEY}))
 SHORTER_REPLY = Fallback(None, without=frozenset({Capability.LONG_REPLY}))
 NO_PROMPT_CACHE = Fallback(

@@ -1,7 +1,8 @@
 """Notice a server whose default decoding is greedy. Its samples are copies, and prove no agreement.
 
 Sending every server a temperature would change the samples of those that need none, and some models
-refuse one. So a temperature is sent only after samples have come back identical without good reason.
+refuse one. So on OpenAI's APIs a temperature is sent only after samples have come back identical without
+good reason.
 """
 
 import math
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from llmconf._sample import Sample
+from llmconf.providers._request import Request
 from llmconf.providers.reply import Reply, samples_of
 
 RECORDED_WITHOUT_TEMPERATURE = "llmconf_recorded_without_temperature"
@@ -19,6 +21,16 @@ _SURE_LOGPROB = math.log(0.9)
 """If every token is this likely, real sampling would mostly repeat each value too."""
 _SAMPLES_BY_DEFAULT = re.compile(r"claude|gemini|gpt-\d|(^|/)o\d", re.I)
 """Only their makers and the clouds serve these models, at a default temperature of 1."""
+
+
+def should_state_temperature(request: Request) -> bool:
+    """Return whether the later samples should name the API's own default temperature from the start.
+
+    That changes nothing on a server that follows the API, and costs no further request.
+    """
+    if request.api.default_temperature is None or not request.may_be_greedy_by_default:
+        return False
+    return not _SAMPLES_BY_DEFAULT.search(request.model)
 
 
 def samples_differ(replies: Sequence[Reply]) -> bool:
@@ -31,17 +43,22 @@ def looks_greedy(replies: Sequence[Reply]) -> bool:
     samples = _at_default_temperature(replies)
     if len(samples) <= 1 or _any_differ(samples):
         return False
-    lowest = min((logprob for _, logprob in samples[0].logprobs or ()), default=0.0)
-    # A server that reports logprobs after the temperature gives only zeros when it is greedy.
-    if lowest < 0:
-        return lowest < _SURE_LOGPROB
+    if logprobs := samples[0].logprobs:
+        return any(logprob < _SURE_LOGPROB for _, logprob in logprobs)
     return not all(_SAMPLES_BY_DEFAULT.search(reply.model) for reply in replies)
 
 
 def without_replaced(replies: Sequence[Reply]) -> list[Reply]:
     """Return the replies, which are in order, without identical samples that have been drawn again."""
-    drawn_again = any(reply.sample_request.overrides_default_sampling for reply in replies)
-    return without_copies(replies) if drawn_again and not samples_differ(replies) else list(replies)
+    redrawn = {
+        reply.sample_request.index for reply in replies if reply.sample_request.overrides_default_sampling
+    }
+    for reply in replies:
+        first = reply.sample_request.index
+        was_redrawn = not redrawn.isdisjoint(range(first, first + len(reply.samples)))
+        if was_redrawn and not reply.sample_request.overrides_default_sampling:
+            return without_copies(replies)
+    return list(replies)
 
 
 def without_copies(replies: Sequence[Reply]) -> list[Reply]:

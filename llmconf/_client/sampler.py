@@ -37,7 +37,7 @@ class Sampler:
         self, plan: Plan, wanted: SamplesWanted, capabilities: CapabilityCache, paid: Sequence[Reply] = ()
     ) -> None:
         """`wanted` says how many more samples to draw, and `paid` holds replies from an earlier attempt."""
-        self.plan, self.request = plan, plan.request
+        self.plan = plan
         self.replies = list(paid)
         """Every reply that was paid for."""
         self._wanted, self._capabilities = wanted, capabilities
@@ -45,6 +45,11 @@ class Sampler:
         self._has_worked = True
         if not plan.unrepeatable:
             self._fallbacks, self._has_worked = capabilities.recall(self.request)
+        if (
+            greedy.should_state_temperature(self.request)
+            and fallbacks.STATED_TEMPERATURE not in self._fallbacks
+        ):
+            self._fallbacks.append(fallbacks.STATED_TEMPERATURE)
         if paid:
             self._keep_prompt_of(paid[-1])
         self._new_errors: list[tuple[SampleRequest, Exception]] = []
@@ -99,6 +104,10 @@ class Sampler:
         ]
         pipeline = self.plan.pipeline(self._model(), self.without)
         return SampleSet(pipeline, samples, total_usage([reply.usage for reply in self.replies]), warnings)
+
+    @property
+    def request(self) -> Request:
+        return self.plan.request
 
     @property
     def without(self) -> frozenset[Capability]:

@@ -41,6 +41,7 @@ class Messages(Api):
     prompt_keys = ("system", "messages")
     type_keyword = "output_format"
     length_key = "max_tokens"
+    default_temperature = 1.0
 
     def to_create_params(self, params: Json) -> Json:
         output_class = params.get("output_format")

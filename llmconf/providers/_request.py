@@ -166,7 +166,7 @@ class Request:
         if sample_request.index > 0:
             params = self.api.for_extra_sample(self._varied(params, sample_request.index))
         if self.adds_temperature(sample_request):
-            params = params | {"temperature": VARIED_TEMPERATURE}
+            params = params | {"temperature": self.api.default_temperature or VARIED_TEMPERATURE}
         if sample_request.cache and Capability.PROMPT_CACHE not in without:
             params = self.api.cached(params, self._cache_key)
         if Capability.PROXY_CACHE in without:

@@ -88,6 +88,8 @@ class Api(ABC):
         echoed: The parameters that a reply repeats.
         takes_n: Whether one request can ask for several samples.
         caches_unasked: Whether every long request leaves its input in the prompt cache.
+        default_temperature: The temperature that the API defines as its default, if it is the same on
+            every server that follows the API.
         logprobs_request: The parameters that ask for logprobs. It is empty where the API has none.
 
     Example:
@@ -105,6 +107,7 @@ class Api(ABC):
     echoed: tuple[str, ...] = ()
     takes_n = False
     caches_unasked = False
+    default_temperature: float | None = None
     logprobs_request: Mapping[str, Any] = {}
 
     @abstractmethod

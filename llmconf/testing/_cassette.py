@@ -20,7 +20,7 @@ from llmconf._text.json_lines import BadLine, JsonLine, read_json_lines
 from llmconf.errors import InputError
 from llmconf.providers.reply import CACHE_STATUS, LITELLM_HIT
 from llmconf.testing._clients import Transport
-from llmconf.testing._earlier_requests import adds_temperature, as_first_released
+from llmconf.testing._earlier_requests import as_first_released, is_redraw
 from llmconf.testing._script import Fault
 from llmconf.testing._wire import fault_body
 
@@ -152,7 +152,7 @@ class Cassette(Transport):
             )
             turn = self._times_played[key]
             self._times_played[key] += 1
-        if not recorded and adds_temperature():
+        if not recorded and is_redraw():
             fault = Fault(_NO_RECORDING, "Keep the recorded samples.", RECORDED_WITHOUT_TEMPERATURE)
             return httpx2.Response(_NO_RECORDING, json=fault_body(fault))
         if turn >= len(recorded):
