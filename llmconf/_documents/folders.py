@@ -1,6 +1,7 @@
 """Work out which files of a folder make up which documents, and which files are skipped."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ MARKDOWN_SUFFIXES = (".md", ".markdown")
 SUFFIXES = tuple(
     sorted({*TEXT_SUFFIXES, *MARKDOWN_SUFFIXES, *OCR_SUFFIXES, *ORIGINAL_SUFFIXES}, key=len, reverse=True)
 )
+_ENGINE_ENDING = re.compile(r"\.h?ocr$")
 
 
 class SkippedFile(NamedTuple):
@@ -118,14 +120,14 @@ def _with_originals(
     texts: list[DocumentFiles], originals: list[str], skipped: list[SkippedFile]
 ) -> list[DocumentFiles]:
     """Give each text the PDF or image of the same name. The others are documents of their own."""
-    # The text of "a17.pdf" may be in "a17.json", "a17.pdf.json" or "a17.pdf.ocr.json".
+    # The text of "a17.pdf" may be in "a17.json", "a17.pdf.json", "a17.pdf.ocr.json" or "a17.hocr.xml".
     by_name = {name: name for name in originals}
     for name in sorted(
         originals, key=lambda name: ORIGINAL_SUFFIXES.index("." + name.lower().split(".")[-1])
     ):
         by_name.setdefault(without_suffix(name), name)
     documents = [
-        text._replace(original=by_name.get(text.id) or by_name.get(text.id.removesuffix(".ocr")))
+        text._replace(original=by_name.get(text.id) or by_name.get(_ENGINE_ENDING.sub("", text.id)))
         for text in texts
     ]
     used = {document.original for document in documents}

@@ -168,7 +168,13 @@ def test_a_folder_is_listed_without_reading_its_documents(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "document_id"),
-    [("a17.txt", "a17"), ("a17.md", "a17"), ("a17.png.txt", "a17.png"), ("a17.png.ocr.txt", "a17.png.ocr")],
+    [
+        ("a17.txt", "a17"),
+        ("a17.md", "a17"),
+        ("a17.png.txt", "a17.png"),
+        ("a17.png.ocr.txt", "a17.png.ocr"),
+        ("a17.hocr.txt", "a17.hocr"),
+    ],
 )
 def test_a_scan_beside_its_text_is_one_document(tmp_path, name, document_id):
     write(tmp_path, {name: "Total 5", "a17.png": None})
