@@ -27,7 +27,7 @@ _SIGNATURES = {
     JPEG: re.compile(rb"\xff\xd8\xff"),
     WEBP: re.compile(rb"RIFF....WEBP", re.DOTALL),
     TIFF: re.compile(rb"II[*+]\x00|MM\x00[*+]"),
-    PDF: re.compile(rb"%PDF-|.*%PDF-\d\.\d[ \t]*[\r\n]", re.DOTALL),
+    PDF: re.compile(rb"%PDF-|.*%PDF-\d\.\d\s+(%|\d+ \d+ obj)", re.DOTALL),
 }
 _DATA_URL = re.compile(r"data:[\w/+.-]*;base64,")
 

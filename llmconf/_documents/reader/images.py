@@ -31,31 +31,46 @@ _WHITE = 255
 _MIN_STRETCH, _MAX_STRETCH = 1.2, 4
 
 
-def page_count(file: OriginalFile) -> int:
+def page_frames(file: OriginalFile) -> list[int]:
+    """Return the frames that are pages, after checking them all against the limits. None is decoded."""
     with _opened(file) as image:
-        return len(_page_frames(image))
+        return _page_frames(image)
+
+
+def page_count(file: OriginalFile) -> int:
+    return len(page_frames(file))
+
+
+def upright_page(file: OriginalFile, frame: int) -> Image.Image:
+    """Decode one of the `page_frames`. The boxes of its words are fractions of this image."""
+    with _opened(file) as image:
+        image.seek(frame)
+        stretch = _stretch(image)
+        return _with_square_pixels(_opaque(ImageOps.exif_transpose(image)), stretch)
 
 
 def upright_pages(file: OriginalFile) -> Iterator[Image.Image]:
-    """Yield one page at a time. The limits are checked for all of them before the first is decoded."""
-    with _opened(file) as image:
-        for frame in _page_frames(image):
-            image.seek(frame)
-            stretch = _stretch(image)
-            page = _opaque(ImageOps.exif_transpose(image))
-            yield _with_square_pixels(page, stretch)
+    """Decode the pages, one at a time."""
+    return (upright_page(file, frame) for frame in page_frames(file))
 
 
 def is_plain(file: OriginalFile, max_side: int) -> bool:
     """Whether any program shows the image as `upright_pages` gives it, and no side is too long."""
     with _opened(file) as image:
-        _check_pixels(image)
+        check_pixels(*image.size)
         if image.mode not in _PLAIN_MODES and not _has_unused_alpha(image):
             return False
         if "transparency" in image.info or getattr(image, "is_animated", False):
             return False
         image.load()  # A damaged image should fail here, and not at the provider.
         return _orientation(image) == _UPRIGHT and _stretch(image) == 1 and max(image.size) <= max_side
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise LimitError(
+            f"an image of {width:,} by {height:,} is over {MAX_PIXELS:,} pixels; make it smaller"
+        )
 
 
 @contextmanager
@@ -72,9 +87,9 @@ def _opened(file: OriginalFile) -> Iterator[ImageFile]:
 
 
 def _page_frames(image: ImageFile) -> list[int]:
-    """Return the frames that are pages. Other frames are thumbnails, or the rest of an animation."""
+    """Leave out the frames that are thumbnails, or the rest of an animation."""
     if not isinstance(image, TiffImageFile):
-        _check_pixels(image)
+        check_pixels(*image.size)
         return [0]
     frames = []
     for frame in range(2 * MAX_PAGES + 1):  # Each page may have a thumbnail.
@@ -82,20 +97,12 @@ def _page_frames(image: ImageFile) -> list[int]:
             image.seek(frame)
         except EOFError:
             break
-        _check_pixels(image)
+        check_pixels(*image.size)
         if not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _THUMBNAIL_FLAG:
             frames.append(frame)
     if len(frames) > MAX_PAGES:
         raise LimitError(f"the TIFF has over {MAX_PAGES:,} pages; split it")
     return frames or [0]
-
-
-def _check_pixels(image: Image.Image) -> None:
-    if image.width * image.height > MAX_PIXELS:
-        raise LimitError(
-            f"the image is {image.width:,} by {image.height:,}, which is over {MAX_PIXELS:,} pixels; "
-            "make it smaller"
-        )
 
 
 def _orientation(image: Image.Image) -> int:
@@ -108,10 +115,10 @@ def _has_unused_alpha(image: Image.Image) -> bool:
 
 def _stretch(image: Image.Image) -> float:
     """Return how many times taller than wide a pixel is, once upright. A fax's pixels are twice as tall."""
-    across, down = image.info.get("dpi", (0, 0))
+    across, down = map(float, image.info.get("dpi", (0, 0)))
     if not (across > 0 and down > 0 and _MIN_STRETCH < max(across / down, down / across) < _MAX_STRETCH):
         return 1
-    return float(down / across if _orientation(image) in _SIDEWAYS else across / down)
+    return down / across if _orientation(image) in _SIDEWAYS else across / down
 
 
 def _with_square_pixels(page: Image.Image, stretch: float) -> Image.Image:

@@ -1,33 +1,37 @@
-"""Read the pages of a PDF."""
+"""Open a PDF safely, and place its coordinates on the upright page. All use of pdfium starts here."""
 
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
+import numpy as np
 import pypdfium2 as pdfium  # type: ignore[import-untyped]
 
 from llmconf._documents.original import OriginalFile
-from llmconf._documents.reader import ocr
-from llmconf._documents.reader.layout import PlacedWord, lines_of
+from llmconf._documents.reader.words import BOX_DECIMALS
 from llmconf.errors import InputError, LimitError
 from llmconf.limits import MAX_PAGES
 
-PDFIUM_LOCK = threading.RLock()
-"""pdfium is not thread-safe, even across documents. Hold this for every call, closing included."""
+# pdfium is not thread-safe, even across documents.
+_LOCK = threading.RLock()
+_ENCRYPTION_ERRORS = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
+_END_MARKERS = (b"%%EOF", b"startxref", b"trailer")
 
 
 @contextmanager
 def opened(file: OriginalFile) -> Iterator[pdfium.PdfDocument]:
-    with PDFIUM_LOCK:
-        try:
-            document = pdfium.PdfDocument(file.content)
-        except pdfium.PdfiumError:
-            raise InputError("the PDF is damaged or encrypted") from None
+    """Keep other threads out of pdfium until the document and its pages are closed again."""
+    with _LOCK:
+        document = _load(file.content)
         try:
             if len(document) > MAX_PAGES:
-                raise LimitError(f"the PDF has over {MAX_PAGES:,} pages; split it")
+                raise LimitError(
+                    f"the PDF has {len(document):,} pages, which is over {MAX_PAGES:,}; split it"
+                )
             yield document
+        except pdfium.PdfiumError:
+            raise InputError("the PDF is damaged: one of its pages cannot be read") from None
         finally:
             document.close()
 
@@ -37,19 +41,58 @@ def page_count(file: OriginalFile) -> int:
         return len(document)
 
 
-def read_pages(file: OriginalFile) -> list[list[list[PlacedWord]]]:
-    with opened(file) as document:
-        return [_read_page(page) for page in document]
+def _load(content: bytes) -> pdfium.PdfDocument:
+    # pdfium may open the first part of a file, and show the rest as blank pages.
+    if content.rfind(b"endobj") > max(map(content.rfind, _END_MARKERS)):
+        raise InputError("the PDF is damaged: it is cut short")
+    # pdfium's own loader takes a file without pages for a failure, and then reports an earlier file's error.
+    handle = pdfium.raw.FPDF_LoadMemDocument64(content, len(content), None)
+    if not handle:
+        if pdfium.raw.FPDF_GetLastError() in _ENCRYPTION_ERRORS:
+            raise InputError("the PDF is encrypted; save a copy that opens without a password")
+        raise InputError("the PDF is damaged and cannot be opened")
+    document = pdfium.PdfDocument(handle)
+    if len(document) == 0:
+        document.close()
+        raise InputError("the PDF is empty or damaged: it has no pages")
+    return document
 
 
-def _read_page(page: pdfium.PdfPage) -> list[list[PlacedWord]]:
-    width, height = page.get_size()
-    layer = page.get_textpage()
-    words = []
-    for match in re.finditer(r"\S+", layer.get_text_range()):
-        left, bottom, _, top = layer.get_charbox(match.start(), loose=True)
-        right = layer.get_charbox(match.end() - 1, loose=True)[2]
-        words.append(
-            PlacedWord(match[0], None, (left / width, 1 - top / height, right / width, 1 - bottom / height))
-        )
-    return lines_of(words) if words else ocr.read_page(page.render(2).to_pil())
+class PageFrame(NamedTuple):
+    """Converts a page's own coordinates to page widths from the top left, after its crop and rotation."""
+
+    matrix: np.ndarray
+    offset: np.ndarray
+    height: float
+
+    @classmethod
+    def of(cls, page: pdfium.PdfPage) -> "PageFrame":
+        left, bottom, right, top = page.get_bbox()
+        if right <= left or top <= bottom:
+            raise InputError("the PDF is damaged: one of its pages has no area")
+        turn = np.radians(page.get_rotation())
+        cos, sin = round(np.cos(turn)), round(np.sin(turn))
+        matrix = np.array([[cos, sin], [sin, -cos]])
+        corners = np.array([[left, bottom], [right, top]]) @ matrix
+        width, height = np.ptp(corners, axis=0)
+        return cls(matrix / width, -corners.min(axis=0) / width, height / width)
+
+    def points(self, points: np.ndarray) -> np.ndarray:
+        placed: np.ndarray = points @ self.matrix + self.offset
+        return placed
+
+    def rectangles(self, corners: np.ndarray) -> np.ndarray:
+        """Convert rows of two opposite corners to rows of left, top, right and bottom."""
+        one, other = self.points(corners[:, :2]), self.points(corners[:, 2:])
+        return np.hstack([np.minimum(one, other), np.maximum(one, other)])
+
+    def boxes(self, rectangles: np.ndarray) -> np.ndarray:
+        """Convert rectangles in page widths to fractions of the page's width and height."""
+        boxes: np.ndarray = (rectangles / (1, self.height, 1, self.height)).clip(0, 1).round(BOX_DECIMALS)
+        return boxes
+
+    def shows(self, rectangles: np.ndarray) -> np.ndarray:
+        """Whether each rectangle is at least partly on the page."""
+        left, top, right, bottom = rectangles.T
+        shown: np.ndarray = (right > 0) & (left < 1) & (bottom > 0) & (top < self.height)
+        return shown

@@ -1,0 +1,150 @@
+"""Read each page of a PDF from its text layer, and by OCR where that layer misses what the page shows."""
+
+import math
+from collections import Counter
+from contextlib import closing
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pypdfium2 as pdfium  # type: ignore[import-untyped]
+from PIL import Image
+
+from llmconf._documents.content import check_length
+from llmconf._documents.original import OriginalFile
+from llmconf._documents.reader import images, ocr, pdf
+from llmconf._documents.reader.layout import lines_of
+from llmconf._documents.reader.pdf_characters import UNKNOWN, characters_of
+from llmconf._documents.reader.pdf_fields import filled_words, form_of
+from llmconf._documents.reader.pdf_graphics import Graphics, graphics_of
+from llmconf._documents.reader.pdf_text import words_of
+from llmconf._documents.reader.words import PlacedWord
+
+# These are shares of the page.
+_SMALL_SCAN = 0.1
+_LARGE_SCAN = 0.4
+_WHOLE_PAGE = 0.9
+_MARGIN = 0.1
+
+# A stamp, a fax header or a page number has fewer words and lines than this between the margins.
+_MIN_BODY_WORDS = 40
+_MIN_BODY_LINES = 6
+_CURVES_OF_A_WORD = 30
+_CURVES_BEYOND_A_LOGO = 1_500
+_MIN_GARBLED_CHARACTERS = 4
+
+_DEFAULT_SCALE = 200 / 72  # 200 dots an inch.
+_MAX_RENDERED_PIXELS = 9_000_000
+_MAX_RENDERED_SIDE = 20_000
+_MAX_SIZE_RATIO = 2
+
+
+class _Page(NamedTuple):
+    words: list[PlacedWord]
+    ocr_scale: float | None
+    """Pixels to a point, if the page needs OCR."""
+
+
+def read_words(file: OriginalFile) -> list[list[PlacedWord]]:
+    pages = []
+    characters = 0
+    with pdf.opened(file) as document, form_of(document) as form:
+        for index in range(len(document)):
+            with closing(document[index]) as page:
+                pages.append(_read_page(page, form))
+            characters += sum(len(word.text) + 1 for word in pages[-1].words)
+            check_length(characters - 1)
+    # Other threads can use pdfium again while this one waits for OCR.
+    words = [page.words for page in pages]
+    scans = {index: page.ocr_scale for index, page in enumerate(pages) if page.ocr_scale}
+    renderers = [partial(_render, file, index, scale, words[index]) for index, scale in scans.items()]
+    for index, found in zip(scans, ocr.read_words(renderers), strict=True):
+        words[index] += [
+            word for word in found if not any(_is_same_print(word, known) for known in words[index])
+        ]
+    return words
+
+
+def _read_page(page: pdfium.PdfPage, form: Any) -> _Page:
+    frame = pdf.PageFrame.of(page)
+    printed, is_garbled = _without_garbled(words_of(characters_of(page, frame), frame))
+    angles = Counter(round(word.angle) for word in printed).most_common(1)
+    words = printed + filled_words(page, form, frame, angles[0][0] if angles else 0)
+    graphics = graphics_of(page, frame)
+    if not is_garbled and not _may_show_other_text(graphics, printed):
+        return _Page(words, None)
+    for size in graphics.image_sizes:
+        images.check_pixels(*size)
+    width, height = page.get_size()
+    return _Page(words, _scale(width, height, None if is_garbled else graphics))
+
+
+def _without_garbled(words: list[PlacedWord]) -> tuple[list[PlacedWord], bool]:
+    """Return the words that can be trusted, and whether the others are more than bullets and icons."""
+    readable, garbled = [], []
+    for word in words:
+        if UNKNOWN not in word.text:
+            readable.append(word)
+        elif len(word.text) > 1:
+            garbled.append(word)
+    unknown = sum(word.text.count(UNKNOWN) for word in garbled)
+    if unknown < _MIN_GARBLED_CHARACTERS and len(words) <= 2 * len(readable):
+        return readable + garbled, False
+    # Where most words are garbled, the rest are letters only by chance.
+    return (readable if len(readable) > len(garbled) else []), True
+
+
+def _may_show_other_text(graphics: Graphics, words: list[PlacedWord]) -> bool:
+    if not words:
+        return bool(graphics.image_boxes) or graphics.has_curves(_CURVES_OF_A_WORD)
+    covered = graphics.covered()
+    if covered.mean() >= _LARGE_SCAN:
+        # Text beside a large image does not say what the image says. Text on top of one is on a letterhead.
+        words = [word for word in words if _is_on(covered, word)]
+    if _is_body(words):
+        return False
+    if covered.mean() >= _SMALL_SCAN:
+        return not (words and graphics.has_invisible_text())
+    return graphics.has_curves(_CURVES_BEYOND_A_LOGO)
+
+
+def _is_on(grid: np.ndarray, word: PlacedWord) -> bool:
+    left, top, _, _ = word.box
+    return bool(grid[int(top * (len(grid) - 1)), int(left * (len(grid) - 1))])
+
+
+def _is_body(words: list[PlacedWord]) -> bool:
+    """Whether the words are a page's own text, and not just something that was added to a scan."""
+    inner = [word for word in words if min(word.box[2:]) > _MARGIN and max(word.box[:2]) < 1 - _MARGIN]
+    return len(inner) >= _MIN_BODY_WORDS or len(lines_of(inner)) >= _MIN_BODY_LINES
+
+
+def _scale(width: float, height: float, graphics: Graphics | None) -> float:
+    """Return the pixels to a point at which to render: the scan's own, where the page is one scan."""
+    scale = _DEFAULT_SCALE
+    if graphics and graphics.image_boxes:
+        shares = [(right - left) * (bottom - top) for left, top, right, bottom in graphics.image_boxes]
+        share, pixels = max(zip(shares, map(math.prod, graphics.image_sizes), strict=True))
+        if share >= _SMALL_SCAN:
+            own_scale = math.sqrt(pixels / (share * width * height))
+            is_all_there_is = share >= _WHOLE_PAGE and len(shares) == 1 and not graphics.paths
+            scale = own_scale if is_all_there_is else max(own_scale, scale)
+    largest = min(math.sqrt(_MAX_RENDERED_PIXELS / (width * height)), _MAX_RENDERED_SIDE / max(width, height))
+    return min(scale, largest)
+
+
+def _render(file: OriginalFile, index: int, scale: float, known: list[PlacedWord]) -> Image.Image:
+    """Render a page, or return a blank image if it shows nothing but the words that are known already."""
+    with pdf.opened(file) as document:
+        page = document[index]
+        with closing(page.render(scale, rev_byteorder=True)) as bitmap:
+            image: Image.Image = bitmap.to_pil().convert("RGB")
+    return image if ocr.has_ink(image, [word.box for word in known]) else Image.new("L", (1, 1))
+
+
+def _is_same_print(found: PlacedWord, known: PlacedWord) -> bool:
+    """Whether OCR has found a word that the text layer has, exactly, already."""
+    left, top, right, bottom = known.box
+    x, y = (found.box[0] + found.box[2]) / 2, (found.box[1] + found.box[3]) / 2
+    is_inside = left <= x <= right and top <= y <= bottom
+    return is_inside and max(found.size, known.size) < _MAX_SIZE_RATIO * min(found.size, known.size)
