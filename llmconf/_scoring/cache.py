@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from llmconf._pipeline import PipelineKey
 from llmconf._scoring.job import Job
-from llmconf._scoring.recent_reviews import WINDOW, RecentReviews
+from llmconf._scoring.recent_reviews import RecentReviews
 from llmconf._signals.context_words import NO_CONTEXT_WORDS, ContextWords
+from llmconf._signals.copies.fingerprint import NO_FINGERPRINT, Fingerprint, Value, fingerprint
 from llmconf._signals.feature_table import FeatureTable
 from llmconf._thresholds.policy import Threshold
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator, prior
 from llmconf.notes import Note, WarningCode
 from llmconf.result import Calibration
+from llmconf.store._records import Revision
 
 if TYPE_CHECKING:
     from llmconf.store._database import Database
@@ -104,7 +106,6 @@ class ClassCache:
         self._lock = threading.Lock()
         self._calibrators: dict[tuple[str, str | None], _CachedCalibrator] = {}
         self._reviews_by_schema: dict[str, RecentReviews] = {}
-        self._removals = 0
 
     def refresh(
         self, database: "Database", job: Job, pipeline: PipelineKey
@@ -114,17 +115,16 @@ class ClassCache:
         lender_revision = database.revision(lender).calibrators if lender else 0
         with self._lock:
             active = self._calibrator(database, job, pipeline, (revision.calibrators, lender_revision))
-            if revision.removals != self._removals:
-                self._reviews_by_schema.clear()
-                self._removals = revision.removals
-            return active, self._reviews(database, job, revision.outcomes)
+            return active, self._reviews(database, job, revision)
 
     def matrix(
         self, job: Job, active: ActiveCalibrator, reviews: RecentReviews, table: FeatureTable
     ) -> Floats:
-        """Return all of a table's features, without any review of the job's own document."""
-        with self._lock, reviews.history.without(reviews.of(job)):
-            return table.matrix(reviews.history, active.context_words)
+        """Return all of a table's features, without any review of the job's document or its near copies."""
+        with self._lock:
+            own = _fingerprint(job, table) if reviews.history else NO_FINGERPRINT
+            with reviews.history.without(reviews.related(job.identifiers, own).reviews):
+                return table.matrix(reviews.history, active.context_words)
 
     def _calibrator(
         self, database: "Database", job: Job, pipeline: PipelineKey, revisions: tuple[int, int]
@@ -136,15 +136,27 @@ class ClassCache:
             _remember(self._calibrators, key, cached, _MAX_PIPELINES)
         return cached.active
 
-    def _reviews(self, database: "Database", job: Job, last_outcome: int) -> RecentReviews:
-        reviews = self._reviews_by_schema.get(job.schema.digest)
-        if reviews is None:
-            reviews = RecentReviews(job.schema)
-            _remember(self._reviews_by_schema, job.schema.digest, reviews, _MAX_SCHEMAS)
-        if reviews.last_outcome < last_outcome:
-            reviews.add(database.leaf_outcomes(job.doc_class, reviews.last_outcome, WINDOW))
-            reviews.last_outcome = max(reviews.last_outcome, last_outcome)
-        return reviews
+    def _reviews(self, database: "Database", job: Job, revision: Revision) -> RecentReviews:
+        if job.schema.digest not in self._reviews_by_schema:
+            _remember(self._reviews_by_schema, job.schema.digest, RecentReviews(job.schema), _MAX_SCHEMAS)
+        # The histories of other schemas catch up too, so that none of them keeps a forgotten document.
+        for reviews in self._reviews_by_schema.values():
+            if reviews.is_behind(revision):
+                with database.review_reader(job.doc_class) as reader:
+                    reviews.catch_up(reader)
+        return self._reviews_by_schema[job.schema.digest]
+
+
+def _fingerprint(job: Job, table: FeatureTable) -> Fingerprint:
+    """Describe a document that is being scored, by the first candidate of each path, which has most votes."""
+    if job.document is None:
+        return NO_FINGERPRINT
+    by_path: dict[int, Value] = {}
+    for path_number, profile in zip(table.path_numbers, table.profiles, strict=True):
+        if path_number not in by_path and (node := job.schema.fields.get(profile.field)):
+            by_path[path_number] = Value(node, profile.key, checked=False)
+    file = job.document.file
+    return fingerprint(job.document.text, file.digest if file else None, by_path.values())
 
 
 def _remember(cache: dict[K, V], key: K, value: V, max_size: int) -> None:

@@ -8,14 +8,13 @@ text.
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import numpy as np
 
 from llmconf._signals.context import NAN
 from llmconf._signals.grounding.spans import words_before
+from llmconf._text.fingerprint import text_checksum
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.normalize import words_of
 from llmconf.calibration._arrays import Floats
@@ -67,6 +66,19 @@ class DocumentWords(NamedTuple):
     empty_fields: frozenset[str]
     """The fields whose right value is null."""
 
+    @classmethod
+    def merge(cls, copies: Sequence["DocumentWords"]) -> "DocumentWords":
+        """Make near copies count as one document. A field is empty if it is so wherever it has a label."""
+        if len(copies) == 1:
+            return copies[0]
+        before: dict[str, Words] = {}
+        for copy in copies:
+            for field, words in copy.before.items():
+                before[field] = words.union(before.get(field, ()))
+        filled = {field for copy in copies for field in copy.before.keys() - copy.empty_fields}
+        all_words = frozenset(word for copy in copies for word in copy.words)
+        return cls(all_words, before, frozenset(before.keys() - filled))
+
 
 class _Counts(NamedTuple):
     """Numbers of documents. The two tables have a row for each field and a column for each word."""
@@ -91,20 +103,15 @@ _STORED_NAMES = {
 }
 
 
-@lru_cache(maxsize=50_000)
-def _checksum(word: str) -> int:
-    return crc32(word.encode("utf-8", "surrogatepass"))
-
-
 def words_in(index: TextIndex | None) -> Words:
     if index is None:
         return frozenset()
-    return frozenset(map(_checksum, set(words_of(index.text[:_MAX_CHARACTERS]))))
+    return frozenset(map(text_checksum, set(words_of(index.text[:_MAX_CHARACTERS]))))
 
 
 def words_leading_to(index: TextIndex, spans: Iterable[Span]) -> Words:
     """Return the words before any of a value's places."""
-    return frozenset(_checksum(word) for start, _ in spans for word in words_before(index, start))
+    return frozenset(text_checksum(word) for start, _ in spans for word in words_before(index, start))
 
 
 @dataclass(frozen=True, eq=False)

@@ -114,6 +114,7 @@ class _FieldHistory:
     """The reviews of one field."""
 
     def __init__(self) -> None:
+        self.review_count = 0
         self.size = 0
         """How many right values there are, other than null."""
         self.right_values = Spellings(_VALUE_AFFIX)
@@ -126,6 +127,7 @@ class _FieldHistory:
 
     def change(self, review: Review, change: int) -> None:
         right, wrong = review
+        self.review_count += change
         if right.key is not None:
             self.size += change
             self.right_values.change(right.key, change)
@@ -230,7 +232,7 @@ def _log_confirmations(count: int) -> float:
 
 
 class History:
-    """The reviews of one class. It is false until it has had one, and it is not safe for threads."""
+    """The reviews of one class. It is false while it has none, and it is not safe for threads."""
 
     def __init__(self) -> None:
         self._fields: dict[str, _FieldHistory] = {}
@@ -248,6 +250,8 @@ class History:
     def remove(self, reviews: Iterable[Review]) -> None:
         for review in reviews:
             self._fields[review.right.field].change(review, -1)
+            if not self._fields[review.right.field].review_count:
+                del self._fields[review.right.field]
 
     @contextmanager
     def without(self, reviews: Sequence[Review]) -> Iterator[None]:

@@ -76,12 +76,14 @@ def derive_threshold(policy: Policy, heldout: HeldOut, backlog: Backlog = NO_BAC
 
 
 def _discount_audits(heldout: HeldOut, discount: float) -> HeldOut:
-    def discounted(weight: Floats) -> Floats:
+    def factor(review_weight: Floats) -> Floats:
         # Only an audit has a weight above 1.
-        return np.where(weight > 1, weight * discount, weight)
+        return np.where(review_weight > 1, discount, 1.0)
 
     return replace(
-        heldout, weight=discounted(heldout.weight), document_weight=discounted(heldout.document_weight)
+        heldout,
+        weight=heldout.weight * factor(heldout.review_weight),
+        document_weight=heldout.document_weight * factor(heldout.document_weight),
     )
 
 

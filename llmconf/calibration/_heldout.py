@@ -31,7 +31,7 @@ class HeldOut:
     """The confidence of the same entries under the built-in prior."""
     correct: Floats
     weight: Floats
-    """The inverse of the chance of review. It is 1 for gold labels."""
+    """The inverse of the chance of review, which is 1 for gold labels, times `stands_for`."""
     document: Ints
     """Each entry's row in the `document_*` arrays."""
     field: Strings
@@ -46,19 +46,42 @@ class HeldOut:
     """A checksum of each document and one of its labels, by which a later fit knows what is new."""
     before_correct: Floats = dataclasses.field(default_factory=lambda: np.zeros(0))
     """The labels that go with `before`, since the prior may choose other values. By default, `correct`."""
+    document_group: Ints = dataclasses.field(default_factory=lambda: np.zeros(0, np.int64))
+    """Near copies share a number, and are one unit in a bound. By default, each document has its own."""
+    stands_for: Floats = dataclasses.field(default_factory=lambda: np.zeros(0))
+    """How many of its document's entries each one represents, which `weight` includes. By default, 1."""
 
     def __post_init__(self) -> None:
+        if len(self.document_group) != len(self.document_weight):
+            object.__setattr__(self, "document_group", np.arange(len(self.document_weight)))
+        if len(self.stands_for) != len(self.correct):
+            object.__setattr__(self, "stands_for", np.ones(len(self.correct)))
         if len(self.before_correct) != len(self.correct):
             object.__setattr__(self, "before_correct", self.correct)
 
+    @property
+    def field_count(self) -> int:
+        """The number of labelled fields, with those that a long document's sample left out."""
+        return round(float(self.stands_for.sum()))
+
+    @property
+    def group_count(self) -> int:
+        """The number of documents, where near copies count as one."""
+        return len(np.unique(self.document_group))
+
+    @property
+    def review_weight(self) -> Floats:
+        """The inverse of each entry's chance of review, whether or not its document was sampled."""
+        return self.weight / self.stands_for
+
     def field_scores(self) -> Scores:
         """Return the labelled fields."""
-        return Scores(self.confidence, self.correct, self.weight, self.document)
+        return Scores(self.confidence, self.correct, self.weight, self.document_group[self.document])
 
     def document_scores(self) -> Scores:
         """Return the documents that are labelled in full, as one entry each."""
-        numbers = np.arange(len(self.document_correct))
-        scores = Scores(self.document_confidence, self.document_correct, self.document_weight, numbers)
+        groups = self.document_group
+        scores = Scores(self.document_confidence, self.document_correct, self.document_weight, groups)
         return scores[~np.isnan(scores.correct) & (scores.weight > 0)]
 
     def of_documents(self, kept: Mask) -> "HeldOut":
@@ -73,11 +96,12 @@ class HeldOut:
         return HeldOut(**arrays)
 
     def __add__(self, other: "HeldOut") -> "HeldOut":
-        """Join two sets that have no document in common."""
+        """Join two sets that have no document in common, and no near copies of each other's."""
         arrays = {
             name: np.concatenate([array, getattr(other, name)]) for name, array in self._arrays().items()
         }
         arrays["document"][len(self.document) :] += len(self.document_weight)
+        arrays["document_group"][len(self.document_group) :] += self.document_group.max(initial=-1) + 1
         return HeldOut(**arrays)
 
     def to_bytes(self) -> bytes:
@@ -90,8 +114,12 @@ class HeldOut:
         return cls.from_stored_columns(np.load(io.BytesIO(packed), allow_pickle=False))
 
     def stored_columns(self) -> dict[str, Any]:
-        """Return the arrays under the names that stores and exports use."""
+        """Return the arrays under the names that stores and exports use. Defaults are left out."""
         arrays = self._arrays()
+        if self.group_count == len(self.document_group):
+            del arrays["document_group"]
+        if (self.stands_for == 1).all():
+            del arrays["stands_for"]
         return {name.replace(_PER_DOCUMENT, _STORED_PER_DOCUMENT): array for name, array in arrays.items()}
 
     @classmethod

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -11,6 +12,7 @@ from typing import Any, Self
 from sqlalchemy import false
 
 from llmconf._pipeline import PipelineKey
+from llmconf._signals.copies.fingerprint import Fingerprint
 from llmconf._thresholds.policy import Policy, Threshold
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import Calibrator
@@ -26,6 +28,7 @@ from llmconf.store import (
     _queue,
     _removal,
     _reruns,
+    _reviewed,
     _tables,
 )
 from llmconf.store._codec import pack
@@ -209,6 +212,17 @@ class Database:
         """List the newest `limit` outcomes whose `seq` is above `after`, oldest first."""
         with self._connections.connect() as connection:
             return _outcomes.leaf_outcomes(connection, doc_class, after, limit)
+
+    @contextmanager
+    def review_reader(self, doc_class: str) -> Iterator[_reviewed.ReviewReader]:
+        """Open the view of a class from which a history is kept up to date."""
+        with self._connections.read() as connection:
+            yield _reviewed.ReviewReader(connection, doc_class)
+
+    def fingerprints(self, extraction_ids: Sequence[str]) -> dict[str, Fingerprint]:
+        """Load, by id, the fingerprints of those extractions that have had an outcome."""
+        with self._connections.connect() as connection:
+            return _reviewed.fingerprints(connection, extraction_ids)
 
     def awaiting_review(self, doc_class: str | None = None) -> Iterator[Labelled]:
         """Stream the records that have a field which waits for review, oldest first."""

@@ -4,20 +4,37 @@ It names its own tables and columns, because `_tables` describes only the newest
 """
 
 import zlib
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, LargeBinary, bindparam, column, select, table
+from sqlalchemy import Boolean, Connection, LargeBinary, bindparam, column, select, table, text
 
+from llmconf._schema import Node, compile_schema
 from llmconf.calibration._heldout import HeldOut
 from llmconf.errors import StoreError
-from llmconf.store._codec import JsonText, pack, unpack
+from llmconf.result import Extraction
+from llmconf.store._codec import AnyText, JsonText, pack, unpack
+from llmconf.store._records import Outcome
 from llmconf.store._release_wording import reason_code, warning_code
+from llmconf.store._reviewed import fingerprint_of
 from llmconf.store._stored_calibrator import heldout_from_bytes
 
 _PAGE_SIZE = 500
 """The results that are in memory at one time."""
 
 _contents = table("llmconf_contents", column("extraction"), column("result", LargeBinary))
+_schemas = table("llmconf_schemas", column("digest"), column("json", JsonText))
+_reviewed = table("llmconf_reviewed", column("extraction"), column("fingerprint", LargeBinary))
+_outcomes = table(
+    "llmconf_outcomes",
+    column("extraction"),
+    column("path", AnyText),
+    column("correct", Boolean),
+    column("truth", JsonText),
+    column("source"),
+    column("weight"),
+)
 _calibrators = table(
     "llmconf_calibrators", column("version"), column("report", JsonText), column("heldout", LargeBinary)
 )
@@ -29,6 +46,49 @@ def upgrade(connection: Connection) -> None:
     _add_note_codes(connection)
     _add_training_keys(connection)
     _add_files(connection)
+    _add_reviewed(connection)
+    _add_fingerprints(connection)
+
+
+def _add_reviewed(connection: Connection) -> None:
+    is_sqlite = connection.dialect.name == "sqlite"
+    number, binary = ("INTEGER", "BLOB") if is_sqlite else ("BIGINT", "BYTEA")
+    connection.exec_driver_sql(
+        f"CREATE TABLE llmconf_reviewed (extraction {number} NOT NULL PRIMARY KEY "
+        "REFERENCES llmconf_extractions (number) ON DELETE CASCADE, "
+        f"doc_class TEXT NOT NULL, seq BIGINT NOT NULL, leaves INTEGER NOT NULL, fingerprint {binary})"
+    )
+    connection.exec_driver_sql(
+        "INSERT INTO llmconf_reviewed (extraction, doc_class, seq, leaves) "
+        "SELECT extraction, doc_class, MAX(seq), SUM(CASE WHEN leaf THEN 1 ELSE 0 END) "
+        "FROM llmconf_outcomes GROUP BY extraction, doc_class"
+    )
+    connection.exec_driver_sql("CREATE INDEX llmconf_reviewed_by_seq ON llmconf_reviewed (doc_class, seq)")
+
+
+def _add_fingerprints(connection: Connection) -> None:
+    schemas = {row.digest: row.json for row in connection.execute(select(_schemas))}
+
+    @cache
+    def root_of(schema_digest: str) -> Node:
+        return compile_schema(schemas[schema_digest]).root
+
+    of_extraction = text(
+        "SELECT e.schema, c.result, c.document FROM llmconf_extractions e "
+        "JOIN llmconf_contents c ON c.extraction = e.number WHERE e.number = :number"
+    )
+    its_outcomes = select(*_outcomes.c["path", "correct", "truth", "source", "weight"]).where(
+        _outcomes.c.extraction == bindparam("number")
+    )
+    update = _reviewed.update().where(_reviewed.c.extraction == bindparam("number"))
+    for number in connection.scalars(select(_reviewed.c.extraction)).all():
+        schema_digest, result, document = connection.execute(of_extraction, {"number": number}).one()
+        outcomes = {row.path: Outcome(*row) for row in connection.execute(its_outcomes, {"number": number})}
+        # A damaged record is left without a fingerprint, so that it cannot lock away the others.
+        with suppress(zlib.error):
+            raw, its_text = Extraction.from_dict(unpack(result)).raw, unpack(document)[0] if document else ""
+            fingerprint = fingerprint_of(root_of(schema_digest), raw, outcomes, its_text, None)
+            connection.execute(update, {"number": number, "fingerprint": pack(fingerprint.to_json())})
 
 
 def _add_files(connection: Connection) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import BindParameter, Connection, bindparam, select
 
 from llmconf._schema.nodes import CONTAINER_KINDS, entries
 from llmconf._schema.paths import field_of
-from llmconf.store import _classes, _extractions, _tables
+from llmconf.store import _classes, _extractions, _reviewed, _tables
 from llmconf.store._codec import pack
 from llmconf.store._records import Amender, Amendment, Changes, Labelled, LeafOutcome, Outcome, Record
 
@@ -52,10 +52,12 @@ def _apply(connection: Connection, number: int, labelled: Labelled, amendment: A
     changes = {path: outcome for path, outcome in amendment.changes.items() if outcome != before.get(path)}
     if not changes:
         return {}
-    _write_outcomes(connection, number, labelled, changes)
+    seq = _write_outcomes(connection, number, labelled, changes)
 
     after = {path: outcome for path, outcome in (before | changes).items() if outcome}
-    pending = len(replace(labelled, outcomes=after).pending)
+    amended = replace(labelled, outcomes=after)
+    _reviewed.note_change(connection, number, amended, seq)
+    pending = len(amended.pending)
     # An outcome on a superseded extraction makes it count again.
     connection.execute(_UPDATE_EXTRACTION, {"row_number": number, "pending": pending, "superseded": False})
 
@@ -66,7 +68,8 @@ def _apply(connection: Connection, number: int, labelled: Labelled, amendment: A
     return {path: before.get(path) for path in changes}
 
 
-def _write_outcomes(connection: Connection, number: int, labelled: Labelled, changes: Changes) -> None:
+def _write_outcomes(connection: Connection, number: int, labelled: Labelled, changes: Changes) -> int:
+    """Write the changes, and return the class's `outcomes` counter after them."""
     result = labelled.record.result
     positions = {path: position for position, path in enumerate(result.fields)}
     replaced = [path for path in changes if path in labelled.outcomes]
@@ -85,6 +88,7 @@ def _write_outcomes(connection: Connection, number: int, labelled: Labelled, cha
             for seq, outcome in enumerate(added, first_seq)
         ]
         connection.execute(_INSERT_OUTCOME, rows)
+    return revision.outcomes
 
 
 def _leaf_values(record: Record) -> dict[str, Any]:

@@ -15,6 +15,7 @@ _TABLES_WITH_TEXT = [
     _tables.contents,
     _tables.outcomes,
     _tables.truths,
+    _tables.reviewed,
     _tables.replies,
     _tables.files,
 ]
@@ -60,7 +61,7 @@ def _delete_extractions(connections: ConnectionManager, where: ColumnElement[boo
             connections.backend.exclude_others(connection)
             for doc_class in sorted(set(doc_classes)):
                 _classes.advance(connection, doc_class, removals=1)
-            # The foreign keys delete their contents, outcomes and truths with them.
+            # The foreign keys delete their contents, outcomes, truths and fingerprints with them.
             delete = _tables.extractions.delete().where(_extraction.number.in_(numbers))
             removed += connection.execute(delete).rowcount
             _files.delete_unused(connection)

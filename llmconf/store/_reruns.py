@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, bindparam, select
 
-from llmconf.store import _classes, _extractions, _tables
+from llmconf.store import _classes, _extractions, _reviewed, _tables
 from llmconf.store._codec import pack
 from llmconf.store._field_table import score_columns
 from llmconf.store._records import LabelledDocument, PriorExtraction, Record
@@ -76,6 +76,11 @@ def update_record(connection: Connection, record: Record) -> None:
     row = score_columns(result) | {"document_id": result.document_id, "pipeline": record.pipeline.version}
     _classes.register(connection, result.doc_class, record.pipeline)
     number = _extractions.locate(connection, result.id).number
+    if (
+        connection.scalar(select(_extraction.document_id).where(_extraction.number == number))
+        != result.document_id
+    ):
+        _reviewed.move_to_newest(connection, number, result.doc_class)
     connection.execute(_tables.extractions.update().where(_extraction.number == number).values(row))
     update_contents = _tables.contents.update().where(_tables.contents.c.extraction == number)
     connection.execute(update_contents.values(result=pack(result.to_dict())))

@@ -147,6 +147,17 @@ outcomes = Table(
     Index("llmconf_outcomes_by_seq", "doc_class", "seq"),
 )
 
+reviewed = Table(
+    "llmconf_reviewed",
+    metadata,
+    _extraction_key(),
+    _required("doc_class", AnyText),
+    _required("seq", BigInteger),
+    _required("leaves", Integer),
+    Column("fingerprint", PackedJson),
+    Index("llmconf_reviewed_by_seq", "doc_class", "seq"),
+)
+
 truths = Table("llmconf_truths", metadata, _extraction_key(), _required("truth", PackedJson))
 
 calibrators = Table(

@@ -1,7 +1,7 @@
 """Choose between a newly fitted model and the one in use, on documents that neither was trained on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,7 @@ from llmconf.store._stored_calibrator import StoredCalibrator
 from llmconf.training._cross_validation import Evaluation, cross_validate
 from llmconf.training._examples import Example
 from llmconf.training._train import train, with_seen_flags
-
-FEWEST_DOCUMENTS = 10
-"""The labelled documents that it takes to fit a model, and the new ones that it takes to replace one."""
+from llmconf.training._window import FEWEST_DOCUMENTS
 
 
 class StartingPoint(NamedTuple):
@@ -55,7 +53,7 @@ def choose_first_model(
 ) -> Choice:
     """Choose between a new model and its starting point, for a pipeline that has no calibrator."""
     new, old = cross_validate(examples, history, start.model, start.model, adaptive)
-    contest = _contest(new.heldout, old.heldout, np.ones(len(examples), np.bool_))
+    contest = _contest(new.heldout, old.heldout, np.ones(len(new.heldout.document_key), np.bool_))
     if contest.new < contest.old:
         return _train_on_all(examples, history, start, new, f"{start.name} ({contest})")
     message = (
@@ -76,21 +74,24 @@ def choose_next_model(
     """Choose between a new model and the incumbent, on the labels that the incumbent has not seen."""
     new, old = cross_validate(examples, history, start.model, incumbent.model, adaptive, incumbent.threshold)
     training_scores = _training_scores(incumbent, incumbent_scores, old.heldout)
-    has_new_labels = ~np.isin(label_keys(new.heldout), label_keys(training_scores))
-    if has_new_labels.sum() < FEWEST_DOCUMENTS:
+    has_seen = _has_seen(incumbent, examples, new.heldout)
+    is_new = _is_new(new.heldout, training_scores, has_seen)
+    new_count = new.heldout.of_documents(is_new).group_count
+    if new_count < FEWEST_DOCUMENTS:
         reason = (
             f"it takes {FEWEST_DOCUMENTS} newly labelled documents to test a new model against it, "
-            f"and the store has {has_new_labels.sum()}"
+            f"and the store has {new_count}"
         )
     else:
-        contest = _contest(new.heldout, old.heldout, has_new_labels)
+        contest = _contest(new.heldout, old.heldout, is_new)
         if contest.new < contest.old:
             return _train_on_all(examples, history, start, new, f"calibrator {incumbent.version} ({contest})")
         reason = f"the new model was no better ({contest})"
 
     # The new labels are held out for the model that stays, so its threshold gains from them.
-    trained_on, not_trained_on = _rescore_incumbent(training_scores, new.heldout, old.heldout)
-    evaluation = Evaluation(trained_on + not_trained_on, incumbent.report.contributions)
+    trained_on, not_trained_on = _rescore_incumbent(training_scores, has_seen, new.heldout, old.heldout)
+    heldout = _with_groups_of(new.heldout, trained_on + not_trained_on)
+    evaluation = Evaluation(heldout, incumbent.report.contributions)
     message = f"Calibrator {incumbent.version} stays: {reason}."
     return Choice(None, evaluation, document_keys(trained_on), message)
 
@@ -110,7 +111,7 @@ def _contest(new: HeldOut, old: HeldOut, documents: Mask) -> _Contest:
     return _Contest(
         new=brier(new.confidence, new.correct, new.weight),
         old=brier(old.confidence, old.correct, old.weight),
-        documents=int(documents.sum()),
+        documents=new.group_count,
     )
 
 
@@ -128,14 +129,38 @@ def _training_scores(incumbent: StoredCalibrator, stored: HeldOut | None, fresh:
     return stored.of_documents(np.isin(document_keys(stored), incumbent.report.training_keys))
 
 
-def _rescore_incumbent(training_scores: HeldOut, new: HeldOut, old: HeldOut) -> tuple[HeldOut, HeldOut]:
+def _has_seen(incumbent: StoredCalibrator, examples: Sequence[Example], heldout: HeldOut) -> Mask:
+    """Say for each held-out document whether the incumbent was trained on it, or on a near copy of it."""
+    trained_on = set(incumbent.report.training_keys)
+    groups = [example.group for example in examples if not trained_on.isdisjoint(example.related_keys)]
+    return np.isin(heldout.document_group, groups)
+
+
+def _is_new(heldout: HeldOut, training_scores: HeldOut, has_seen: Mask) -> Mask:
+    """Select the documents with new labels. A near copy of one that the incumbent knows is nothing new."""
+    has_new_labels = ~np.isin(label_keys(heldout), label_keys(training_scores))
+    is_alone = np.bincount(heldout.document_group)[heldout.document_group] == 1
+    was_relabelled = is_alone & np.isin(document_keys(heldout), document_keys(training_scores))
+    is_new: Mask = has_new_labels & (was_relabelled | ~has_seen)
+    return is_new
+
+
+def _with_groups_of(fresh: HeldOut, joined: HeldOut) -> HeldOut:
+    """Group the same documents as today's fit does, since each fit numbers its groups anew."""
+    group_of = dict(zip(document_keys(fresh).tolist(), fresh.document_group.tolist(), strict=True))
+    groups = [group_of[key] for key in document_keys(joined).tolist()]
+    return replace(joined, document_group=np.array(groups, np.int64))
+
+
+def _rescore_incumbent(
+    training_scores: HeldOut, has_seen: Mask, new: HeldOut, old: HeldOut
+) -> tuple[HeldOut, HeldOut]:
     """Held-out scores for an incumbent that stays: of the documents it was trained on, and of the others.
 
     `new` has today's out-of-fold scores, and `old` the incumbent's own scores of the same documents.
     """
-    was_trained_on = np.isin(document_keys(new), document_keys(training_scores))
     has_new_labels = ~np.isin(label_keys(new), label_keys(training_scores))
     unchanged = training_scores.of_documents(np.isin(label_keys(training_scores), label_keys(new)))
-    # The incumbent has seen these documents, so its own scores of them would look too good.
-    relabelled = new.of_documents(was_trained_on & has_new_labels)
-    return unchanged + relabelled, old.of_documents(~was_trained_on)
+    # The incumbent has seen these documents or their copies, so its own scores of them would look too good.
+    relabelled = new.of_documents(has_seen & has_new_labels)
+    return unchanged + relabelled, old.of_documents(~has_seen)

@@ -15,8 +15,9 @@ from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import Calibrator, prior
 from llmconf.result import SIGNALS
 from llmconf.training._contributions import ScoredFold, signal_contributions
-from llmconf.training._examples import Example, SampleSubset
-from llmconf.training._train import ScoredDocument, reviews_of, score_subset, train
+from llmconf.training._evidence_sample import sample_entries
+from llmconf.training._examples import Example, Measurement, SampleSubset
+from llmconf.training._train import ScoredDocument, reviews_of, score_subset, split_by_group, train
 
 FOLDS = 5
 
@@ -56,6 +57,7 @@ class _Scores(NamedTuple):
     new: ScoredDocument
     incumbent: ScoredDocument
     prior: ScoredDocument
+    stands_for: Floats
 
 
 def cross_validate(
@@ -69,7 +71,7 @@ def cross_validate(
     """Evaluate a new fit and then the incumbent, on the same documents with the same history.
 
     Args:
-        examples: The labelled documents. Every `FOLDS`th one is in the same fold.
+        examples: The labelled documents. Near copies are in the same fold.
         history: The reviews of the class. Each fold's own are left out while it is scored.
         base: The calibrator that the new fit is shrunk toward.
         incumbent: The calibrator that stays if the new fit is no better.
@@ -78,24 +80,47 @@ def cross_validate(
     """
     incumbent_contender, prior_contender = _Contender.of(incumbent), _Contender.of(prior())
     by_position: dict[int, _Scores] = {}
-    fitted = []
-    for fold in range(FOLDS):
-        others = [example for position, example in enumerate(examples) if position % FOLDS != fold]
-        with history.without(reviews_of(examples[fold::FOLDS])):
+    new_folds, incumbent_folds = [], []
+    for positions in split_by_group(examples, FOLDS):
+        fold = [examples[position] for position in positions]
+        groups = {example.group for example in fold}
+        with history.without(reviews_of(fold)):
+            others = [example for example in examples if example.group not in groups]
             new = _Contender.of(train(others, history, base))
-            for position in range(fold, len(examples), FOLDS):
-                example = examples[position]
-                subset = _auto_subset(example, history, new, threshold) if adaptive else example.all_samples
-                by_position[position] = _score(
-                    example.columns, subset, history, new, incumbent_contender, prior_contender
-                )
-        fitted.append(new.calibrator)
-    scores = [by_position[position] for position in range(len(examples))]
-    under_prior = [score.prior for score in scores]
+            for position, example in zip(positions, fold, strict=True):
+                if measured := example.measurement or example.measure():
+                    subset = measured.all_samples
+                    if adaptive:
+                        subset = _auto_subset(example, measured, history, new, threshold)
+                    scores = _score(
+                        example.columns, subset, history, new, incumbent_contender, prior_contender
+                    )
+                    by_position[position] = scores if example.measurement else _shrunk(example, scores)
+        recent = [by_position[position] for position in positions if examples[position].measurement]
+        new_folds.append(ScoredFold(new.calibrator, [scores.new for scores in recent]))
+        incumbent_folds.append(ScoredFold(incumbent, [scores.incumbent for scores in recent]))
+    held_out = [examples[position] for position in sorted(by_position)]
+    all_scores = [by_position[position] for position in sorted(by_position)]
     return (
-        _evaluation(examples, [score.new for score in scores], under_prior, fitted),
-        _evaluation(examples, [score.incumbent for score in scores], under_prior, [incumbent] * FOLDS),
+        _evaluation(held_out, all_scores, [scores.new for scores in all_scores], new_folds),
+        _evaluation(held_out, all_scores, [scores.incumbent for scores in all_scores], incumbent_folds),
     )
+
+
+def _shrunk(example: Example, scores: _Scores) -> _Scores:
+    """Keep a weighted sample of an older document's entries, and of their features only the signals."""
+    new, incumbent = scores.new, scores.incumbent
+    strata = list(zip(new.fields, new.weight.tolist(), incumbent.correct.tolist(), strict=True))
+    sample = sample_entries(strata, new.correct, new.confidence, seed=example.key.document)
+
+    def shrunk(scored: ScoredDocument) -> ScoredDocument:
+        return scored._replace(matrix=_signals(example, scored)).sampled(sample)
+
+    return _Scores(shrunk(new), shrunk(incumbent), shrunk(scores.prior), sample.stands_for)
+
+
+def _signals(example: Example, scored: ScoredDocument) -> Floats:
+    return scored.matrix[:, [example.columns.index(name) for name in SIGNALS]]
 
 
 def _score(
@@ -111,51 +136,53 @@ def _score(
     def matrix_for(contender: _Contender) -> Floats:
         return subset.table.with_context_words(matrix, contender.words)
 
+    under_new = score_subset(new.calibrator, columns, subset, matrix)
     return _Scores(
-        new=score_subset(new.calibrator, columns, subset, matrix),
+        new=under_new,
         # An incumbent with the prior's weights is published as a fit if it wins, so it chooses as one.
         incumbent=score_subset(incumbent.calibrator, columns, subset, matrix_for(incumbent)),
         prior=score_subset(built_in.calibrator, columns, subset, matrix_for(built_in), by_votes=True),
+        stands_for=np.ones(len(under_new.correct)),
     )
 
 
 def _auto_subset(
-    example: Example, history: History, contender: _Contender, threshold: Threshold | None
+    example: Example, measured: Measurement, history: History, new: _Contender, threshold: Threshold | None
 ) -> SampleSubset:
     """Find the samples at which "auto" would have stopped."""
-    for subset in example.first_samples:
-        matrix = subset.table.matrix(history, contender.words)
-        probabilities = subset.table.probabilities(contender.calibrator, example.columns, matrix)
-        if not fit_wants_another(subset.table, probabilities, contender.calibrator, threshold):
-            return subset if _labels_carry_over(example, subset) else example.all_samples
-    return example.all_samples
+    whole = measured.all_samples
+    for subset in measured.first_samples:
+        matrix = subset.table.matrix(history, new.words)
+        probabilities = subset.table.probabilities(new.calibrator, example.columns, matrix)
+        if not fit_wants_another(subset.table, probabilities, new.calibrator, threshold):
+            return subset if _labels_carry_over(example, whole, subset) else whole
+    return whole
 
 
-def _labels_carry_over(example: Example, subset: SampleSubset) -> bool:
+def _labels_carry_over(example: Example, whole: SampleSubset, subset: SampleSubset) -> bool:
     """The labels of a list's rows cannot always be followed into the rows that fewer samples give."""
     if subset.weight.all():
         return True
     if example.document_weight:
         return False
-    labelled_share = (example.all_samples.weight > 0).mean()
+    labelled_share = (whole.weight > 0).mean()
     return bool((subset.weight > 0).mean() >= _MIN_LABELS_KEPT * labelled_share)
 
 
 def _evaluation(
-    examples: Sequence[Example],
-    scored: list[ScoredDocument],
-    under_prior: list[ScoredDocument],
-    by_fold: list[Calibrator],
+    examples: Sequence[Example], scores: list[_Scores], scored: list[ScoredDocument], folds: list[ScoredFold]
 ) -> Evaluation:
-    folds = [ScoredFold(calibrator, scored[fold::FOLDS]) for fold, calibrator in enumerate(by_fold)]
-    contributions = partial(signal_contributions, examples[0].columns, folds)
-    return Evaluation(_heldout(examples, scored, under_prior), contributions)
+    with_documents = [fold for fold in folds if fold.documents]
+    contributions = partial(signal_contributions, examples[0].columns, with_documents)
+    return Evaluation(_heldout(examples, scores, scored), contributions)
 
 
-def _heldout(
-    examples: Sequence[Example], scored: list[ScoredDocument], under_prior: list[ScoredDocument]
-) -> HeldOut:
-    signal_columns = [examples[0].columns.index(name) for name in SIGNALS]
+def _heldout(examples: Sequence[Example], scores: list[_Scores], scored: list[ScoredDocument]) -> HeldOut:
+    under_prior = [of_document.prior for of_document in scores]
+    signals = [
+        _signals(example, document) if example.measurement else document.matrix
+        for example, document in zip(examples, scored, strict=True)
+    ]
     document_weight = np.array([example.document_weight for example in examples])
     all_correct = [document.correct.all() for document in scored]
     return HeldOut(
@@ -165,10 +192,12 @@ def _heldout(
         weight=np.concatenate([document.weight for document in scored]),
         document=np.repeat(np.arange(len(scored)), [len(document.fields) for document in scored]),
         field=np.concatenate([np.array(document.fields, str) for document in scored]),
-        signals=np.concatenate([document.matrix[:, signal_columns] for document in scored]),
+        signals=np.concatenate(signals),
         document_confidence=np.array([document.document_confidence for document in scored]),
         document_correct=np.where(document_weight > 0, all_correct, np.nan),
         document_weight=document_weight,
         document_key=np.array([example.key for example in examples], np.int64),
         before_correct=np.concatenate([document.correct for document in under_prior]),
+        document_group=np.array([example.group for example in examples], np.int64),
+        stands_for=np.concatenate([of_document.stands_for for of_document in scores]),
     )

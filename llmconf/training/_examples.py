@@ -1,21 +1,19 @@
 """Labelled extractions, with their features measured again from the stored samples."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from llmconf._labels.comparison import compare_with_truth
-from llmconf._pipeline import checksum
 from llmconf._sample import Sample
 from llmconf._schema import Node
 from llmconf._schema.custom_equality import equal
-from llmconf._scoring.job import Job, stored_job
-from llmconf._scoring.recent_reviews import WINDOW, RecentReviews
+from llmconf._scoring.job import Job
 from llmconf._signals.context import MAX_MENTIONS, SignalContext, is_backed_by_text
 from llmconf._signals.context_words import DocumentWords, Words, words_leading_to
-from llmconf._signals.feature_table import FeatureTable, column_names
+from llmconf._signals.feature_table import FeatureTable
 from llmconf._signals.features import measure
 from llmconf._signals.history import Review
 from llmconf._voting.parsing import ParsedSample, parse_samples
@@ -26,9 +24,6 @@ from llmconf.store._records import Labelled
 
 _SUBSET_SIZES = (1, 2, 3)
 """A calibrator also learns from the first few samples alone, so that it is calibrated at every count."""
-
-_FIELDS_WITH_SUBSETS = 6000
-"""After this many labelled fields, those smaller subsets add nothing but time."""
 
 
 class FieldLabel(NamedTuple):
@@ -60,46 +55,55 @@ class ExampleKey(NamedTuple):
     labels: int
 
 
+class Measurement(NamedTuple):
+    """The features of one labelled document."""
+
+    all_samples: SampleSubset
+    first_samples: list[SampleSubset]
+    """The subsets of one, two and three samples, as far as they are smaller than the whole."""
+    words: DocumentWords
+
+
 @dataclass(frozen=True)
 class Example:
     """One labelled document."""
 
     key: ExampleKey
     columns: tuple[str, ...]
-    all_samples: SampleSubset
-    first_samples: list[SampleSubset]
-    """The subsets of one, two and three samples, as far as they are smaller than the whole."""
+    group: int
+    """Near copies share a number. The numbers count from 0, newest first."""
     reviews: list[Review]
-    """Its own part of the history."""
-    words: DocumentWords
+    """The part of the history that comes from it and from its near copies."""
+    related_keys: frozenset[int]
+    """The document keys of it and of its near copies, in any pipeline."""
     document_weight: float
     """It is 0 unless every path has a label."""
+    measurement: Measurement | None
+    """None for an older document, which is not trained on and is measured only when it is held out."""
+    measure: Callable[[], Measurement | None]
+    """Reads the document from the store. Gives None if it is gone, or has no sample that can vote."""
+
+    @property
+    def all_samples(self) -> SampleSubset:
+        return self.subsets[0]
 
     @property
     def subsets(self) -> list[SampleSubset]:
-        return [self.all_samples, *self.first_samples]
+        assert self.measurement is not None, "an older document is not trained on"
+        return [self.measurement.all_samples, *self.measurement.first_samples]
+
+    @property
+    def words(self) -> DocumentWords:
+        assert self.measurement is not None, "an older document is not trained on"
+        return self.measurement.words
 
 
-def examples_of(labelled: Iterable[Labelled], reviews: RecentReviews) -> list[Example]:
-    """Take the newest extraction of each document, up to `WINDOW` labelled fields."""
-    examples: list[Example] = []
-    seen_names: set[str] = set()
-    field_count = 0
-    for extraction in labelled:
-        job, labels = stored_job(extraction.record), _stored_labels(extraction)
-        if not labels or not seen_names.isdisjoint(job.identifiers):
-            continue
-        seen_names.update(job.identifiers)
-        with_subsets = field_count < _FIELDS_WITH_SUBSETS or extraction.record.pipeline.adaptive
-        if example := _example(job, extraction, labels, reviews.of(job), with_subsets):
-            examples.append(example)
-        field_count += len(labels)
-        if field_count >= WINDOW:
-            break
-    return examples
+def count_groups(examples: Iterable[Example]) -> int:
+    """Count documents, with near copies as one."""
+    return len({example.group for example in examples})
 
 
-def _stored_labels(extraction: Labelled) -> Labels:
+def stored_labels(extraction: Labelled) -> Labels:
     """Keep the outcomes that a fit may use. Feedback has no weight."""
     fields = extraction.record.result.fields
     return {
@@ -109,9 +113,10 @@ def _stored_labels(extraction: Labelled) -> Labels:
     }
 
 
-def _example(
-    job: Job, extraction: Labelled, labels: Labels, reviews: list[Review], with_subsets: bool
-) -> Example | None:
+def measure_labelled(
+    job: Job, extraction: Labelled, labels: Labels, with_subsets: bool
+) -> Measurement | None:
+    """Measure a stored extraction again. Returns None if none of its samples can vote."""
     record = extraction.record
     parsed, samples, _ = parse_samples(job.schema, record.samples, from_store=True)
     if not parsed:
@@ -119,16 +124,8 @@ def _example(
     tally = tally_votes(job.schema.root, parsed, job.user_code.same, record.scoring.fallback_sample)
     all_samples = _subset(job, tally, len(samples), labels)
     first_samples = list(_first_samples(job, extraction, labels, parsed, samples)) if with_subsets else []
-    is_complete = len(labels) == len(record.result.fields)
-    return Example(
-        key=ExampleKey(checksum(job.identifiers[-1]), checksum([job.identifiers, labels])),
-        columns=column_names(job.user_code.signal_names),
-        all_samples=all_samples,
-        first_samples=first_samples,
-        reviews=reviews,
-        words=_document_words(job, tally, labels, all_samples.table.document_words),
-        document_weight=max(label.weight for label in labels.values()) if is_complete else 0.0,
-    )
+    words = _document_words(job, tally, labels, all_samples.table.document_words)
+    return Measurement(all_samples, first_samples, words)
 
 
 def _subset(job: Job, tally: Tally, samples_drawn: int, labels: Labels) -> SampleSubset:

@@ -3,11 +3,10 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from llmconf._pipeline import FEATURES_VERSION, PipelineKey
-from llmconf._scoring.recent_reviews import WINDOW, RecentReviews
+from llmconf._scoring.recent_reviews import RecentReviews
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import prior
@@ -16,7 +15,6 @@ from llmconf.store import Record
 from llmconf.store._database import Database
 from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
 from llmconf.training._choice import (
-    FEWEST_DOCUMENTS,
     Choice,
     StartingPoint,
     choose_first_model,
@@ -24,8 +22,9 @@ from llmconf.training._choice import (
     document_keys,
     label_keys,
 )
-from llmconf.training._examples import Example, examples_of
+from llmconf.training._examples import Example, count_groups
 from llmconf.training._policies import active_calibrator, apply_policy, threshold_for
+from llmconf.training._window import FEWEST_DOCUMENTS, examples_of
 
 _DECIMALS = 6
 """The precision of the metrics in a report."""
@@ -107,8 +106,9 @@ def load_examples(database: Database, doc_class: str, pipeline: PipelineKey) -> 
     if newest is None:
         return None
     reviews = RecentReviews(newest.record.schema)
-    reviews.add(database.leaf_outcomes(doc_class, 0, WINDOW))
-    examples = examples_of(database.labelled(doc_class, pipeline.version), reviews)
+    with database.review_reader(doc_class) as reader:
+        reviews.catch_up(reader)
+    examples = examples_of(database, database.labelled(doc_class, pipeline.version), reviews)
     return TrainingSet(examples, reviews, newest.record)
 
 
@@ -125,10 +125,12 @@ def _fit_pipeline(database: Database, doc_class: str, pipeline: PipelineKey) -> 
     if training is None:
         return unchanged("There are no outcomes to learn from yet. Record some, then fit again.")
     examples, history = training.examples, training.reviews.history
-    if len(examples) < FEWEST_DOCUMENTS:
+    group_count = count_groups(examples)
+    if group_count < FEWEST_DOCUMENTS:
         message = (
             f"Too few labels to fit: {len(examples)} labelled document(s), and a fit needs "
-            f"{FEWEST_DOCUMENTS}. Feedback on accepted fields does not count. Nothing was changed."
+            f"{FEWEST_DOCUMENTS}.{_about_copies(len(examples), group_count)} "
+            "Feedback on accepted fields does not count. Nothing was changed."
         )
         return unchanged(message, len(examples))
 
@@ -139,7 +141,7 @@ def _fit_pipeline(database: Database, doc_class: str, pipeline: PipelineKey) -> 
         scores = database.load_heldout(incumbent.version)
         if scores is not None and _has_same_labels(scores, examples):
             message = f"No labels have changed since calibrator {incumbent.version} was checked, so it stays."
-            return unchanged(message, len(examples), len(scores.correct))
+            return unchanged(message, len(examples), scores.field_count)
         choice = choose_next_model(examples, history, start, pipeline.adaptive, incumbent, scores)
 
     stored = _save(database, doc_class, pipeline, choice, incumbent)
@@ -164,7 +166,7 @@ def _has_same_labels(scores: HeldOut, examples: list[Example]) -> bool:
 
 
 def _starting_point(database: Database, training: TrainingSet) -> StartingPoint:
-    """Start from the calibrator that the pipeline borrowed, unless that has seen any of these documents."""
+    """Start from the calibrator that the pipeline borrowed, unless it saw these documents or copies."""
     built_in = StartingPoint(prior(), "the built-in prior")
     calibration = training.newest.result.calibration
     if calibration.status != "borrowed" or calibration.version is None:
@@ -173,7 +175,8 @@ def _starting_point(database: Database, training: TrainingSet) -> StartingPoint:
     its_scores = database.load_heldout(borrowed.version)
     if its_scores is None or borrowed.pipeline.features != FEATURES_VERSION:
         return built_in
-    if np.isin([example.key.document for example in training.examples], document_keys(its_scores)).any():
+    its_keys = set(document_keys(its_scores).tolist())
+    if any(example.related_keys & its_keys for example in training.examples):
         return built_in
     return StartingPoint(borrowed.model, f"the borrowed calibrator {borrowed.version}")
 
@@ -206,6 +209,7 @@ def _save(
 
 def _summarize(choice: Choice) -> FitSummary:
     heldout, message = choice.evaluation.heldout, choice.message
+    message += _about_copies(len(heldout.document_weight), heldout.group_count)
     if heldout.correct.all():
         message += " Every labelled field is right, so the ranking is unchecked until the first error."
     elif not heldout.correct.any():
@@ -213,12 +217,19 @@ def _summarize(choice: Choice) -> FitSummary:
     return FitSummary(
         message=message,
         documents=len(heldout.document_weight),
-        fields=len(heldout.correct),
+        fields=heldout.field_count,
         before=_rounded_metrics(heldout.before, heldout.before_correct, heldout.weight),
         after=_rounded_metrics(heldout.confidence, heldout.correct, heldout.weight),
         contributions=choice.evaluation.contributions,
         training_keys=choice.training_keys.tolist(),
     )
+
+
+def _about_copies(document_count: int, group_count: int) -> str:
+    """Return a sentence to add to a message, or nothing if there are no near copies."""
+    if group_count == document_count:
+        return ""
+    return f" Some are near copies of others, so the {document_count:,} documents count as {group_count:,}."
 
 
 def _rounded_metrics(confidence: Floats, correct: Floats, weight: Floats) -> Metrics:

@@ -9,13 +9,14 @@ import numpy as np
 
 from llmconf._scoring.choice import winning_rows
 from llmconf._signals import features
-from llmconf._signals.context_words import ContextWords
+from llmconf._signals.context_words import ContextWords, DocumentWords
 from llmconf._signals.history import History, Review
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration._model.fitting import effective_weights, fit_document, fit_model
 from llmconf.calibration._model.out_of_distribution import seen_flags
 from llmconf.calibration._model.training_rows import TrainingRows
+from llmconf.training._evidence_sample import EntrySample
 from llmconf.training._examples import Example, SampleSubset
 
 _PARTS = 10
@@ -39,10 +40,24 @@ class ScoredDocument(NamedTuple):
     matrix: Floats
     document_confidence: float
 
+    def sampled(self, sample: EntrySample) -> "ScoredDocument":
+        """Keep some of the paths. The document's confidence remains that of all of them."""
+        rows = sample.rows
+        return ScoredDocument(
+            confidence=self.confidence[rows],
+            correct=self.correct[rows],
+            weight=self.weight[rows] * sample.stands_for,
+            kinds=[self.kinds[row] for row in rows],
+            fields=[self.fields[row] for row in rows],
+            matrix=self.matrix[rows],
+            document_confidence=self.document_confidence,
+        )
+
 
 def train(examples: Sequence[Example], history: History, base: Calibrator) -> Calibrator:
-    """Fit a calibrator whose weights are shrunk toward those of `base`."""
-    words = ContextWords.learn([example.words for example in examples])
+    """Fit a calibrator whose weights are shrunk toward those of `base`. Older examples are left out."""
+    examples = [example for example in examples if example.measurement]
+    words = ContextWords.learn(_words_by_group(examples))
     matrices = training_matrices(examples, history, words)
     calibrator = replace(fit_model(training_rows(examples, matrices), base), context_words=words.to_json())
     return replace(calibrator, document=_document_weights(calibrator, examples, matrices, base))
@@ -56,14 +71,35 @@ def training_matrices(
     Leaving out one document at a time would give its label away: a count is lower just where it was right.
     """
     matrices: list[list[Floats]] = [[] for _ in examples]
-    for first in range(_PARTS):
-        part = examples[first::_PARTS]
-        other_words = words.without([example.words for example in part])
+    for positions in split_by_group(examples, _PARTS):
+        part = [examples[position] for position in positions]
+        other_words = words.without(_words_by_group(part))
         with history.without(reviews_of(part)):
-            for position in range(first, len(examples), _PARTS):
+            for position in positions:
                 subsets = examples[position].subsets
                 matrices[position] = [subset.table.matrix(history, other_words) for subset in subsets]
     return matrices
+
+
+def split_by_group(examples: Sequence[Example], count: int) -> list[list[int]]:
+    """Deal the examples' positions into this many parts, with near copies in the same part."""
+    parts: list[list[int]] = [[] for _ in range(count)]
+    for position, number in enumerate(_group_numbers(examples)):
+        parts[number % count].append(position)
+    return parts
+
+
+def _group_numbers(examples: Sequence[Example]) -> list[int]:
+    """Number the groups that these examples are in, without gaps."""
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(example.group, len(numbers)) for example in examples]
+
+
+def _words_by_group(examples: Sequence[Example]) -> list[DocumentWords]:
+    by_group: dict[int, list[DocumentWords]] = {}
+    for example in examples:
+        by_group.setdefault(example.group, []).append(example.words)
+    return [DocumentWords.merge(copies) for copies in by_group.values()]
 
 
 def reviews_of(examples: Sequence[Example]) -> list[Review]:
@@ -75,7 +111,7 @@ def training_rows(examples: Sequence[Example], matrices: Sequence[list[Floats]])
     subsets: list[SampleSubset] = []
     shares: list[float] = []
     documents: list[int] = []
-    for number, example in enumerate(examples):
+    for number, example in zip(_group_numbers(examples), examples, strict=True):
         for subset in example.subsets:
             subsets.append(subset)
             shares.append(1.0 if subset is example.all_samples else _SMALLER_SUBSET_WEIGHT)
@@ -119,6 +155,8 @@ def with_seen_flags(calibrator: Calibrator, examples: Sequence[Example]) -> Cali
     matrices = []
     fields: list[str] = []
     for example in examples:
+        if example.measurement is None:
+            continue
         table, is_right = example.all_samples.table, example.all_samples.correct > 0
         matrices.append(table.measured[is_right])
         fields += compress(table.fields, is_right)

@@ -22,6 +22,9 @@ LEAF = -1
 _NULL = -3.0
 """This is below every feature's range, so that one split sets the nulls apart."""
 
+_ROUNDING_MARGIN = 1e-9
+"""Thresholds are rounded, so many equal a feature's value. Its last bit must not then choose the branch."""
+
 _SMOOTHING = 0.005
 """This keeps the logit finite where every tree predicts 0 or 1."""
 
@@ -85,7 +88,7 @@ class Forest:
         value = np.array(self.value, float)
         return _Nodes(
             feature=np.maximum(feature, 0),
-            threshold=np.where(feature < 0, -np.inf, value),
+            threshold=np.where(feature < 0, -np.inf, value + _ROUNDING_MARGIN),
             right_child=np.arange(len(value)) + np.array(self.right, np.intp),
             value=value,
         )

@@ -1,0 +1,1 @@
+"""Find near copies: documents that are one piece of evidence, though their texts differ."""
