@@ -15,13 +15,9 @@ def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_vote
     and a value that no sample gave never displaces another.
     """
 
-    def rank(rows: list[int]) -> tuple[float, ...]:
+    def rank(rows: list[int]) -> tuple[int, float]:
         probability = sum([probabilities[row] for row in rows])
-        if not by_votes:
-            return (probability,)
-        votes = [table.votes[row] for row in rows]
-        majorities = sum([2 * count > table.sample_count for count in votes])
-        return majorities, sum(votes), probability
+        return sum([table.votes[row] for row in rows]) if by_votes else 0, probability
 
     winners: list[int] = []
     disputed: DisputedPaths = {}

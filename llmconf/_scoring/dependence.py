@@ -6,13 +6,13 @@ share a sample, so independent slips are still outvoted one by one.
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import combinations
 
 from llmconf._signals.feature_table import FeatureTable
 from llmconf._voting.votes import SampleBits
 
-RankRows = Callable[[list[int]], tuple[float, ...]]
+RankRows = Callable[[list[int]], tuple[int, float]]
 """Says how good it would be to return these rows of the feature table together."""
 
 DisputedPaths = dict[int, list[int]]
@@ -23,11 +23,57 @@ _REPEATED_VALUES = 2
 
 
 def keep_together(table: FeatureTable, disputed: DisputedPaths, winners: list[int], rank: RankRows) -> None:
-    """Change `winners` until any two that may depend on each other were given together by some sample."""
+    """Change `winners` so that values which may depend on each other were given together by some sample.
+
+    A winner with a majority is never changed. The others move to a sample that agrees with those winners,
+    or to the one that comes nearest if every sample has a slip somewhere.
+    """
     if not any(_conflicts(table, winners, list(disputed))):
         return
     related = list(_related_paths(table, disputed))
-    joined = {path: frozenset({path}) for path in disputed}
+    movable = {path: rows for path, rows in disputed.items() if not _has_majority(table, winners[path], rows)}
+    costs = _costs_of_conflicts(table, related, movable, winners)
+
+    def take_from_one_sample(paths: Iterable[int]) -> None:
+        by_sample = _rows_by_sample(table, [row for path in sorted(paths) for row in movable[path]])
+        # A sample that has no vote at some of the paths comes last.
+        best = max(by_sample, key=lambda rows: (len(rows), -sum(costs[row] for row in rows), rank(rows)))
+        for row in best:
+            winners[table.path_numbers[row]] = row
+
+    for path in movable:
+        if costs[winners[path]]:
+            take_from_one_sample([path])
+    related_movable = [[path for path in paths if path in movable] for paths in related]
+    for group in _groups_in_conflict(table, related_movable, winners):
+        take_from_one_sample(group)
+
+
+def _has_majority(table: FeatureTable, winner: int, rows: list[int]) -> bool:
+    return 2 * table.votes[winner] > sum(table.votes[row] for row in rows)
+
+
+def _costs_of_conflicts(
+    table: FeatureTable, related: list[list[int]], movable: DisputedPaths, winners: list[int]
+) -> Counter[int]:
+    """Weigh, for each movable candidate, the majority values that no sample gave with it.
+
+    The more votes two values have, the less likely it is mere chance that they share no sample.
+    """
+    costs: Counter[int] = Counter()
+    for paths in related:
+        majorities = {table.voters[winners[path]] for path in paths if path not in movable}
+        for row in (row for path in paths for row in movable.get(path, ())):
+            apart = [voters for voters in majorities if not voters & table.voters[row]]
+            costs[row] += table.votes[row] * sum(voters.bit_count() for voters in apart)
+    return costs
+
+
+def _groups_in_conflict(
+    table: FeatureTable, related: list[list[int]], winners: list[int]
+) -> Iterator[frozenset[int]]:
+    """Yield ever larger groups of paths, for as long as the caller's changes to `winners` leave conflicts."""
+    joined = {path: frozenset({path}) for paths in related for path in paths}
     changed = True
     while changed:
         changed = False
@@ -37,9 +83,8 @@ def keep_together(table: FeatureTable, disputed: DisputedPaths, winners: list[in
             if to_join := next((found for found in groups if len(found) > 1), None):
                 group = frozenset[int]().union(*to_join)
                 joined.update(dict.fromkeys(group, group))
-                for row in _best_sample(table, [disputed[path] for path in sorted(group)], rank):
-                    winners[table.path_numbers[row]] = row
                 changed = True
+                yield group
 
 
 def _conflicts(table: FeatureTable, winners: list[int], paths: list[int]) -> Iterator[list[int]]:
@@ -77,10 +122,6 @@ def _split(table: FeatureTable, rows: list[int]) -> frozenset[SampleBits]:
     return frozenset(table.voters[row] for row in rows if table.voters[row])
 
 
-def _best_sample(table: FeatureTable, rows_by_path: list[list[int]], rank: RankRows) -> list[int]:
-    """Return the best sample's candidates. One that has no vote at some of the paths comes last."""
-    rows = [row for of_path in rows_by_path for row in of_path]
-    by_sample = [
-        [row for row in rows if table.voters[row] >> sample & 1] for sample in range(table.sample_count)
-    ]
-    return max(by_sample, key=lambda given: (len(given), rank(given)))
+def _rows_by_sample(table: FeatureTable, rows: list[int]) -> list[list[int]]:
+    """Return, for each sample, those of the rows that it voted for."""
+    return [[row for row in rows if table.voters[row] >> sample & 1] for sample in range(table.sample_count)]

@@ -31,6 +31,10 @@ def choose(kind, replies, probability_of, by_votes=False):
     return tally.assemble({candidates[row].field: candidates[row] for row in winners}.__getitem__)
 
 
+def given_together(names, chosen, given):
+    return all(given[name] == chosen[name] for name in names)
+
+
 def favouring(*values):
     return lambda path, value: 0.7 if value in values else 0.2
 
@@ -52,8 +56,12 @@ def test_any_two_values_of_an_object_or_row_were_given_together(seed, by_votes):
         ),
     ]:
         chosen = unwrap(choose(kind, list(map(wrap, objects)), lambda *_: draw.random(), by_votes))
-        for pair in itertools.combinations(names, 2):
-            assert any(all(given[name] == chosen[name] for name in pair) for given in objects)
+        votes = {name: sum(given[name] == chosen[name] for given in objects) for name in names}
+        majorities = [name for name in names if 2 * votes[name] > len(objects)]
+        some_sample_has_no_slip = any(given_together(majorities, chosen, given) for given in objects)
+        checked = names if some_sample_has_no_slip else [name for name in names if name not in majorities]
+        for pair in itertools.combinations(checked, 2):
+            assert any(given_together(pair, chosen, given) for given in objects)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -65,6 +73,24 @@ def test_independent_slips_are_outvoted_even_if_no_sample_is_right(seed):
         for wrong in {number % 5, draw.randrange(5)}:
             replies[wrong][name] = draw.choice([200, 300])
     assert llmconf.score(schema(**dict.fromkeys(truth, NUMBER)), "", list(map(sample, replies))).data == truth
+
+
+@pytest.mark.parametrize("by_votes", [True, False])
+def test_a_text_that_every_sample_words_differently_brings_no_slip_with_it(by_votes):
+    truth = {"a": 1, "b": 2, "c": 3}
+    replies = [truth | {name: 9, "summary": f"about {name}"} for name in truth]
+    kind = schema(summary=TEXT, **dict.fromkeys(truth, NUMBER))
+    assert choose(kind, replies, favouring(1, 2, 3), by_votes).items() >= truth.items()
+
+
+def test_a_pair_stays_together_while_other_slips_are_outvoted():
+    truth = {"a": 1, "b": 2, "c": 3}
+    euros = [
+        {"amount": 95 + number, "currency": "EUR"} | truth | {name: 9} for number, name in enumerate(truth)
+    ]
+    kind = schema(**PRICE["properties"], **dict.fromkeys(truth, NUMBER))
+    chosen = choose(kind, [PRICES[0] | truth] * 2 + euros, favouring(80, 95), by_votes=True)
+    assert chosen == PRICES[1] | truth
 
 
 @pytest.mark.parametrize("counts", [(1, 1), (2, 2), (3, 2), (4, 1)])
