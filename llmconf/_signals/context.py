@@ -10,8 +10,9 @@ from llmconf._schema import Node
 from llmconf._signals.grounding.search import TextMatch, find
 from llmconf._signals.user_code import UserCode
 from llmconf._text.index import Span, TextIndex
+from llmconf._text.wrapped_cells import WrappedCells
 from llmconf._voting.tally import Tally
-from llmconf._voting.votes import Candidate, RowVotes
+from llmconf._voting.votes import Candidate, FieldVotes, RowVotes
 
 NAN = math.nan
 """The value of a feature that could not be measured."""
@@ -38,6 +39,7 @@ class DocumentIndex:
     def __init__(self, document: Document | None) -> None:
         self.document = document
         self.text_index = TextIndex(document.text) if document and document.text.strip() else None
+        self._wrapped_cells = WrappedCells(self.text_index) if self.text_index else None
         self._matches: dict[tuple[str, Hashable], TextMatch | None] = {}
 
     def find(self, node: Node, value: Any, key: Hashable) -> TextMatch | None:
@@ -46,8 +48,17 @@ class DocumentIndex:
             return None
         search = (node.field, value if isinstance(value, str) else key)
         if search not in self._matches:
-            self._matches[search] = find(self.text_index, node, value, key)
+            self._matches[search] = self._find_as_shown(self.text_index, node, value, key)
         return self._matches[search]
+
+    def _find_as_shown(self, index: TextIndex, node: Node, value: Any, key: Hashable) -> TextMatch | None:
+        """Find a text also where it wraps in its column."""
+        if not (isinstance(value, str) and isinstance(key, str)):
+            return find(index, node, value, key)
+        match = find(index, node, value, key)
+        if match and match.score < 1 and self._wrapped_cells and (spans := self._wrapped_cells.find(value)):
+            return TextMatch(1.0, spans)
+        return match
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +77,10 @@ class SignalContext:
     """The one place in the text that stands for the value."""
     row_anchors: dict[RowVotes, Span]
     """The place in the text of each row that was found."""
+    in_another_row: set[Candidate]
+    """The numbers that are printed in another row of their list, and not in their own."""
+    printed_again: dict[FieldVotes, list[Span]]
+    """For a list, the lines that repeat one of its rows and that no returned row stands for."""
 
 
 def is_backed_by_text(match: TextMatch) -> bool:

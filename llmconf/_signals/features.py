@@ -10,6 +10,9 @@ from llmconf._schema import Kind, Schema
 from llmconf._signals import agreement, arithmetic, layout, ocr, rules, self_report, tokens, value_shape
 from llmconf._signals.context import NAN, DocumentIndex, SignalContext
 from llmconf._signals.grounding import citation, presence
+from llmconf._signals.grounding.misplaced import numbers_in_another_row
+from llmconf._signals.grounding.printed_rows import PrintedRows
+from llmconf._signals.grounding.repeated_rows import rows_printed_again
 from llmconf._signals.grounding.spans import locate
 from llmconf._signals.user_code import UserCode
 from llmconf._voting.tally import Tally
@@ -30,6 +33,10 @@ SIGNAL_MODULES = {
 """Each module has `Features`, and `measure(context)`, which returns one of those for every candidate."""
 
 NAMES: tuple[str, ...] = tuple(name for module in SIGNAL_MODULES.values() for name in module.Features._fields)
+
+_ROWS_LEFT_OUT = NAMES.index("rows_left_out")
+_MOST_ROWS_LEFT_OUT = 2.0
+"""The highest value that the samples can give that feature."""
 
 _SHARED_KINDS = {
     Kind.INTEGER: Kind.NUMBER,
@@ -57,7 +64,11 @@ def measure(
         by_signal.append([_user_features(user_code, candidate) for candidate in context.candidates])
     by_candidate = zip(*by_signal, strict=True)
     numbers = chain.from_iterable(chain.from_iterable(by_candidate))
-    return Measured(context, np.fromiter(numbers, np.float64).reshape(len(context.candidates), -1))
+    values = np.fromiter(numbers, np.float64).reshape(len(context.candidates), -1)
+    for field in context.printed_again:
+        # The text itself shows a row that is left out, which is as telling as any number of samples.
+        values[field.candidates[0].index, _ROWS_LEFT_OUT] = _MOST_ROWS_LEFT_OUT
+    return Measured(context, values)
 
 
 def _context(index: DocumentIndex, tally: Tally, samples_drawn: int, user_code: UserCode) -> SignalContext:
@@ -67,6 +78,9 @@ def _context(index: DocumentIndex, tally: Tally, samples_drawn: int, user_code: 
         candidate.index = row
         matches.append(index.find(candidate.field.node, candidate.value, candidate.key))
     spans, row_anchors = locate(index.text_index, tally, matches)
+    rows = None
+    if index.text_index and row_anchors:
+        rows = PrintedRows(index.text_index, tally, matches, spans, row_anchors)
     return SignalContext(
         document=index.document,
         text_index=index.text_index,
@@ -77,6 +91,8 @@ def _context(index: DocumentIndex, tally: Tally, samples_drawn: int, user_code: 
         matches=matches,
         spans=spans,
         row_anchors=row_anchors,
+        in_another_row=numbers_in_another_row(rows) if rows else set(),
+        printed_again=rows_printed_again(rows) if rows else {},
     )
 
 

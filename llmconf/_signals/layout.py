@@ -46,7 +46,10 @@ def measure(context: SignalContext) -> list[Features]:
         if spans[field.candidates[0].index] == span:
             other_paths -= 1
         anchor = context.row_anchors.get(field.row) if field.row else None
-        features.append(_features(index, span, anchor, other_paths > 0))
+        measured = _features(index, span, anchor, other_paths > 0)
+        if candidate in context.in_another_row:
+            measured = measured._replace(row_distance=math.log1p(_MAX_ROW_DISTANCE))
+        features.append(measured)
     return features
 
 

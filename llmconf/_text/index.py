@@ -1,7 +1,7 @@
-"""A document's text, indexed for searching. Every offset that leaves here is into the original text."""
+"""A document's text, indexed for searching."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from datetime import time
 from functools import cached_property
@@ -9,18 +9,19 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz import fuzz
+from rapidfuzz import fuzz, process
 
 from llmconf._text.amounts import Amounts
 from llmconf._text.dates import DateMention, Day, find_dates
-from llmconf._text.normalize import alnum_lower, ascii_digits
+from llmconf._text.markup.edits import CELL_BREAK
+from llmconf._text.normalize import alnum_lower, ascii_digits, non_ascii, ocr_shape
 from llmconf._text.occurrences import Occurrences, code_points
 from llmconf._text.times import find_times
+from llmconf._text.word_edges import word_around
 
 Span = tuple[int, int]
 
 _IS_ASCII_ALNUM = bytes(code < 128 and chr(code).isalnum() for code in range(256))
-
 _SHORT_TEXT = 3000
 """Up to this length, a near match is sought everywhere. Past it, only around pieces that match exactly."""
 _NEEDLE_HEAD = 64
@@ -31,8 +32,8 @@ _WINDOW_MARGIN = 8
 """Room for the characters that OCR added to a passage."""
 _MAX_EDGE_SHIFT = 12
 """About one long word."""
-_COST_OF_SHIFT = 1e-3
-"""It is small enough to only break ties, in favour of the aligner's own edge."""
+_STEPS = sorted(range(-_MAX_EDGE_SHIFT, _MAX_EDGE_SHIFT + 1), key=abs)
+"""The shortest come first, so that a tie goes to the aligner's own edge."""
 
 
 class NearMatch(NamedTuple):
@@ -85,17 +86,29 @@ class TextIndex:
     def line_of(self, offset: int) -> int:
         return bisect_right(self.line_starts, offset) - 1
 
+    def line_span(self, line: int) -> Span:
+        """Return the span of a line, without its line end. A table's row is one line."""
+        is_last = line + 1 == len(self.line_starts)
+        return self.line_starts[line], len(self.text) if is_last else self.line_starts[line + 1] - 1
+
+    def has_cells(self, line: int) -> bool:
+        """Tell whether a line is the row of a table whose cells are marked."""
+        return self.text.find(CELL_BREAK, *self.line_span(line)) >= 0
+
     def exact(self, needle: str) -> Iterator[Span]:
         """Yield each span at which the needle occurs."""
         for start in self._occurrences.of(needle):
             yield self._original_span(start, start + len(needle))
 
     def nearest(self, needle: str, least: float) -> NearMatch | None:
-        """Return the passage that is most like the needle, if its likeness is at least `least`."""
+        """Return the whole words that are most like the needle, if their likeness is at least `least`."""
         start, end = self._align(needle, least)
         if end <= start:
             return None
         start, end = self._adjust_edges(needle, start, end)
+        # Words that OCR ran together may be cut, if OCR also explains all that differs in them.
+        if ocr_shape(needle) != ocr_shape(self.alnum_text[start:end]):
+            start, end = self._whole_words(needle, start, end)
         passage = self.alnum_text[start:end]
         likeness = fuzz.ratio(needle, passage) / 100
         return NearMatch(likeness, self._original_span(start, end), passage) if likeness >= least else None
@@ -131,17 +144,23 @@ class TextIndex:
         """Move each edge to where it fits best. An alignment clips a passage that has a word more."""
         text = self.alnum_text
         shift = min(_MAX_EDGE_SHIFT, len(needle) // 4 + 1)
+        ends = [end + step for step in _STEPS[: 2 * shift + 1] if start < end + step <= len(text)]
+        end = ends[_most_alike(needle, [text[start:edge] for edge in ends])]
+        starts = [start + step for step in _STEPS[: 2 * shift + 1] if 0 <= start + step < end]
+        return starts[_most_alike(needle, [text[edge:end] for edge in starts])], end
 
-        def fit_of_end(edge: int) -> float:
-            return fuzz.ratio(needle, text[start:edge]) - abs(edge - end) * _COST_OF_SHIFT
+    def _whole_words(self, needle: str, start: int, end: int) -> Span:
+        """Take in or leave out each word that an edge cuts, whichever fits the needle better."""
+        text_start, text_end = self._original_span(start, end)
+        starts, ends = self._edges_of_word(text_start), self._edges_of_word(text_end)
+        if not (starts or ends):
+            return start, end
+        choices = [(low, high) for low in starts or [start] for high in ends or [end] if low < high]
+        return choices[_most_alike(needle, [self.alnum_text[low:high] for low, high in choices])]
 
-        best_end = max(range(max(start + 1, end - shift), min(len(text), end + shift) + 1), key=fit_of_end)
-
-        def fit_of_start(edge: int) -> float:
-            return fuzz.ratio(needle, text[edge:best_end]) - abs(edge - start) * _COST_OF_SHIFT
-
-        best_start = max(range(max(0, start - shift), min(best_end, start + shift + 1)), key=fit_of_start)
-        return best_start, best_end
+    def _edges_of_word(self, cut: int) -> list[int]:
+        """Return the edges, as offsets into `alnum_text`, of the word that a cut in the text splits."""
+        return [bisect_left(self._original_offsets, edge) for edge in word_around(self.text, cut) or ()]
 
     def _original_span(self, start: int, end: int) -> Span:
         return self._original_offsets[start], self._original_offsets[end - 1] + 1
@@ -153,7 +172,14 @@ class TextIndex:
             is_kept = np.frombuffer(self.text.encode().translate(_IS_ASCII_ALNUM), np.uint8)
             return is_kept.nonzero()[0].data
         # One character may become none, or several: "ß" becomes "ss".
-        alphabet = list(set(self.text))
-        sizes = np.zeros(ord(max(alphabet)) + 1, np.intp)
+        alphabet = list(set(non_ascii(self.text)))
+        sizes = np.zeros(max(len(_IS_ASCII_ALNUM), ord(max(alphabet)) + 1), np.intp)
+        sizes[: len(_IS_ASCII_ALNUM)] = np.frombuffer(_IS_ASCII_ALNUM, np.uint8)
         sizes[list(map(ord, alphabet))] = [len(alnum_lower(char)) for char in alphabet]
         return np.repeat(np.arange(len(self.text)), sizes[code_points(self.text)]).data
+
+
+def _most_alike(needle: str, passages: list[str]) -> int:
+    """Return the position of the first passage that is most like the needle."""
+    best = process.extractOne(needle, passages, scorer=fuzz.ratio)
+    return best[2] if best else 0

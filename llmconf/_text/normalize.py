@@ -12,8 +12,22 @@ import unicodedata
 _NOT_ALNUM = re.compile(r"[\W_]+")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _ASCII_NOT_ALNUM = bytes(code for code in range(128) if not chr(code).isalnum())
+_ASCII = bytes(range(128))
+_ANY_TEXT = "surrogatepass"
+"""JSON can spell half of a surrogate pair, which UTF-8 would otherwise refuse."""
+_FEW_CHARACTERS = 16
+"""Replacing this many different characters one by one is still quicker than `str.translate`."""
+_ASCII_LOWER = bytes(range(256)).lower()
 # Soft hyphens, zero-width spaces and direction marks print as nothing.
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+
+UNREAD_MARKS = (
+    r"\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
+    r"\u0640\u064b-\u0652\u0670\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"
+)
+"""A character class of the marks that change no word: those that print as nothing, the stroke that
+stretches Arabic letters, and the optional vowel points of Arabic and Hebrew."""
+_UNREAD_MARK = re.compile(f"[{UNREAD_MARKS}]")
 
 _OCR_LOOKALIKES = ("0odq", "1ilt", "5s", "2z", "6g", "8b", "ce", "uvy", "nmhw")
 _TO_FIRST_LOOKALIKE = str.maketrans({char: group[0] for group in _OCR_LOOKALIKES for char in group})
@@ -64,8 +78,9 @@ def alnum_lower(text: str) -> str:
     Each character is converted by itself, so that offsets can be mapped back to the original.
     """
     if text.isascii():
-        return text.encode().translate(None, _ASCII_NOT_ALNUM).lower().decode()
-    return text.translate(_TO_ALNUM_LOWER)
+        return text.encode().translate(_ASCII_LOWER, _ASCII_NOT_ALNUM).decode()
+    without_ascii_marks = text.encode(errors=_ANY_TEXT).translate(_ASCII_LOWER, _ASCII_NOT_ALNUM)
+    return _translate_non_ascii(without_ascii_marks.decode(errors=_ANY_TEXT), _TO_ALNUM_LOWER)
 
 
 def ocr_shape(alnum_text: str) -> str:
@@ -77,12 +92,27 @@ def ascii_digits(text: str) -> str:
     """Turn the digits and number marks of other scripts into ASCII. Every offset stays the same."""
     if text.isascii():
         return text
-    return _CHINESE_PAUSE.sub(";", text).translate(_TO_ASCII_DIGITS)
+    return _translate_non_ascii(_CHINESE_PAUSE.sub(";", text), _TO_ASCII_DIGITS)
 
 
 def words_of(text: str) -> list[str]:
     """Return the words of two letters or more, in lower case."""
     return _WORD.findall(text.lower())
+
+
+def non_ascii(text: str) -> str:
+    """Return the characters that are not ASCII. Most documents have only a few, such as quotation marks."""
+    return text.encode(errors=_ANY_TEXT).translate(None, _ASCII).decode(errors=_ANY_TEXT)
+
+
+def _translate_non_ascii(text: str, table: dict[int, str]) -> str:
+    """Do what `str.translate` does, for a table that leaves ASCII and its own results as they are."""
+    alphabet = set(non_ascii(text))
+    if len(alphabet) > _FEW_CHARACTERS:
+        return text.translate(table)
+    for char in alphabet:
+        text = text.replace(char, table[ord(char)])
+    return text
 
 
 class _AlnumLowerTable(dict[int, str]):
@@ -91,7 +121,9 @@ class _AlnumLowerTable(dict[int, str]):
     def __missing__(self, code: int) -> str:
         # Decomposed, so that the two ways to encode an accent compare alike.
         decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", chr(code)).casefold())
-        self[code] = "".join(map(_ascii_digit, letters_and_digits(decomposed)))
+        self[code] = "".join(
+            map(_ascii_digit, letters_and_digits(_UNREAD_MARK.sub("", decomposed.replace("ı", "i"))))
+        )
         return self[code]
 
 
@@ -109,5 +141,5 @@ def _ascii_digit(char: str) -> str:
     return str(unicodedata.decimal(char, char))
 
 
-_TO_ALNUM_LOWER = _AlnumLowerTable({ord("İ"): "i", ord("ı"): "i"})
+_TO_ALNUM_LOWER = _AlnumLowerTable({ord("İ"): "i"})
 _TO_ASCII_DIGITS = _AsciiDigitsTable()

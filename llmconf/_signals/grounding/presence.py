@@ -40,7 +40,7 @@ class Features(NamedTuple):
     mentions: float = NAN
     """The logarithm of the number of places that have it."""
     rival_present: float = NAN
-    """The text has another of the path's candidates."""
+    """The text has another of the path's candidates or, for a list, a row more."""
     document_absent: float = NAN
     """About the share of the document's values that are not present."""
     date_ambiguous: float = NAN
@@ -62,6 +62,9 @@ class _Dates(NamedTuple):
 
 _UNMEASURED, _NOT_A_DATE = Features(), _Dates()
 
+_IN_ANOTHER_ROW = TextMatch(0.4, [])
+"""A number that only another row has is no better backed than one with a wrong digit."""
+
 
 def measure(context: SignalContext) -> list[Features]:
     index, matches = context.text_index, context.matches
@@ -74,6 +77,10 @@ def measure(context: SignalContext) -> list[Features]:
     for candidate, match in zip(context.candidates, matches, strict=True):
         dates = _dates(index, candidate, match)
         other_present = len(candidate.field.candidates) > 1 and _other_is_present(candidate, matches)
+        if candidate in context.in_another_row:
+            match = _IN_ANOTHER_ROW
+        if context.printed_again and candidate.field in context.printed_again:
+            other_present = True
         if match and match.score == 1 and not other_present and dates is _NOT_A_DATE:
             mentions = len(match.spans)
             if mentions not in by_mentions:

@@ -1,0 +1,1 @@
+"""Read HTML, Markdown and LaTeX, as OCR engines write them, into the text that a person would see."""

@@ -1,0 +1,155 @@
+"""Find a text that continues on the next line of its column, with the other cells of its row between."""
+
+import re
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from llmconf._text.index import Span, TextIndex
+from llmconf._text.markup.edits import CELL_BREAK
+from llmconf._text.normalize import alnum_lower, words_of
+
+_TABBED_CELL = re.compile(r"(?:^|(?<=\t))[^\t]*")
+_SPACED_CELL = re.compile(r"[^\s|]+(?: [^\s|]+)*")
+_NUMBERS_AT_END = re.compile(r"(?: [^\w\s]?\d[\d.,]*+[^\w\s]?){1,6}\Z")
+_NUMBERS = re.compile(r"(?:[A-Z][A-Za-z]{1,2}\.? ?)?\W{0,3}\d[\d\W]*+(?:[^\W\d]{1,3}\W?)?")
+"""A cell of numbers, with at most a currency or a unit."""
+_HYPHEN_AT_END = re.compile(r"-(?<=[^\W\d]-)\s")
+_LETTER = re.compile(r"[^\W\d_]")
+
+_SHORTEST_HEAD, _LONGEST_HEAD = 2, 4
+"""How many of a value's first letters are searched for, to find the lines on which it may start."""
+_MAX_WORD = 40
+_MAX_STARTS = 2000
+_MAX_LINE = 1000
+"""A longer line is no row of a table."""
+_MAX_LINES = 8
+"""A cell may wrap over this many lines."""
+_MAX_INDENT = 4
+"""How many characters the later lines of a cell may be shifted from its first."""
+
+
+class _Cell(NamedTuple):
+    start: int
+    end: int
+    column: int
+    """The cell's number in a row with tabs, and otherwise its distance from the start of the line."""
+    letters: str
+
+
+class WrappedCells:
+    """Finds wrapped values in one text. A line is split into cells only when a value may be on it."""
+
+    def __init__(self, index: TextIndex) -> None:
+        self.index = index
+        self._cells_by_line: dict[int, list[_Cell]] = {}
+        self._first_cells: dict[str, dict[str, list[tuple[int, _Cell]]]] = {}
+
+    def find(self, value: str) -> list[Span]:
+        """Return each span that runs over whole cells, one under the other, which spell the value."""
+        needle = alnum_lower(value)
+        if len(needle) <= _SHORTEST_HEAD or not _LETTER.search(value) or self._lacks_a_word(value):
+            return []
+        first_word = alnum_lower(value.split()[0]) if value.isascii() else ""
+        head = needle[: max(_SHORTEST_HEAD, min(len(first_word), _LONGEST_HEAD))]
+        first_cells = self._cells_starting_with(head)
+        spans = []
+        for length in range(len(head), min(len(needle), _MAX_LINE)) if first_cells else ():
+            for line, first in first_cells.get(needle[:length], ()):
+                if end := self._end_of_rest(line, first, needle[length:]):
+                    spans.append((first.start, end))
+        return sorted(spans)
+
+    def _lacks_a_word(self, value: str) -> bool:
+        """Rule out quickly the many values that are only misread. A word may wrap after a hyphen."""
+        if not value.isascii():
+            return False
+        printed = self.index.alnum_text
+        missing = [word for word in words_of(value) if word not in printed] if " " in value else []
+        return any(not word.startswith(self._hyphenated) for word in missing)
+
+    @cached_property
+    def _hyphenated(self) -> tuple[str, ...]:
+        """The first parts of the words that are split at the end of a cell."""
+        text = self.index.text
+        before = (text[max(0, m.start() - _MAX_WORD) : m.start()] for m in _HYPHEN_AT_END.finditer(text))
+        return tuple({word for passage in before for word in words_of(passage)[-1:]})
+
+    def _cells_starting_with(self, head: str) -> dict[str, list[tuple[int, _Cell]]]:
+        """Return such cells by their letters, each with its line."""
+        if head not in self._first_cells:
+            found = self._first_cells[head] = {}
+            starts = (start for start, _ in islice(self.index.exact(head), _MAX_STARTS))
+            word_starts = (start for start in starts if not self.index.text[start - 1 : start].isalnum())
+            for line in set(map(self.index.line_of, word_starts)):
+                for cell in self._cells(line):
+                    if cell.letters.startswith(head):
+                        found.setdefault(cell.letters, []).append((line, cell))
+        return self._first_cells[head]
+
+    def _end_of_rest(self, line: int, first: _Cell, rest: str) -> int | None:
+        """Follow a cell down its column, and return where the rest of the value ends."""
+        for below in range(line + 1, min(line + _MAX_LINES, len(self.index.line_starts))):
+            cells = [cell for cell in self._cells(below) if rest.startswith(cell.letters)]
+            cell = next((cell for cell in cells if self._continues(line, first, below, cell)), None)
+            if cell is None:
+                return None
+            rest = rest[len(cell.letters) :]
+            if not rest:
+                return cell.end
+        return None
+
+    def _continues(self, line: int, first: _Cell, below: int, cell: _Cell) -> bool:
+        tabbed = self.index.has_cells(line)
+        if abs(cell.column - first.column) > (0 if tabbed else _MAX_INDENT):
+            return False
+        upper, lower = _beside(self._cells(line), first), _beside(self._cells(below), cell)
+        return not _are_two_rows(self.index, upper, lower, tabbed)
+
+    def _cells(self, line: int) -> list[_Cell]:
+        if line not in self._cells_by_line:
+            self._cells_by_line[line] = _split_line(self.index, line)
+        return self._cells_by_line[line]
+
+
+def _beside(cells: list[_Cell], cell: _Cell) -> list[_Cell]:
+    return [other for other in cells if other.end <= cell.start or other.start >= cell.end]
+
+
+def _are_two_rows(index: TextIndex, upper: list[_Cell], lower: list[_Cell], tabbed: bool) -> bool:
+    """A row has its numbers on one line. In a table of text alone, a later line leaves a column empty."""
+    have_numbers = [
+        any(_NUMBERS.fullmatch(index.text[cell.start : cell.end].strip()) for cell in cells)
+        for cells in (upper, lower)
+    ]
+    if any(have_numbers):
+        return all(have_numbers)
+    return tabbed and len(lower) >= len(upper)
+
+
+def _split_line(index: TextIndex, line: int) -> list[_Cell]:
+    """Return the cells of a line that have a letter or a digit."""
+    start, end = index.line_span(line)
+    text = index.text[start:end] if end - start <= _MAX_LINE else ""
+    if CELL_BREAK in text:
+        spans = [(*match.span(), number) for number, match in enumerate(_TABBED_CELL.finditer(text))]
+    else:
+        spans = [(low, high, low) for low, high in _spaced_cells(text)]
+    return [
+        _Cell(start + low, start + high, column, letters)
+        for low, high, column in spans
+        if (letters := alnum_lower(text[low:high]))
+    ]
+
+
+def _spaced_cells(line: str) -> list[Span]:
+    """Split a line at its wide gaps.
+
+    OCR may have closed those, so a line without any is also offered in two parts: its words, and the
+    numbers that end it.
+    """
+    spans = [match.span() for match in _SPACED_CELL.finditer(line)]
+    if len(spans) == 1 and (numbers := _NUMBERS_AT_END.search(line, *spans[0])):
+        start, end = spans[0]
+        spans += [(start, numbers.start()), (numbers.start() + 1, end)]
+    return spans
