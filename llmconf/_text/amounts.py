@@ -1,6 +1,8 @@
 """Every number of a document, indexed so that a value can be looked up in any spelling."""
 
 import re
+from bisect import bisect_left
+from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -15,6 +17,8 @@ from llmconf._text.numbers import (
     sign_at,
     significant_digits,
 )
+from llmconf._text.scales import Heading, find_headings, scale_after, scale_of_range
+from llmconf._text.spelled_numbers import find_spelled_numbers
 
 PRESENT = 1.0
 """The grounding of a value that the text states."""
@@ -23,7 +27,9 @@ PARTIAL = 0.8
 WRONG_SIGN = 0.6
 """The grounding of a number that is printed with the other sign."""
 SAME_DIGITS = 0.5
-"""The grounding of a number whose digits are printed with the decimal mark elsewhere, or with none."""
+"""The grounding of a number whose digits are printed without its decimal mark, which OCR often loses."""
+WRONG_SCALE = 0.2
+"""The grounding of a number that is another power of ten than the printed one."""
 
 _DASHED_DATE = re.compile(r"[0-9]+-[0-9]+-[0-9]+")
 _DATE_REACH = len("2024-03-")
@@ -32,6 +38,15 @@ _LATER_GROUPS_REACH = len(" 000 000 000 000,00 ")
 _EARLIER_GROUPS = re.compile(r"(?<![0-9.,:/])[1-9][0-9]{0,2}(?: [0-9]{3})* \Z")
 _EARLIER_GROUPS_REACH = len("000 000 000 000 ")
 _GROUP_SIZE = 3
+_SLASHED = re.compile(r"[0-9][0-9.]*(?:/[0-9][0-9.]*)+")
+_SLASHED_REACH = len("2024/03/")
+# "128/82" and "17/20" are two numbers. A date has three parts, a leading zero or a year.
+_TWO_NUMBERS = re.compile(r"(?![1-7]/[2348]\b|(?:19|20)\d\d/)(?:[1-9]|0\.)[0-9.]*/(?!(?:19|20)\d\d)[1-9][0-9.]*")
+_FRACTION_AFTER = re.compile(r" ?[¼-¾⅐-⅞]|[ -][1-7][/⁄][2348](?![0-9/])")
+_CJK_UNITS = "万萬億亿兆千만억조천"
+_RESTATED_REACH = len(" United States Dollars (US$ ")
+_HEADINGS_IN_FORCE = 200
+"""Headings within this many characters of the last one apply too: "in millions, and shares in thousands"."""
 
 
 class AmountMatch(NamedTuple):
@@ -94,6 +109,15 @@ class Amounts:
             by_length.setdefault(len(digits), {})[numeral] = digits
         return by_length
 
+    @cached_property
+    def spelled(self) -> dict[Decimal, list[tuple[int, int]]]:
+        """Where each number is printed that is not one numeral, such as "forty-five" or "1½"."""
+        return find_spelled_numbers(self.text)
+
+    @cached_property
+    def _headings(self) -> list[Heading]:
+        return find_headings(self.text)
+
     def find(self, value: float, digits: str) -> list[AmountMatch]:
         """Score each numeral that has the value's significant digits, in the order of the text."""
         matches = []
@@ -102,8 +126,42 @@ class Amounts:
                 matches.append(self._match(value, numeral, start, end))
         return sorted(matches)
 
+    def find_scaled(self, value: Decimal, digits: str) -> list[AmountMatch]:
+        """Score each numeral that a word, a percent sign or a heading multiplies into the value."""
+        matches = []
+        for numeral in self._by_digits.get(digits, ()):
+            factors = {abs(value) / Decimal(str(size)) for size in numeral_values(numeral) if size} - {1}
+            for start, end in self.spans[numeral] if factors else ():
+                if match := self._match_scaled(value, factors, numeral, start, end):
+                    matches.append(match)
+        return sorted(matches)
+
+    def _match_scaled(
+        self, value: Decimal, factors: set[Decimal], numeral: str, start: int, end: int
+    ) -> AmountMatch | None:
+        if has_leading_mark(self.text, start):
+            start, factors = start - 1, {factor.scaleb(len(numeral)) for factor in factors}
+        scale = scale_after(self.text, start, end) or scale_of_range(self.text, end)
+        if factors.isdisjoint([scale.factor] if scale else self._factors_of_headings(start)):
+            return None
+        if self._may_be_a_fragment(numeral, start, end):
+            return None
+        last = scale.end if scale else end
+        # The brackets of a loss may close after the word: "($1.2 million)". A rate in brackets is no loss.
+        signs = {sign_at(self.text, start, edge).sign for edge in (end, last)}
+        if signs == {Sign.NONE, Sign.MINUS}:
+            signs = {Sign.MINUS_OR_PUNCTUATION}
+        has_sign = all(_allows(sign, float(value)) for sign in signs - {Sign.NONE} or signs)
+        return AmountMatch(start, last, PRESENT if has_sign else WRONG_SIGN)
+
+    def _factors_of_headings(self, start: int) -> list[int | Decimal]:
+        """Return the scales of the last heading before a place, or of the first, which may be a footnote."""
+        headings = self._headings
+        above = headings[: bisect_left(headings, (start,))] or headings[:1]
+        return [factor for place, factor in above if place >= above[-1].start - _HEADINGS_IN_FORCE]
+
     def _match(self, value: float, numeral: str, start: int, end: int) -> AmountMatch:
-        score = PRESENT if abs(value) in numeral_values(numeral) else SAME_DIGITS
+        score = PRESENT if abs(value) in numeral_values(numeral) else _score_of_same_digits(value, numeral)
         if numeral.isdigit() and has_leading_mark(self.text, start):
             start -= 1
             score = PRESENT if abs(value) == float(f"0.{numeral}") else min(score, PARTIAL)
@@ -114,24 +172,40 @@ class Amounts:
         return AmountMatch(start, end, score)
 
     def _allows_sign_of(self, value: float, start: int, end: int) -> bool:
-        sign = sign_at(self.text, start, end).sign
-        if sign is Sign.NONE:
-            return value >= 0
-        return value <= 0 or sign is not Sign.MINUS
+        sign, first, _ = sign_at(self.text, start, end)
+        if sign is not Sign.NONE and self.text[first] == "(" and self._restates_words(value, first):
+            sign = Sign.NONE
+        return _allows(sign, value)
+
+    def _restates_words(self, value: float, bracket: int) -> bool:
+        """Tell whether a bracket repeats the words before it, as in "one hundred (100) days"."""
+        if not self.text[max(0, bracket - 2) : bracket].strip()[:1].isalpha():
+            return False
+        spans = self.spelled.get(Decimal(str(abs(value))), ())
+        return any(0 <= bracket - end <= _RESTATED_REACH for _, end in spans)
 
     def _may_be_a_fragment(self, numeral: str, start: int, end: int) -> bool:
-        return self._in_a_date_or_time(start, end) or self._in_a_spaced_numeral(numeral, start, end)
+        if self._in_a_date_or_time(start, end) or self._in_a_spaced_numeral(numeral, start, end):
+            return True
+        # The 1 of "1½", and the 500 of "3万500".
+        follows_a_unit = start > 1 and self.text[start - 1] in _CJK_UNITS and self.text[start - 2].isdigit()
+        return follows_a_unit or _FRACTION_AFTER.match(self.text, end) is not None
 
     def _in_a_date_or_time(self, start: int, end: int) -> bool:
         before, after = self.text[max(0, start - 2) : start], self.text[end : end + 2]
-        if before[:1].isdigit() and before[1:] in ("/", ":"):
-            return True
-        if after[1:].isdigit() and after[0] in "/:":
+        marks = (before[1:] if before[:1].isdigit() else "") + (after[0] if after[1:].isdigit() else "")
+        if ":" in marks or ("/" in marks and not self._is_one_of_two(start, end)):
             return True
         if "-" not in (before[1:], after[:1]):
             return False
         dates = _DASHED_DATE.finditer(self.text, max(0, start - _DATE_REACH), end + _DATE_REACH)
         return any(date.start() <= start < date.end() for date in dates)
+
+    def _is_one_of_two(self, start: int, end: int) -> bool:
+        for slashed in _SLASHED.finditer(self.text, max(0, start - _SLASHED_REACH), end + _SLASHED_REACH):
+            if slashed.start() <= start < slashed.end():
+                return _TWO_NUMBERS.fullmatch(slashed[0]) is not None
+        return False
 
     def _in_a_spaced_numeral(self, numeral: str, start: int, end: int) -> bool:
         may_be_first_group = len(numeral) <= _GROUP_SIZE and numeral.isdigit()
@@ -141,3 +215,19 @@ class Amounts:
         if "." in numeral or len(numeral.partition(",")[0]) != _GROUP_SIZE:
             return False
         return _EARLIER_GROUPS.search(self.text, max(0, start - _EARLIER_GROUPS_REACH), start) is not None
+
+
+def _allows(sign: Sign, value: float) -> bool:
+    if sign is Sign.NONE:
+        return value >= 0
+    return value <= 0 or sign is not Sign.MINUS
+
+
+def _score_of_same_digits(value: float, numeral: str) -> float:
+    """Tell a decimal mark that OCR lost or garbled from a value that has the wrong power of ten."""
+    if not numeral_values(numeral):
+        return SAME_DIGITS
+    if not numeral.isdigit() or int(numeral) < abs(value):
+        return WRONG_SCALE
+    is_whole = value == int(value)
+    return WRONG_SCALE if is_whole and int(numeral) != abs(value) * 100 else SAME_DIGITS

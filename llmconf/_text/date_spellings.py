@@ -14,8 +14,11 @@ _BUDDHIST_ERA = 543
 """Thai documents count their years from 543 BCE."""
 _YEARS_BESIDE_A_NAME = range(1001, 2700)
 _NO_END_YEAR = 9999
+_TAIWANESE_YEARS = range(100, 140)
 _YEARS_IN_EIGHT_DIGITS = range(1901, 2100)
 _YEAR_BEFORE_ERA = {"昭和": 1925, "平成": 1988, "令和": 2018, "民國": 1911, "民国": 1911}
+_YEAR_BEFORE_ERA |= {"S": 1925, "H": 1988, "R": 2018}
+_ROMAN_MONTHS = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII")
 
 
 class PossibleDate(NamedTuple):
@@ -48,6 +51,8 @@ def _in_spreadsheet_century(years: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _in_any_order(first: str, second: str, third: str) -> list[PossibleDate]:
+    if len(first) == 3 and int(first) in _TAIWANESE_YEARS and len(second + third) == 4:
+        return [PossibleDate((_YEAR_BEFORE_ERA["民國"] + int(first),), int(second), int(third))]
     if len(first) > 2:
         return [PossibleDate(_years(first), int(second), int(third))]
     return [
@@ -64,6 +69,8 @@ def _from_numbers(match: re.Match[str]) -> list[PossibleDate]:
 def _from_numbers_in_text(match: re.Match[str]) -> list[PossibleDate]:
     # In a document, "10.2.3" is a version or a section.
     if len(match["first"]) <= 2 and len(match["third"]) == 1:
+        return []
+    if _ERA_AT_END.search(match.string, max(0, match.start() - 3), match.start()):
         return []
     return _from_numbers(match)
 
@@ -86,6 +93,10 @@ def _from_era(match: re.Match[str]) -> list[PossibleDate]:
     return [PossibleDate((year,), int(match["month"]), int(match["day"]))]
 
 
+def _from_roman_month(match: re.Match[str]) -> list[PossibleDate]:
+    return [PossibleDate(_years(match["year"]), _ROMAN_MONTHS.index(match["month"]) + 1, int(match["day"]))]
+
+
 def _from_month_name(match: re.Match[str]) -> list[PossibleDate]:
     return _with_month_name(*match.group("year", "month", "day"))
 
@@ -96,7 +107,10 @@ def _with_month_name(year: str, name: str, day: str) -> list[PossibleDate]:
         return []
     if len(year) == 4 and int(year) not in _YEARS_BESIDE_A_NAME and int(year) != _NO_END_YEAR:
         return []
-    return [PossibleDate(_years(year), month, int(day)) for month in month_numbers(name)]
+    years = _years(year)
+    if len(year) == 2 and _THAI_LETTER.match(name):
+        years = (2500 + int(year) - _BUDDHIST_ERA, 2000 + int(year))
+    return [PossibleDate(years, month, int(day)) for month in month_numbers(name)]
 
 
 class _Spelling(NamedTuple):
@@ -107,14 +121,17 @@ class _Spelling(NamedTuple):
 # Letters, the marks of scripts that have them, and the full stops inside a Thai abbreviation.
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u05f3\u0900-\u0dff\u0e31-\u0e4e]|(?<=[ก-๎])\.)"
 # Only Arabic and Indian scripts, and Catalan, have names of two letters.
-_MONTH = rf"(?P<month>{_LETTER}{{3,14}}|[\u0621-\u0dff]{{2}}|ag)"
-_ORDINAL = r"(?:st|nd|rd|th|er|\.?[º°]|\s?th)?"
+MONTH = rf"(?P<month>{_LETTER}{{3,14}}|[\u0621-\u0dff]{{2}}|ag)"
+_THAI_LETTER = re.compile("[ก-๎]")
+# A passport names the month in two languages.
+_SECOND_NAME = rf"(?: ?/ ?{_LETTER}{{3,9}})?"
+ORDINAL = r"(?:st|nd|rd|th|er|\.?[º°]|\s?th)?"
 # A line break counts as one, however far the next line is indented.
 _BREAK = r"(?:\r?\n\s*+|[\s,./»”\"-])"
 _GAP = _BREAK + "{0,4}"
 # Patterns open on a digit where they can, which lets the regex engine skip prose quickly.
 _FIRST_DIGIT = r"\d(?<!\d\d)"
-_DAY = rf"(?P<day>{_FIRST_DIGIT}\d?+)(?!\d)"
+DAY = rf"(?P<day>{_FIRST_DIGIT}\d?+)(?!\d)"
 _SHORT_YEAR = r"\d\d(?![:.,]\d)"
 
 _NUMERIC = re.compile(
@@ -123,13 +140,15 @@ _NUMERIC = re.compile(
 )
 _EIGHT_DIGITS = re.compile(rf"{_FIRST_DIGIT}\d{{7}}(?!\d)")
 _DAY_MONTH_YEAR = re.compile(
-    rf"{_DAY}(?![.,:/]\d){_ORDINAL}{_GAP}(?:(?:day\s+)?(?:of|de)\s+|d['’]|ב)?{_MONTH}{_GAP}"
-    rf"(?:(?:del?|of)\s+|['’])?(?P<year>\d{{4}}|{_SHORT_YEAR})(?!\d)",
+    rf"{DAY}(?![.,:/]\d){ORDINAL}{_GAP}(?:(?:day\s+)?(?:of|de)\s+|d['’]|ב)?"
+    rf"{MONTH}{_SECOND_NAME}{_GAP}(?:(?:del?|of)\s+|[พค]\.ศ\. ?|['’])?(?P<year>\d{{4}}|{_SHORT_YEAR})(?!\d)",
     re.IGNORECASE,
 )
 _YEAR_MONTH_DAY = re.compile(
-    rf"(?P<year>{_FIRST_DIGIT}\d{{3}})(?: m\.)?{_BREAK}{{1,3}}{_MONTH}{_BREAK}{{1,3}}(?P<day>\d\d?)(?![\d:])"
+    rf"(?P<year>{_FIRST_DIGIT}\d{{3}})(?: m\.)?{_BREAK}{{1,3}}{MONTH}{_BREAK}{{1,3}}(?P<day>\d\d?)(?![\d:])"
 )
+_ROMAN_MONTH = re.compile(rf"{DAY}[. /-] ?(?P<month>{'|'.join(_ROMAN_MONTHS)})[. /-] ?(?P<year>\d{{4}})(?!\d)")
+_ERA_AT_END = re.compile(r"(?:(?<![A-Za-z])[SHR]|昭和|平成|令和)\Z")
 _COMMON_SPELLINGS = (
     _Spelling(_NUMERIC, _from_numbers_in_text),
     _Spelling(_EIGHT_DIGITS, _from_eight_digits),
@@ -139,10 +158,12 @@ _COMMON_SPELLINGS = (
 
 # "March 15, 2024" is found by its day and year, and the month is then sought before them.
 _DAY_YEAR = re.compile(
-    rf"{_DAY}{_ORDINAL}(?![.,]\d\d(?!\d)){_BREAK}{{1,4}}(?P<year>\d{{4}}|['’]?{_SHORT_YEAR})(?!\d)",
+    rf"{DAY}{ORDINAL}(?![.,]\d\d(?!\d)){_BREAK}{{1,4}}(?P<year>\d{{4}}|['’]?{_SHORT_YEAR})(?!\d)",
     re.IGNORECASE,
 )
-_MONTH_AT_END = re.compile(rf"{_MONTH}{_GAP}(?:the)?\Z")
+_DAYS_AND_YEAR = re.compile(r"\d\d? ?- ?\d\d,? (?:19|20)\d\d(?!\d)")
+"""In "June 1-30, 2031", the 30 is no year."""
+_MONTH_AT_END = re.compile(rf"{MONTH}{_GAP}(?:the)?\Z")
 _MONTH_REACH = 19
 """The longest name of a month, with what may follow it."""
 _INDENT_REACH = 80
@@ -154,16 +175,19 @@ _CJK_OR_HUNGARIAN = re.compile(
 )
 _VIETNAMESE = re.compile(r"(?P<day>\d\d?)\s(?i:tháng)\s(?P<month>\d\d?),?\s(?i:năm\s)?(?P<year>\d{4})")
 _IN_ERA = re.compile(
-    rf"(?P<era>{'|'.join(_YEAR_BEFORE_ERA)}) ?(?P<year>\d{{1,3}}|元) ?年 ?(?P<month>\d\d?) ?月 ?"
-    r"(?P<day>\d\d?) ?日?"
+    rf"(?<![A-Za-z])(?P<era>{'|'.join(_YEAR_BEFORE_ERA)})(?:(?<![SHR]) )?(?P<year>\d{{1,3}}|元) ?[年./-] ?"
+    r"(?P<month>\d\d?) ?[月./-] ?(?P<day>\d\d?)(?!\d)(?: ?日)?"
 )
 _LABELLED_SPELLINGS = (
     _Spelling(_CJK_OR_HUNGARIAN, _from_labelled_parts),
     _Spelling(_VIETNAMESE, _from_labelled_parts),
     _Spelling(_IN_ERA, _from_era),
+    _Spelling(_ROMAN_MONTH, _from_roman_month),
 )
-_MAY_HAVE_LABELS = re.compile(r"[年년áÁ]|\.(?<=\d{4}\.) ")
-"""One quick search for this saves most documents three slower ones."""
+_MAY_HAVE_LABELS = re.compile(
+    r"[年년áÁ和成.SHRIVX](?:(?<=[年년áÁ和成])|(?<=\d{4}\.) |(?<=[SHR])\d\d?[./-]\d|(?<=[IVX])[. /-] ?\d{4})"
+)
+"""One quick search for this saves most documents four slower ones."""
 
 _SEPARATOR = r"[\s.,/年月년월-]+"
 _SPELLINGS_OF_A_KNOWN_DATE = (
@@ -172,7 +196,7 @@ _SPELLINGS_OF_A_KNOWN_DATE = (
         _from_numbers,
     ),
     _Spelling(re.compile(r"(?P<first>1900)(?P<second>\d\d)(?P<third>\d\d)"), _from_numbers),
-    _Spelling(re.compile(rf"(?P<year>\d{{4}}){_MONTH}(?P<day>\d\d?)"), _from_month_name),
+    _Spelling(re.compile(rf"(?P<year>\d{{4}}){MONTH}(?P<day>\d\d?)"), _from_month_name),
 )
 """In a document these are mostly something else, as "14 03 26" is. A date's own cell can only be a date."""
 
@@ -186,7 +210,7 @@ def match_all(text: str) -> Iterator[tuple[int, int, list[PossibleDate]]]:
         for match in pattern.finditer(text):
             yield match.start(), match.end(), read(match)
     for match in _DAY_YEAR.finditer(text):
-        if month := _month_before(text, match.start()):
+        if (month := _month_before(text, match.start())) and not _DAYS_AND_YEAR.match(text, match.start()):
             yield month.start(), match.end(), _with_month_name(match["year"], month["month"], match["day"])
 
 

@@ -47,9 +47,14 @@ _MAY_HAVE_SIGN = re.compile(r"[-(△▲]|[CDcd][Rr]")
 _MINUS_BEFORE = re.compile(
     rf"(?P<previous>.?)(?P<minus>(?:-(?P<space> ?)(?:{CURRENCY}|%)?|[△▲]) ?[\u200e\u200f]?)\Z", re.DOTALL
 )
-_MINUS_AFTER = re.compile(rf"(?: ?{SYMBOL})?-(?![\w-])")
+_MINUS_AFTER = re.compile(rf"(?: ?{SYMBOL})?-(?![\w-]|{SYMBOL} ?[0-9])")
+_YEN_BEFORE = re.compile(r"[¥金] ?\Z")
+"""A dash after a yen amount closes it, so that no digit can be added."""
+_START_OF_RANGE = re.compile(rf"[0-9](?: ?(?:%|°[CF]?|{SYMBOL})|[kKmM]|bn)\Z")
+# A table may put a currency and the closing bracket in cells of their own.
+_CELL_BREAK = r"(?: *[|\t] *| {0,3})"
 _OPENING_BRACKET = re.compile(rf"\( ?{CURRENCY}? ?\Z")
-_CLOSING_BRACKET = re.compile(rf" ?{CURRENCY}? ?\)")
+_CLOSING_BRACKET = re.compile(rf" ?{CURRENCY}?{_CELL_BREAK}\)")
 _CREDIT_OR_DEBIT = re.compile(r" ?[CD]R\b", re.IGNORECASE)
 _FIRST_CJK_CHARACTER = "\u2e80"
 
@@ -148,6 +153,8 @@ def sign_at(text: str, start: int, end: int) -> SignMarks:
     if minus := _MINUS_BEFORE.search(text, reach, start):
         return SignMarks(_sign_of_leading_minus(minus), minus.start("minus"), end)
     if minus := _MINUS_AFTER.match(text, end):
+        if _YEN_BEFORE.search(text, reach, start):
+            return SignMarks(Sign.NONE, start, minus.end())
         return SignMarks(Sign.MINUS, start, minus.end())
     opening = _OPENING_BRACKET.search(text, reach, start)
     if opening and (closing := _CLOSING_BRACKET.match(text, end)):
@@ -160,9 +167,11 @@ def sign_at(text: str, start: int, end: int) -> SignMarks:
 
 
 def _sign_of_leading_minus(minus: re.Match[str]) -> Sign:
-    previous = minus["previous"]
+    previous, dash = minus["previous"], minus.start("minus")
     if previous.isdigit():
         return Sign.NONE  # "10-20" is a range.
+    if minus["minus"].startswith("-") and _START_OF_RANGE.search(minus.string, max(0, dash - 4), dash):
+        return Sign.NONE  # So is "5%-12%".
     if not minus["minus"].startswith("-"):
         return Sign.MINUS
     # A dash that touches a word may be a hyphen, except in scripts that have no spaces.
@@ -197,6 +206,8 @@ def read_number(text: str) -> dict[str, list[Decimal]]:
     if number is None:
         return {}
     before, after = _without_currency(number.before), _without_currency(number.after)
+    if after == "-" and _YEN_BEFORE.search(number.before):
+        after = ""
     if before == "+" and not after:
         before = ""
     bare = WrittenNumber(before, number.numeral, after)

@@ -7,10 +7,15 @@ from datetime import time
 from llmconf._text.normalize import ascii_digits
 
 _CLOCK = (
-    r"(?P<hour>\d(?<![\d:]\d)\d?)(?=[:.h ap])"
-    r"(?:[:.h] ?(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d++(?![.,:]\d))?)?)?"
-    r"(?: ?(?P<half>[ap])\.?m\b|(?![\d:]))"
+    r"(?P<hour>\d(?<![\d:]\d)\d?)(?=[:.h \xa0ap時时点시])"
+    r"(?:(?:[:.h]| h) ?(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d++(?![.,:]\d))?)?)?"
+    r"(?:[ \xa0]?(?P<half>[ap])(?:\. ?)?m\b|(?P<on_the_hour>(?<![:.]\d\d) (?:uhr|o'clock)\b)"
+    r"|(?P<cjk>[時时点시])(?![間间간]) ?(?:(?P<cjk_minute>\d\d?) ?[分분]|(?P<half_past>[半반]))?|(?![\d:]))"
 )
+_HALF_BEFORE = re.compile(r"(?:(?P<morning>午前|上午|오전|凌晨)|午後|下午|晚上|오후) ?\Z")
+_HALF_REACH = len("午後 ")
+# In "2:00-4:30 pm", the first time is in the afternoon too.
+_REST_OF_RANGE = re.compile(r" ?(?:-|to) ?(?P<hour>\d\d?)(?:[:.]\d\d)? ?(?P<half>[ap])\.? ?m\b", re.IGNORECASE)
 _CLOCK_IN_TEXT = re.compile(_CLOCK, re.IGNORECASE)
 _CLOCK_AND_ZONE = re.compile(rf"{_CLOCK}\.? ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?", re.IGNORECASE)
 
@@ -41,10 +46,11 @@ def read_time(text: str) -> time | None:
 
 
 def _time_of(match: re.Match[str]) -> time | None:
-    half = match["half"]
-    if not match["minute"] and not half:
+    if not any(match.group("minute", "half", "on_the_hour", "cjk")):
         return None
-    hour, minute, second = (int(part or 0) for part in match.group("hour", "minute", "second"))
+    hour, second = int(match["hour"]), int(match["second"] or 0)
+    minute = 30 if match["half_past"] else int(match["minute"] or match["cjk_minute"] or 0)
+    half = match["half"] or _half_from_neighbours(match, hour)
     if half and hour <= 12:
         hour %= 12
         if half.lower() == "p":
@@ -52,3 +58,12 @@ def _time_of(match: re.Match[str]) -> time | None:
     if hour < 24 and minute < 60 and second < 60:
         return time(hour, minute, second)
     return None
+
+
+def _half_from_neighbours(match: re.Match[str], hour: int) -> str | None:
+    """Return "a" or "p" if a word before the time, or the end of its range, gives the half of the day."""
+    text, start = match.string, match.start()
+    if before := _HALF_BEFORE.search(text, max(0, start - _HALF_REACH), start):
+        return "a" if before["morning"] else "p"
+    rest = _REST_OF_RANGE.match(text, match.end())
+    return rest["half"] if rest and hour % 12 <= int(rest["hour"]) % 12 else None

@@ -1,0 +1,157 @@
+"""What turns the same letters and digits into another value: a comparator, a sign, a "non-" or one more group.
+
+A search ignores punctuation, so these checks follow it. Their texts have been through `ascii_digits`.
+"""
+
+import re
+
+Span = tuple[int, int]
+
+_COMPARATORS = {
+    "≤": r"<=|=<|[≤≦⩽]|at most|up to|no more than|not more than|max(?:imum|\.)?|bis(?: zu)?",
+    "≥": r">=|[≥≧⩾]|at least|no less than|not less than|min(?:imum|\.)?|mindestens",
+    "<": r"<|(?:less|lower|fewer) than|below|under|unter|kleiner(?: als)?|moins de|inférieure? à|menos de"
+    r"|menor (?:que|de|a)|inferior a|менее",
+    ">": r"(?<![-=>])>|(?:more|greater|higher) than|above|over|über|größer(?: als)?|plus de|supérieure? à"
+    r"|más de|mayor (?:que|de|a)|superior a|более",
+}
+_COMPARATOR = re.compile(
+    "(?:" + "|".join(f"({pattern})" for pattern in _COMPARATORS.values()) + r") ?[^\w\s<>]{0,2}\Z", re.IGNORECASE
+)
+_COMPARATOR_REACH = len("not less than -$ ")
+_HAS_COMPARATOR = re.compile("[<>≤≥≦≧⩽⩾]")
+_DIGITS = re.compile(r"[0-9]+")
+
+_ADDRESS = re.compile(r"(?:mailto:)?([^\s@]+@[^\s@]+\w)\.?")
+_ADDRESS_GOES_ON_BEFORE = re.compile(r"\w[.+_-]\Z")
+_ADDRESS_GOES_ON_AFTER = re.compile(r"[.-][a-z0-9]")
+
+_SUFFIX = re.compile(r"(?:\+{1,3}|#|-{1,2})(?![\w+#-])")
+_SUFFIX_APART = re.compile(r" ?(?:Rh ?D? ?)?\(?(?:(?P<plus>\+|pos)|-|neg)", re.IGNORECASE)
+_GRADE = re.compile(r"(?<![\w.,])(?:[A-Z]{1,3}|[A-Z][a-z]{1,2}|[A-Z]+[0-9]|[0-9]{1,2})\Z")
+_NEGATED = re.compile(r"(?:\b(?:non|not|nicht|niet|não|pas)[ -]|\b(?:no|un|ikke|icke)-|[不非未無无])\Z", re.I)
+_NEGATION_REACH = len("nicht ")
+_MAX_NEGATED_LENGTH = 24
+"""A longer text is a sentence or a name, which may well start after a "not"."""
+
+_GROUP_AFTER = re.compile(r"[-/._]([A-Z]*[0-9][A-Za-z0-9]*|[A-Z]{1,3})(?!\w)")
+_GROUP_BEFORE = re.compile(r"(?<!\w)(?!N[OR]\W|ID\W|REF\W|TEL\W|FAX\W)(\w*[0-9]\w*[-/._]|[A-Z]{1,4}[-/_])\Z")
+_SPACED_GROUPS = re.compile(r"[A-Z0-9]{1,6}(?: [A-Z0-9]{1,6}){1,9}")
+_SPACED_GROUP_AFTER = re.compile(r" [A-Z]{0,3}[0-9][A-Z0-9]{0,4}(?!\w|[.,:/-]\w| [a-z%])")
+_SPACED_GROUP_BEFORE = re.compile(r"(?<![\w.,:/-])[A-Z]{0,3}[0-9][A-Z0-9]{0,4} \Z")
+_GROUP_REACH = 24
+_ZIP_CODE = re.compile(r"[0-9]{5}-[0-9]{4}")
+_DIGITS_OF_AN_ACCOUNT = 6
+_SHAPE = str.maketrans("123456789", "000000000")
+
+
+def comparator_before(text: str, start: int, words: bool = False) -> str | None:
+    """Return "<", ">", "≤" or "≥" if the number at `start` is a bound. Words count only if asked for."""
+    reach = max(0, start - _COMPARATOR_REACH)
+    if not (words or _HAS_COMPARATOR.search(text, reach, start)):
+        return None
+    match = _COMPARATOR.search(text, reach, start)
+    if match is None or _is_quoting(text, match):
+        return None
+    return list(_COMPARATORS)[(match.lastindex or 1) - 1]
+
+
+def _is_quoting(text: str, match: re.Match[str]) -> bool:
+    """Tell whether the mark quotes a line, or opens brackets as in "<12345>"."""
+    if match[0] == "> ":
+        return text[match.start() - 1 : match.start()] in ("", "\n")
+    return match[0] == "<" and ">" in text[match.end() : match.end() + _GROUP_REACH].partition(" ")[0]
+
+
+def marks_agree(text: str, span: Span, value: str, is_bound: bool = False) -> bool:
+    """Tell whether the marks in and around a match leave it the same value.
+
+    A value that `is_bound` by its field's name, as a limit is, needs no comparator of its own.
+    """
+    start, end = span
+    if "@" in value and (address := _ADDRESS.fullmatch(value)):
+        return _same_address(text, span, address[1])
+    if (value[-1] in "+#-" or text[end : end + 1] in ("+", "#", "-")) and not _same_suffix(text, span, value):
+        return False
+    if not _DIGITS.search(value):
+        reach = max(0, start - _NEGATION_REACH)
+        return len(value) > _MAX_NEGATED_LENGTH or _NEGATED.search(text, reach, start) is None
+    if text[start].isdigit() and not _same_sign(text, start, value):
+        return False
+    return (is_bound and value[0].isdigit()) or _same_comparators(text, span, value)
+
+
+def _same_address(text: str, span: Span, address: str) -> bool:
+    start, end = span
+    if "".join(text[start:end].split()).casefold().removeprefix("mailto:") != address.casefold():
+        return False
+    goes_on = _ADDRESS_GOES_ON_BEFORE.search(text, max(0, start - 2), start)
+    return not (goes_on or _ADDRESS_GOES_ON_AFTER.match(text, end))
+
+
+def _same_suffix(text: str, span: Span, value: str) -> bool:
+    """Compare the marks that end a blood group, a grade or a name such as "C++"."""
+    stem = value.rstrip("+#-")
+    suffix = value[len(stem) :]
+    printed = _SUFFIX.match(text, span[1])
+    if not _GRADE.search(stem.rstrip()) or (printed and printed[0] == suffix):
+        return True
+    if not suffix:
+        # A dash after anything longer than a grade is a hyphen.
+        return not printed or (printed[0][0] == "-" and not (_GRADE.fullmatch(value) and value.isalpha()))
+    apart = None if printed else _SUFFIX_APART.match(text, span[1])
+    return apart is not None and suffix == ("+" if apart["plus"] else "-")
+
+
+def _same_sign(text: str, start: int, value: str) -> bool:
+    before = text[max(0, start - 2) : start]
+    has_minus = before[-1:] == "-" and before[:-1] in ("", " ", "\t", "\n", "(", ":", "=")
+    if value.startswith("-") and value[1:2].isdigit():
+        return "-" in before
+    return not (has_minus and (value[0] == "+" or before[:-1] == " ") and len(_DIGITS.findall(value)) <= 2)
+
+
+def _same_comparators(text: str, span: Span, value: str) -> bool:
+    start, end = span
+    if not (_HAS_COMPARATOR.search(value) or _HAS_COMPARATOR.search(text, max(0, start - 4), end)):
+        return True
+    numbers = zip(_DIGITS.finditer(value), _DIGITS.finditer(text, start, end), strict=False)
+    for own, printed in numbers:
+        given = comparator_before(value, own.start())
+        if given != comparator_before(text, printed.start(), words=given is not None):
+            return False
+    return True
+
+
+def comparators_in(text: str) -> list[str]:
+    """Return the comparator of each number that has one, in order."""
+    if not _HAS_COMPARATOR.search(text):
+        return []
+    return list(filter(None, (comparator_before(text, number.start()) for number in _DIGITS.finditer(text))))
+
+
+def lost_a_group(text: str, span: Span, value: str) -> bool:
+    """Tell whether a match is only some groups of an identifier, such as "INV-2031" of "INV-2031-48"."""
+    if not _DIGITS.search(value):
+        return False
+    start, end = span
+    printed = text[start:end]
+    reach = max(0, start - _GROUP_REACH)
+    if " " in printed:
+        is_grouped = _SPACED_GROUPS.fullmatch(printed) and sum(map(str.isdigit, value)) >= _DIGITS_OF_AN_ACCOUNT
+        goes_on = is_grouped and (_SPACED_GROUP_AFTER.match(text, end) or _SPACED_GROUP_BEFORE.search(text, reach, start))
+        return bool(goes_on)
+    # A neighbour of the same shape is the other end of a range, or the next of a list: "2019-2021".
+    shape = printed.translate(_SHAPE)
+    if _GROUP_AFTER.match(text, end) and not _ZIP_CODE.fullmatch(text, start, end + len("-0000")):
+        last = end + 1 + len(shape)
+        return not _is_repeated(text[end + 1 : last], shape, text[last : last + 2])
+    if start and text[start - 1] in "-/._" and _GROUP_BEFORE.search(text, reach, start):
+        first = max(0, start - 1 - len(shape))
+        return not _is_repeated(text[first : start - 1], shape, text[max(0, first - 2) : first][::-1])
+    return False
+
+
+def _is_repeated(neighbour: str, shape: str, beyond: str) -> bool:
+    goes_on = beyond[:1].isalnum() or (beyond[:1] in ("-", "/") and beyond[1:].isalnum())
+    return neighbour.translate(_SHAPE) == shape and not goes_on

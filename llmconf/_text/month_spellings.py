@@ -1,0 +1,41 @@
+"""The spellings of a month with its year: "Sep 2027", "09/2027", "2027-09", "2027年9月" and "Sep '27"."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from llmconf._text.date_spellings import MONTH
+from llmconf._text.months import month_numbers
+
+YEAR = re.compile(r"(?:19|20)(?<!\d\d\d)(?<!\d\d\d[.,]\d\d)\d\d(?![.,]?\d)")
+_BEFORE_YEAR = re.compile(
+    rf"(?:(?<!\w){MONTH}\.?,?[ /-]?(?:del? |of )?|(?<![\d./-])(?P<number>\d\d?) ?[/.-] ?)\Z"
+)
+_AFTER_YEAR = re.compile(r"(?:[-/]| ?[年년] ?)(?P<number>\d\d?)(?![\d/]|-\d)(?: ?[月월])?")
+_MONTH_AND_SHORT_YEAR = re.compile(rf"(?<!\w){MONTH}\.?(?:-| ?')(?P<year>\d\d)(?![\d,.-]\d|\d)")
+_MONTH_REACH = len("septiembre del ") + 5
+
+
+class MonthMention(NamedTuple):
+    year: int
+    month: int
+    span: tuple[int, int]
+
+
+def find_months(text: str) -> Iterator[MonthMention]:
+    """Yield each month of a text that has been through `ascii_digits`. It may be part of a whole date."""
+    for year in YEAR.finditer(text):
+        before = _BEFORE_YEAR.search(text, max(0, year.start() - _MONTH_REACH), year.start())
+        if before and (months := _months_of(before)):
+            yield from (MonthMention(int(year[0]), month, (before.start(), year.end())) for month in months)
+        elif (after := _AFTER_YEAR.match(text, year.end())) and 1 <= int(after["number"]) <= 12:
+            yield MonthMention(int(year[0]), int(after["number"]), (year.start(), after.end()))
+    for match in _MONTH_AND_SHORT_YEAR.finditer(text):
+        for month in month_numbers(match["month"]):
+            yield MonthMention(2000 + int(match["year"]), month, match.span())
+
+
+def _months_of(before: re.Match[str]) -> frozenset[int]:
+    if before["month"]:
+        return month_numbers(before["month"])
+    return frozenset({int(before["number"])}) & frozenset(range(1, 13))

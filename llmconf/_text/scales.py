@@ -1,0 +1,141 @@
+"""The words that multiply a number: "3.4 million", "15%", and a heading that says "in thousands"."""
+
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+from llmconf._text.currencies import SYMBOL
+
+PERCENT = Decimal("0.01")
+_SMALLEST_MAGNITUDE = 100
+
+# Each pattern is a whole word, in any case. "Billion" is 10^12 only in spellings that English lacks.
+_WORDS = {
+    Decimal("0.0001"): r"bps|basis points?|‱",
+    Decimal("0.001"): r"‰|per mille|promille",
+    PERCENT: r"%|٪|pct|per ?cent[o]?|prozent|procent\w*|pour ?cent|por ci?ento|процент\w*",
+    10**3: r"thousands?|tausend|tsd|mille|milliers?|mil|miles(?= de )|milhares|mila|migliaia|duizend(?:en)?"
+    r"|tusen\w*|tusind\w*|tys|tysi[aąeę]c\w*|tis|tisíc\w*|тыс|тысяч\w*|тис|ribu(?:an)?|rb|nghìn|ngàn"
+    r"|ألف|آلاف|हज़ार|हजार|พัน",
+    10**5: r"lakhs?|lacs?|लाख|แสน",
+    10**6: r"mil[lh]?[ijy]?[oóõã]{1,2}(?:n\w{0,4}|es)?(?<!milo)|miljoen(?:en)?|milioane|mio|mill|mln|mn|mi(?=\W*de )"
+    r"|млн|миллион\w*|мільйон\w*|juta(?:an)?|jt|triệu|مليون|ملايين|ล้าน",
+    10**7: r"crores?|करोड़",
+    10**9: r"billions?|bn|bln|bil[hl]?(?:ão|ões)|mil[l]?[ijy]?ar(?:d\w{0,4})?|mil millones|mrd|mld|mds?"
+    r"|млрд|миллиард\w*|мільярд\w*|tỷ|مليار",
+    10**12: r"trillions?|trn|billionen|bill[oó]n(?:es)?|biljoen|triliun|трлн",
+}
+_CJK = {"千": 10**3, "천": 10**3, "万": 10**4, "萬": 10**4, "만": 10**4, "百万": 10**6, "百萬": 10**6}
+_CJK |= {"백만": 10**6, "千万": 10**7, "천만": 10**7, "億": 10**8, "亿": 10**8, "억": 10**8, "兆": 10**12}
+_LETTERS = {"k": 10**3, "t": 10**3, "m": 10**6, "mm": 10**6, "cr": 10**7, "b": 10**9, "tn": 10**12}
+"""These are also units, so they need a currency beside them."""
+
+_WORD_PATTERNS = {factor: re.compile(pattern, re.IGNORECASE) for factor, pattern in _WORDS.items()}
+_END_OF_WORD = r"(?:(?<![^\W\d])|(?![^\W\d]))"
+_WORD = rf"(?i:mil millones|{'|'.join(_WORDS.values())}){_END_OF_WORD}"
+_CJK_WORD = "|".join(sorted(_CJK, key=len, reverse=True))
+_CODE = "EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|CAD|AUD|NZD|JPY|CNY|RMB|INR|SGD|HKD|ZAR|BRL|MXN|RM|Rs|kr"
+_MONEY = rf"(?:[A-Z]{{0,2}}{SYMBOL}|(?:{_CODE}|(?i:euros?|dollars?|pounds?))\b)"
+
+_AFTER_NUMBER = re.compile(
+    rf"\)?[ \xa0\n-]?(?:(?P<word>{_WORD})|(?P<cjk>{_CJK_WORD})(?![克米瓦卡帕])"
+    rf"|(?P<letter>[kK]|MM|mm|[mMbB]|[cC]r|tn|T(?={_MONEY}))(?:(?P<money> ?{_MONEY})|(?![\w²³/])))"
+)
+_MAY_BE_A_WORD = re.compile(r"\)?[ \xa0\n-]?[^\s\d.,:;|)/*-]")
+_MONEY_BEFORE = re.compile(rf"{_MONEY}\.? ?[(-]?\Z")
+_MONEY_REACH = len("USD. -")
+_LOWER_CASE_WORD = re.compile(" [a-z]")
+_REST_OF_RANGE = re.compile(rf" ?(?:[-~]|to|and|bis|à|a|y|et) ?{SYMBOL}?[0-9][0-9.,]*")
+
+_HEADING = re.compile(
+    rf"(?:(?<!\w)(?i:in|en|em|w|v|i|в|у|dalam)\s+(?:{_MONEY}\.? ?(?:in )?)?|\( ?(?:{_MONEY} ?)?|{_MONEY} ?)"
+    rf"(?P<word>{_WORD})"
+    rf"|(?<![\d.,] )(?<![\w.,])(?P<first>{_WORD})\.? ?(?:(?:of|de|di|d') ?)?(?:{_MONEY}|руб|zł|Kč|грн)"
+    rf"|(?P<zeros>(?:(?<![\w.,])'|{_MONEY} ?'?|(?i:in )'?|\((?=000))000|(?<![\w.,])000'?(?=s))(?![\d.,]\d|\d)"
+    rf"|(?<![\d.,] )(?<![\w.,])(?:(?P<prefix>[TkKM]){_MONEY}|(?P<nordic>[tm])kr\b|{SYMBOL} ?(?P<suffix>[kKmM]|MM)\b)"
+    rf"|(?<![\d一二三四五六七八九十百千])(?<!\d )(?P<cjk>{_CJK_WORD}) ?(?:円|元|원|美元|港元|ドル|株)"
+)
+_WHOLE_WORD = re.compile(rf"(?<![^\W\d]){_WORD}")
+
+
+class Scale(NamedTuple):
+    factor: int | Decimal
+    end: int
+    """Where its word ends."""
+    is_sure: bool = False
+    """The number means nothing without it, as in "3.4 million". 15% may be asked for as 15."""
+
+
+class Heading(NamedTuple):
+    start: int
+    factor: int | Decimal
+
+
+def scale_after(text: str, start: int, end: int) -> Scale | None:
+    """Read the word that multiplies the numeral at `text[start:end]`.
+
+    >>> scale_after("$3.4m", 1, 4), scale_after("3.4 m", 0, 3)
+    (Scale(factor=1000000, end=5, is_sure=True), None)
+    """
+    match = _MAY_BE_A_WORD.match(text, end) and _AFTER_NUMBER.match(text, end)
+    if not match:
+        return None
+    if match["letter"]:
+        return _scale_of_letter(text, start, match)
+    factor = _CJK[match["cjk"]] if match["cjk"] else _factor_of(match["word"])
+    # A short word may be something else: "5 Mill Lane", "10 mil" of thickness.
+    is_spelled_out = bool(match["cjk"]) or match["word"].lower() not in ("mil", "mill", "md", "mn", "lac")
+    return Scale(factor, match.end(), factor >= _SMALLEST_MAGNITUDE and is_spelled_out and "\n" not in match[0])
+
+
+def _scale_of_letter(text: str, start: int, match: re.Match[str]) -> Scale | None:
+    letter, end = match["letter"], match.end("letter")
+    factor = _LETTERS[letter.lower()]
+    touches = match.start("letter") == match.start()
+    money_before = _MONEY_BEFORE.search(text, max(0, start - _MONEY_REACH), start)
+    if letter.lower() == "cr":
+        # After any currency but the rupee, this marks a credit.
+        return Scale(factor, end) if money_before and money_before[0].startswith(("₹", "Rs", "INR")) else None
+    if money_before or (match["money"] or " ")[0] != " " or (match["money"] and letter.isupper()):
+        # On a receipt, a letter that stands apart from an amount is more often a tax code.
+        is_price = not touches and not match["money"] and letter in "KMB" and text[match.start() - 3] in ".,"
+        return None if is_price else Scale(factor, end, is_sure=bool(match["money"]) or touches)
+    counts_something = letter in ("M", "B") and _LOWER_CASE_WORD.match(text, end)
+    return Scale(factor, end) if touches and (letter in "kK" or counts_something) else None
+
+
+def scale_of_range(text: str, end: int) -> Scale | None:
+    """Read the word that the first number of a range shares with the second, as in "3 to 5 million"."""
+    rest = _REST_OF_RANGE.match(text, end)
+    if rest is None:
+        return None
+    second_start = rest.end() - len(rest[0]) + len(rest[0].rstrip("0123456789.,"))
+    scale = scale_after(text, second_start, rest.end())
+    return Scale(scale.factor, end) if scale else None
+
+
+def find_headings(text: str) -> list[Heading]:
+    """Return each place that gives the unit of the numbers around it: "(in thousands)", "TEUR", "単位:千円"."""
+    return [Heading(match.start(), _factor_of_heading(match)) for match in _HEADING.finditer(text)]
+
+
+def _factor_of_heading(match: re.Match[str]) -> int | Decimal:
+    if word := match["word"] or match["first"]:
+        return _factor_of(word)
+    if letter := match["prefix"] or match["nordic"] or match["suffix"]:
+        return _LETTERS[letter.lower()]
+    return _CJK[match["cjk"]] if match["cjk"] else 1000
+
+
+def factors_named_in(words: str) -> set[int | Decimal]:
+    """Return the scales that a field's name or description asks for, as "revenue in millions" does."""
+    factors = {_factor_of(match[0]) for match in _WHOLE_WORD.finditer(words)}
+    factors.update(_LETTERS[word] for word in words.lower().split() if word in _LETTERS)
+    factors.update(_CJK[word] for word in re.findall(_CJK_WORD, words))
+    return factors | {heading.factor for heading in find_headings(words)}
+
+
+def _factor_of(word: str) -> int | Decimal:
+    if word.lower() == "miles":
+        return 1000  # Its pattern looks at the next word.
+    return next((factor for factor, pattern in _WORD_PATTERNS.items() if pattern.fullmatch(word)), 10**6)

@@ -1,0 +1,177 @@
+"""The tick boxes of a form: whether each is ticked, its label, and the question that it answers."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+Span = tuple[int, int]
+
+_MARK = re.compile(
+    r"[\[(:☐☑☒⊠⌧🗹🗷✅✓✔□▢◻⬜❑❏■▣◼⬛○◯⚪●◉⦿⚫🔘]"
+    r"(?:(?<=\[)(?: ?[xX✓✔✗✘√*•] ?| {0,3}|_)\](?!\()|(?<=\()(?: ?[xX✓✔√*•●] ?| {1,3})\)"
+    r"|(?<=:)(?:un)?selected:|(?<![\[(:])\ufe0f?)"
+)
+_EMPTY = re.compile(r"[☐□▢◻⬜❑❏○◯⚪]|[\[(][ _]*[\])]|:un")
+# The other marks are also bullets or the numbers of clauses, so each needs its opposite in the text.
+_SURELY_A_BOX = re.compile(r"[☐☑☒⊠⌧🗹🗷]|\[.|:")
+_ROUND = "○◯⚪●◉⦿⚫🔘"
+
+_PADDING = " \t\r\xa0\u3000|,;/_*-"
+_END_OF_LABEL = re.compile(r"[:?|\t;]|[ \xa0\u3000]{2}")
+_CELL_BREAK = re.compile(r" *[|\t] *| {2,}")
+_SPACES = re.compile(" +")
+_HAS_WORD = re.compile(r"[^\W_]")
+_ENDS_A_QUESTION = (":", "?")
+_MAX_LABEL = 200
+_MAX_LINES_TO_QUESTION = 40
+
+
+class Option(NamedTuple):
+    is_ticked: bool
+    box: Span
+    label: Span
+    question: Span
+    """The text that leads up to the option's group. It may be empty."""
+
+
+class _Box(NamedTuple):
+    is_ticked: bool
+    start: int
+    end: int
+
+
+def ticks_in(text: str) -> list[bool]:
+    """Return whether each mark that may be a box is ticked, in order."""
+    return [not _EMPTY.match(mark) for mark in _MARK.findall(text)]
+
+
+def find_options(text: str, line_starts: list[int]) -> list[Option]:
+    """Return each box of a text that has been through `ascii_digits`, with its label on either side.
+
+    >>> text = "Smoker: ☐ Yes ☒ No"
+    >>> [(text[slice(*option.label)], option.is_ticked) for option in find_options(text, [0])]
+    [('Yes', False), ('No', True)]
+    """
+    boxes = _boxes(text)
+    return list(_Form(text, line_starts, boxes).options()) if boxes else []
+
+
+def _boxes(text: str) -> list[_Box]:
+    marks = list(_MARK.finditer(text))
+    if not marks:
+        return []
+    kinds = {(_family(mark[0]), bool(_EMPTY.match(mark[0]))) for mark in marks}
+    return [_Box(not _EMPTY.match(mark[0]), *mark.span()) for mark in marks if _is_a_box(mark[0], kinds)]
+
+
+def _family(mark: str) -> str:
+    if mark[0] in _ROUND:
+        return "round"
+    return "bracket" if mark[0] == "(" else "square"
+
+
+def _is_a_box(mark: str, kinds: set[tuple[str, bool]]) -> bool:
+    if mark != "[]" and _SURELY_A_BOX.match(mark):
+        return True
+    return (_family(mark), not _EMPTY.match(mark)) in kinds
+
+
+class _Form:
+    """Reads the boxes line by line, since the side of the labels can change from one line to the next."""
+
+    def __init__(self, text: str, line_starts: list[int], boxes: list[_Box]) -> None:
+        self.text = text
+        self.edges = [*line_starts, len(text) + 1]
+        by_line = groupby(boxes, lambda box: bisect_right(line_starts, box.start) - 1)
+        self.boxes = {line: list(group) for line, group in by_line}
+
+    def options(self) -> Iterator[Option]:
+        for line, boxes in self.boxes.items():
+            start, end = self._span_of(line)
+            edges = [start, *(edge for box in boxes for edge in (box.start, box.end)), end]
+            gaps = list(zip(edges[::2], edges[1::2], strict=True))
+            if any(map(self._has_word, gaps[1:-1])) or (len(boxes) == 1 and any(map(self._has_word, gaps))):
+                yield from self._beside_labels(line, boxes, gaps)
+            elif len(boxes) == 1:
+                yield self._alone_on_its_line(line, boxes[0])
+            else:
+                yield from self._under_headings(line, boxes, gaps[0])
+
+    def _beside_labels(self, line: int, boxes: list[_Box], gaps: list[Span]) -> Iterator[Option]:
+        labels_lead = self._labels_lead(gaps)
+        question = self._question_above(line)
+        for position, (box, (before, after)) in enumerate(zip(boxes, pairwise(gaps), strict=True)):
+            if labels_lead:
+                label = self._last_cell(before)
+                lead = (before[0], label[0])
+            else:
+                label = self._first_cell(after)
+                lead = (self._first_cell(before)[1], before[1]) if position else before
+            if self._has_word(lead):
+                question = lead
+            yield Option(box.is_ticked, (box.start, box.end), label, question)
+
+    def _labels_lead(self, gaps: list[Span]) -> bool:
+        """Tell whether each label is before its box."""
+        if not (self._has_word(gaps[0]) and self._has_word(gaps[-1])):
+            return self._has_word(gaps[0])
+        texts = [self.text[start:end] for start, end in gaps]
+        if texts[0].rstrip(_PADDING).endswith(_ENDS_A_QUESTION):
+            return False
+        space_before = sum(len(text) - len(text.rstrip(_PADDING)) for text in texts[:-1])
+        space_after = sum(len(text) - len(text.lstrip(_PADDING)) for text in texts[1:])
+        return space_before < space_after
+
+    def _alone_on_its_line(self, line: int, box: _Box) -> Option:
+        """OCR may put each box and each label on a line of its own. The group's last line shows the side."""
+        last = line
+        while last + 2 in self.boxes and last - line < _MAX_LINES_TO_QUESTION:
+            last += 2
+        after_last = self.text[slice(*self._span_of(last + 1))]
+        labels_lead = not _HAS_WORD.search(after_last) or after_last.rstrip().endswith(_ENDS_A_QUESTION)
+        label = self._trimmed(self._span_of(line - 1 if labels_lead else line + 1))
+        first = line
+        while first - 2 in self.boxes and line - first < _MAX_LINES_TO_QUESTION:
+            first -= 2
+        return Option(box.is_ticked, (box.start, box.end), label, self._span_of(first - 1 - labels_lead))
+
+    def _under_headings(self, line: int, boxes: list[_Box], question: Span) -> Iterator[Option]:
+        """Read a row of a grid, whose labels head the columns."""
+        start, end = self._trimmed(self._question_above(line))
+        breaks = list(_CELL_BREAK.finditer(self.text, start, end))
+        if len(breaks) < len(boxes) - 1:
+            breaks = list(_SPACES.finditer(self.text, start, end))
+        edges = [start, *(edge for gap in breaks for edge in gap.span()), end]
+        labels = list(zip(edges[::2], edges[1::2], strict=True))[-len(boxes) :]
+        for box, label in zip(boxes, labels if len(labels) == len(boxes) else [], strict=False):
+            yield Option(box.is_ticked, (box.start, box.end), label, question)
+
+    def _question_above(self, line: int) -> Span:
+        for above in range(line - 1, max(-1, line - _MAX_LINES_TO_QUESTION), -1):
+            if above not in self.boxes and self._has_word(self._span_of(above)):
+                return self._span_of(above)
+        return 0, 0
+
+    def _span_of(self, line: int) -> Span:
+        return (self.edges[line], self.edges[line + 1] - 1) if 0 <= line < len(self.edges) - 1 else (0, 0)
+
+    def _has_word(self, span: Span) -> bool:
+        return _HAS_WORD.search(self.text, *span) is not None
+
+    def _trimmed(self, span: Span) -> Span:
+        text = self.text[slice(*span)]
+        start = span[1] - len(text.lstrip(_PADDING))
+        return start, max(start, span[0] + len(text.rstrip(_PADDING + ":?")))
+
+    def _first_cell(self, span: Span) -> Span:
+        start, end = self._trimmed(span)
+        stop = _END_OF_LABEL.search(self.text, start, end)
+        return self._trimmed((start, min(stop.start() if stop else end, start + _MAX_LABEL)))
+
+    def _last_cell(self, span: Span) -> Span:
+        start, end = self._trimmed(span)
+        start = max(start, end - _MAX_LABEL)
+        stops = [stop.end() for stop in _END_OF_LABEL.finditer(self.text, start, end)]
+        return self._trimmed((stops[-1] if stops else start, end))
