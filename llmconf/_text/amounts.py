@@ -38,11 +38,18 @@ _LATER_GROUPS_REACH = len(" 000 000 000 000,00 ")
 _EARLIER_GROUPS = re.compile(r"(?<![0-9.,:/])[1-9][0-9]{0,2}(?: [0-9]{3})* \Z")
 _EARLIER_GROUPS_REACH = len("000 000 000 000 ")
 _GROUP_SIZE = 3
+# Most numerals have no other one beside them, and two quick matches spare them the slower checks.
+_STANDS_CLEAR = re.compile(r"(?![ /:-]?[0-9¼-¾⅐-⅞])")
+_TOUCHED = re.compile(r"(?<=[0-9].)")
 _SLASHED = re.compile(r"[0-9][0-9.]*(?:/[0-9][0-9.]*)+")
 _SLASHED_REACH = len("2024/03/")
 # "128/82" and "17/20" are two numbers. A date has three parts, a leading zero or a year.
-_TWO_NUMBERS = re.compile(r"(?![1-7]/[2348]\b|(?:19|20)\d\d/)(?:[1-9]|0\.)[0-9.]*/(?!(?:19|20)\d\d)[1-9][0-9.]*")
+_TWO_NUMBERS = re.compile(
+    r"(?![1-7]/[2348]\b|(?:19|20)\d\d/)(?:[1-9]|0\.)[0-9.]*/(?!(?:19|20)\d\d)[1-9][0-9.]*"
+)
 _FRACTION_AFTER = re.compile(r" ?[¼-¾⅐-⅞]|[ -][1-7][/⁄][2348](?![0-9/])")
+_SURE_DECIMAL = re.compile(r"(?![0-9]+\.[0-9]+\.)[0-9][0-9.,]*([.,])[0-9]{1,2}")
+_REST_OF_SUM = re.compile(r"(?<=[万萬億亿兆千천])[0-9]|(?<=[만억조]) ?[0-9]")
 _CJK_UNITS = "万萬億亿兆千만억조천"
 _RESTATED_REACH = len(" United States Dollars (US$ ")
 _HEADINGS_IN_FORCE = 200
@@ -130,11 +137,27 @@ class Amounts:
         """Score each numeral that a word, a percent sign or a heading multiplies into the value."""
         matches = []
         for numeral in self._by_digits.get(digits, ()):
-            factors = {abs(value) / Decimal(str(size)) for size in numeral_values(numeral) if size} - {1}
+            factors = {abs(value) / Decimal(str(size)) for size in self._likely_values(numeral) if size} - {1}
             for start, end in self.spans[numeral] if factors else ():
                 if match := self._match_scaled(value, factors, numeral, start, end):
                     matches.append(match)
         return sorted(matches)
+
+    def _likely_values(self, numeral: str) -> tuple[float, ...]:
+        """Choose a reading of "8,214". With a scale, the other one is a mistake of a thousand times."""
+        values = numeral_values(numeral)
+        if len(values) < 2:
+            return values
+        mark = "," if "," in numeral else "."
+        if self._decimal_mark:
+            return values[1:] if mark == self._decimal_mark else values[:1]
+        return values[:1] if mark == "," or self._headings else values
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """The mark that most of the text's numerals put before one or two decimals."""
+        marks = [match[1] for match in map(_SURE_DECIMAL.fullmatch, self.spans) if match]
+        return max(".,", key=marks.count) if marks else None
 
     def _match_scaled(
         self, value: Decimal, factors: set[Decimal], numeral: str, start: int, end: int
@@ -144,9 +167,9 @@ class Amounts:
         scale = scale_after(self.text, start, end) or scale_of_range(self.text, end)
         if factors.isdisjoint([scale.factor] if scale else self._factors_of_headings(start)):
             return None
-        if self._may_be_a_fragment(numeral, start, end):
-            return None
         last = scale.end if scale else end
+        if self._may_be_a_fragment(numeral, start, end) or _REST_OF_SUM.match(self.text, last):
+            return None
         # The brackets of a loss may close after the word: "($1.2 million)". A rate in brackets is no loss.
         signs = {sign_at(self.text, start, edge).sign for edge in (end, last)}
         if signs == {Sign.NONE, Sign.MINUS}:
@@ -173,9 +196,12 @@ class Amounts:
 
     def _allows_sign_of(self, value: float, start: int, end: int) -> bool:
         sign, first, _ = sign_at(self.text, start, end)
-        if sign is not Sign.NONE and self.text[first] == "(" and self._restates_words(value, first):
-            sign = Sign.NONE
-        return _allows(sign, value)
+        if sign is Sign.NONE:
+            return value >= 0
+        is_allowed = _allows(sign, value)
+        if is_allowed != (value >= 0) and self.text[first] == "(" and self._restates_words(value, first):
+            return value >= 0
+        return is_allowed
 
     def _restates_words(self, value: float, bracket: int) -> bool:
         """Tell whether a bracket repeats the words before it, as in "one hundred (100) days"."""
@@ -185,6 +211,8 @@ class Amounts:
         return any(0 <= bracket - end <= _RESTATED_REACH for _, end in spans)
 
     def _may_be_a_fragment(self, numeral: str, start: int, end: int) -> bool:
+        if _STANDS_CLEAR.match(self.text, end) and not _TOUCHED.match(self.text, start):
+            return False
         if self._in_a_date_or_time(start, end) or self._in_a_spaced_numeral(numeral, start, end):
             return True
         # The 1 of "1½", and the 500 of "3万500".

@@ -20,7 +20,16 @@ _NOT_COUNTRIES = ("EU", "EZ", "UN", "QO", "XA", "XB", "ZZ")
 # CLDR has one name for each country, and addresses use these too.
 _OTHER_COUNTRY_NAMES = {
     "US": ("USA", "U.S.A.", "U.S.", "United States of America"),
-    "GB": ("UK", "U.K.", "Great Britain", "England", "Scotland", "Wales", "Northern Ireland", "Großbritannien"),
+    "GB": (
+        "UK",
+        "U.K.",
+        "Great Britain",
+        "England",
+        "Scotland",
+        "Wales",
+        "Northern Ireland",
+        "Großbritannien",
+    ),
     "AE": ("UAE", "U.A.E."),
     "CI": ("Ivory Coast",),
     "CN": ("PRC",),
@@ -162,9 +171,23 @@ def country_of_code(code: str) -> str | None:
 @cache
 def country_spellings(country: str) -> tuple[str, ...]:
     """Return a country's names, and its codes."""
-    codes = [code for code, new in _global("territory_aliases").items() if new == [country] and code.isalpha()]
+    codes = [
+        code for code, new in _global("territory_aliases").items() if new == [country] and code.isalpha()
+    ]
     names = {locale.territories.get(country, country) for locale in _locales((country,))}
     return tuple(sorted({country, *codes, *names, *_OTHER_COUNTRY_NAMES.get(country, ())}))
+
+
+@cache
+def countries_by_own_name() -> dict[str, str]:
+    """Return the code of each country by its name in its own language, such as "deutschland"."""
+    codes = {}
+    for country, languages in _global("territory_languages").items():
+        for language in set(_LANGUAGES.split()).intersection(languages):
+            locale = _locale(language)
+            if locale and languages[language]["official_status"] and country_of_code(country):
+                codes[alnum_lower(locale.territories.get(country, country))] = country
+    return codes
 
 
 @cache
@@ -180,4 +203,6 @@ def countries_by_name(language: str) -> dict[str, str]:
 
 def country_of_name(name: str) -> str | None:
     needle = alnum_lower(name)
-    return next(filter(None, (countries_by_name(language).get(needle) for language in _LANGUAGES.split())), None)
+    return next(
+        filter(None, (countries_by_name(language).get(needle) for language in _LANGUAGES.split())), None
+    )

@@ -19,6 +19,13 @@ _YEARS_IN_EIGHT_DIGITS = range(1901, 2100)
 _YEAR_BEFORE_ERA = {"昭和": 1925, "平成": 1988, "令和": 2018, "民國": 1911, "民国": 1911}
 _YEAR_BEFORE_ERA |= {"S": 1925, "H": 1988, "R": 2018}
 _ROMAN_MONTHS = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII")
+_ORDINALS = (
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth "
+    "fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"
+)
+_ORDINAL_WORDS = {word: day for day, word in enumerate(_ORDINALS.split(), 1)} | {"thirtieth": 30}
+_TENS = {"twenty": 20, "thirty": 30}
+_CHINESE_DIGITS = str.maketrans("〇○零一二三四五六七八九", "000123456789")
 
 
 class PossibleDate(NamedTuple):
@@ -97,6 +104,21 @@ def _from_roman_month(match: re.Match[str]) -> list[PossibleDate]:
     return [PossibleDate(_years(match["year"]), _ROMAN_MONTHS.index(match["month"]) + 1, int(match["day"]))]
 
 
+def _from_ordinal_word(match: re.Match[str]) -> list[PossibleDate]:
+    day = _ORDINAL_WORDS.get(match["ordinal"].lower(), 0) + _TENS.get((match["tens"] or "").lower(), 0)
+    return _with_month_name(match["year"], match["month"], str(day))
+
+
+def _from_chinese_numerals(match: re.Match[str]) -> list[PossibleDate]:
+    year, month, day = (part.translate(_CHINESE_DIGITS) for part in match.groups())
+    return [PossibleDate(_years(year), _with_chinese_ten(month), _with_chinese_ten(day))]
+
+
+def _with_chinese_ten(digits: str) -> int:
+    tens, ten, ones = digits.rpartition("十")
+    return (10 * int(tens or 1) if ten else 0) + int(ones or 0)
+
+
 def _from_month_name(match: re.Match[str]) -> list[PossibleDate]:
     return _with_month_name(*match.group("year", "month", "day"))
 
@@ -145,9 +167,11 @@ _DAY_MONTH_YEAR = re.compile(
     re.IGNORECASE,
 )
 _YEAR_MONTH_DAY = re.compile(
-    rf"(?P<year>{_FIRST_DIGIT}\d{{3}})(?: m\.)?{_BREAK}{{1,3}}{MONTH}{_BREAK}{{1,3}}(?P<day>\d\d?)(?![\d:])"
+    rf"(?P<year>{_FIRST_DIGIT}\d{{3}})(?: m\.)?[ \xa0,./-]{{1,2}}{MONTH}{_BREAK}{{1,3}}(?P<day>\d\d?)(?![\d:])"
 )
-_ROMAN_MONTH = re.compile(rf"{DAY}[. /-] ?(?P<month>{'|'.join(_ROMAN_MONTHS)})[. /-] ?(?P<year>\d{{4}})(?!\d)")
+_ROMAN_MONTH = re.compile(
+    rf"{DAY}[. /-] ?(?P<month>{'|'.join(_ROMAN_MONTHS)})[. /-] ?(?P<year>\d{{4}})(?!\d)"
+)
 _ERA_AT_END = re.compile(r"(?:(?<![A-Za-z])[SHR]|昭和|平成|令和)\Z")
 _COMMON_SPELLINGS = (
     _Spelling(_NUMERIC, _from_numbers_in_text),
@@ -178,7 +202,16 @@ _IN_ERA = re.compile(
     rf"(?<![A-Za-z])(?P<era>{'|'.join(_YEAR_BEFORE_ERA)})(?:(?<![SHR]) )?(?P<year>\d{{1,3}}|元) ?[年./-] ?"
     r"(?P<month>\d\d?) ?[月./-] ?(?P<day>\d\d?)(?!\d)(?: ?日)?"
 )
+_UP_TO_31 = "[二三]?十[一二三四五六七八九]?|[一二三四五六七八九]"
+_IN_CHINESE_NUMERALS = re.compile(f"([〇○零一二三四五六七八九]{{4}})年({_UP_TO_31})月({_UP_TO_31})[日号]")
+_ORDINAL_WORD = re.compile(
+    rf"\b(?:(?P<tens>twenty|thirty)[ -])?(?P<ordinal>{'|'.join(_ORDINAL_WORDS)})\s+day\s+of\s+{MONTH},?\s+"
+    r"(?P<year>\d{4})(?!\d)",
+    re.IGNORECASE,
+)
+_DAY_OF = re.compile(r" day of(?<=[a-z]{4} day of)(?<!this day of)")
 _LABELLED_SPELLINGS = (
+    _Spelling(_IN_CHINESE_NUMERALS, _from_chinese_numerals),
     _Spelling(_CJK_OR_HUNGARIAN, _from_labelled_parts),
     _Spelling(_VIETNAMESE, _from_labelled_parts),
     _Spelling(_IN_ERA, _from_era),
@@ -187,7 +220,7 @@ _LABELLED_SPELLINGS = (
 _MAY_HAVE_LABELS = re.compile(
     r"[年년áÁ和成.SHRIVX](?:(?<=[年년áÁ和成])|(?<=\d{4}\.) |(?<=[SHR])\d\d?[./-]\d|(?<=[IVX])[. /-] ?\d{4})"
 )
-"""One quick search for this saves most documents four slower ones."""
+"""One quick search for this saves most documents several slower ones."""
 
 _SEPARATOR = r"[\s.,/年月년월-]+"
 _SPELLINGS_OF_A_KNOWN_DATE = (
@@ -206,6 +239,8 @@ def match_all(text: str) -> Iterator[tuple[int, int, list[PossibleDate]]]:
     spellings: tuple[_Spelling, ...] = _COMMON_SPELLINGS
     if _MAY_HAVE_LABELS.search(text):
         spellings += _LABELLED_SPELLINGS
+    if _DAY_OF.search(text):
+        spellings += (_Spelling(_ORDINAL_WORD, _from_ordinal_word),)
     for pattern, read in spellings:
         for match in pattern.finditer(text):
             yield match.start(), match.end(), read(match)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import filterfalse
 
 from llmconf._text.normalize import without_accents
 
@@ -42,7 +43,9 @@ _IN_A_NUMBER = {
     "id": "^(?:se)?(?:ratus|ribu)$",
 }
 _PATTERNS = {
-    language: re.compile("|".join([f"^(?:{without_accents(words).replace(' ', '|')})$", _IN_A_NUMBER.get(language, "(?!)")]))
+    language: re.compile(
+        "|".join([f"^(?:{without_accents(words).replace(' ', '|')})$", _IN_A_NUMBER.get(language, "(?!)")])
+    )
     for language, words in _COMMON_WORDS.items()
 }
 _ANY_LANGUAGE = re.compile("|".join(pattern.pattern for pattern in _PATTERNS.values()))
@@ -50,14 +53,16 @@ _MAX_LANGUAGES = 2
 
 WORD = re.compile(r"[^\W\d_]+(?:[\u0300-\u036f\u064b-\u0652\u0900-\u0963]+[^\W\d_]*)*")
 """A word, with the vowel signs and accents that are not letters themselves."""
-_ASCII_LETTERS = bytes(code if chr(code).isalpha() else ord(" ") for code in range(256))
+_WITHOUT_ASCII_MARKS = bytes(code if code > 127 or chr(code).isalpha() else ord(" ") for code in range(256))
 
 
 def distinct_words(text: str) -> set[str]:
     """Return the words of a text, in lower case."""
-    if text.isascii():
-        return set(text.encode().translate(_ASCII_LETTERS).decode().lower().split())
-    return set(WORD.findall(text.replace("İ", "i").lower()))
+    # Splitting bytes is much faster than a pattern, which only the words that are not ASCII need.
+    encoded = text.replace("İ", "i").lower().encode(errors="replace")
+    words = set(encoded.translate(_WITHOUT_ASCII_MARKS).decode().split())
+    others = set(filterfalse(str.isascii, words))
+    return (words - others).union(WORD.findall(" ".join(others)))
 
 
 def other_languages(words: Iterable[str]) -> dict[str, int]:
@@ -66,7 +71,9 @@ def other_languages(words: Iterable[str]) -> dict[str, int]:
     >>> other_languages(["die", "frist", "beträgt", "drei", "wochen"])
     {'de': 3}
     """
-    counts = Counter(language for languages in filter(None, map(_languages_of, words)) for language in languages)
+    counts = Counter(
+        language for languages in filter(None, map(_languages_of, words)) for language in languages
+    )
     return dict(counts.most_common(_MAX_LANGUAGES))
 
 

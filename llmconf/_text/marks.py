@@ -16,10 +16,13 @@ _COMPARATORS = {
     r"|más de|mayor (?:que|de|a)|superior a|более",
 }
 _COMPARATOR = re.compile(
-    "(?:" + "|".join(f"({pattern})" for pattern in _COMPARATORS.values()) + r") ?[^\w\s<>]{0,2}\Z", re.IGNORECASE
+    "(?:" + "|".join(f"({pattern})" for pattern in _COMPARATORS.values()) + r") ?[^\w\s<>]{0,2}\Z",
+    re.IGNORECASE,
 )
 _COMPARATOR_REACH = len("not less than -$ ")
 _HAS_COMPARATOR = re.compile("[<>≤≥≦≧⩽⩾]")
+_OPEN_TAG = re.compile(r"</?[^\W\d][^<>]*\Z")
+_TAG_REACH = 300
 _DIGITS = re.compile(r"[0-9]+")
 
 _ADDRESS = re.compile(r"(?:mailto:)?([^\s@]+@[^\s@]+\w)\.?")
@@ -29,8 +32,10 @@ _ADDRESS_GOES_ON_AFTER = re.compile(r"[.-][a-z0-9]")
 _SUFFIX = re.compile(r"(?:\+{1,3}|#|-{1,2})(?![\w+#-])")
 _SUFFIX_APART = re.compile(r" ?(?:Rh ?D? ?)?\(?(?:(?P<plus>\+|pos)|-|neg)", re.IGNORECASE)
 _GRADE = re.compile(r"(?<![\w.,])(?:[A-Z]{1,3}|[A-Z][a-z]{1,2}|[A-Z]+[0-9]|[0-9]{1,2})\Z")
-_NEGATED = re.compile(r"(?:\b(?:non|not|nicht|niet|não|pas)[ -]|\b(?:no|un|ikke|icke)-|[不非未無无])\Z", re.I)
-_NEGATION_REACH = len("nicht ")
+_NEGATED = re.compile(
+    r"(?<=\b(?:non|not|não|pas)[ -])|(?<=\bniet[ -])|(?<=\bnicht[ -])|(?<=\b(?:no|un)-)|(?<=[不非未無无])",
+    re.IGNORECASE,
+)
 _MAX_NEGATED_LENGTH = 24
 """A longer text is a sentence or a name, which may well start after a "not"."""
 
@@ -57,28 +62,37 @@ def comparator_before(text: str, start: int, words: bool = False) -> str | None:
 
 
 def _is_quoting(text: str, match: re.Match[str]) -> bool:
-    """Tell whether the mark quotes a line, or opens brackets as in "<12345>"."""
+    """Tell whether the mark closes an XML tag, quotes a line, or opens brackets as in "<12345>"."""
+    if match[0][0] == ">" and _OPEN_TAG.search(text, max(0, match.start() - _TAG_REACH), match.start()):
+        return True
     if match[0] == "> ":
         return text[match.start() - 1 : match.start()] in ("", "\n")
     return match[0] == "<" and ">" in text[match.end() : match.end() + _GROUP_REACH].partition(" ")[0]
 
 
-def marks_agree(text: str, span: Span, value: str, is_bound: bool = False) -> bool:
-    """Tell whether the marks in and around a match leave it the same value.
+def keeps_its_meaning(text: str, span: Span, value: str, is_bound: bool) -> bool:
+    """Tell whether what stands in and around a match leaves it the same value.
 
     A value that `is_bound` by its field's name, as a limit is, needs no comparator of its own.
     """
+    start, end = span
+    fills_its_lines = text[start - 1 : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
+    if fills_its_lines and text[start:end] == value:
+        return True
+    return _marks_agree(text, span, value, is_bound) and not _lost_a_group(text, span, value)
+
+
+def _marks_agree(text: str, span: Span, value: str, is_bound: bool) -> bool:
     start, end = span
     if "@" in value and (address := _ADDRESS.fullmatch(value)):
         return _same_address(text, span, address[1])
     if (value[-1] in "+#-" or text[end : end + 1] in ("+", "#", "-")) and not _same_suffix(text, span, value):
         return False
     if not _DIGITS.search(value):
-        reach = max(0, start - _NEGATION_REACH)
-        return len(value) > _MAX_NEGATED_LENGTH or _NEGATED.search(text, reach, start) is None
+        return len(value) > _MAX_NEGATED_LENGTH or not _NEGATED.match(text, start)
     if text[start].isdigit() and not _same_sign(text, start, value):
         return False
-    return (is_bound and value[0].isdigit()) or _same_comparators(text, span, value)
+    return (is_bound and value[0].isdigit()) or same_comparators(text, span, value)
 
 
 def _same_address(text: str, span: Span, address: str) -> bool:
@@ -111,7 +125,8 @@ def _same_sign(text: str, start: int, value: str) -> bool:
     return not (has_minus and (value[0] == "+" or before[:-1] == " ") and len(_DIGITS.findall(value)) <= 2)
 
 
-def _same_comparators(text: str, span: Span, value: str) -> bool:
+def same_comparators(text: str, span: Span, value: str) -> bool:
+    """Tell whether each number of a value or a quote has the comparator that it has in the passage."""
     start, end = span
     if not (_HAS_COMPARATOR.search(value) or _HAS_COMPARATOR.search(text, max(0, start - 4), end)):
         return True
@@ -123,14 +138,7 @@ def _same_comparators(text: str, span: Span, value: str) -> bool:
     return True
 
 
-def comparators_in(text: str) -> list[str]:
-    """Return the comparator of each number that has one, in order."""
-    if not _HAS_COMPARATOR.search(text):
-        return []
-    return list(filter(None, (comparator_before(text, number.start()) for number in _DIGITS.finditer(text))))
-
-
-def lost_a_group(text: str, span: Span, value: str) -> bool:
+def _lost_a_group(text: str, span: Span, value: str) -> bool:
     """Tell whether a match is only some groups of an identifier, such as "INV-2031" of "INV-2031-48"."""
     if not _DIGITS.search(value):
         return False
@@ -138,8 +146,12 @@ def lost_a_group(text: str, span: Span, value: str) -> bool:
     printed = text[start:end]
     reach = max(0, start - _GROUP_REACH)
     if " " in printed:
-        is_grouped = _SPACED_GROUPS.fullmatch(printed) and sum(map(str.isdigit, value)) >= _DIGITS_OF_AN_ACCOUNT
-        goes_on = is_grouped and (_SPACED_GROUP_AFTER.match(text, end) or _SPACED_GROUP_BEFORE.search(text, reach, start))
+        is_grouped = (
+            _SPACED_GROUPS.fullmatch(printed) and sum(map(str.isdigit, value)) >= _DIGITS_OF_AN_ACCOUNT
+        )
+        goes_on = is_grouped and (
+            _SPACED_GROUP_AFTER.match(text, end) or _SPACED_GROUP_BEFORE.search(text, reach, start)
+        )
         return bool(goes_on)
     # A neighbour of the same shape is the other end of a range, or the next of a list: "2019-2021".
     shape = printed.translate(_SHAPE)

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from llmconf._text.languages import WORD, distinct_words, other_languages
 from llmconf._text.number_vocabulary import Vocabulary, vocabulary_of
 
+_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963])"
 _BETWEEN_WORDS = re.compile(r"[ \xa0]{1,2}|[ \xa0]?-\s*|[ \t]*\r?\n[ \t]*")
 _AFTER_A_SCALE = re.compile(r",\s{1,2}")
 _SHORT_WORD = 5
@@ -27,7 +29,9 @@ _ORDINAL_OR_PART = re.compile(
     re.IGNORECASE,
 )
 # In other languages the word for 1 is also "a", so it counts only before a period of time.
-_PERIOD = re.compile(r" (?:jahr|monat|woche|tag|ann?[oé]?e?\b|año|mois|mes|sema|jour|d[ií]a\b|jaar|maand)", re.I)
+_PERIOD = re.compile(
+    r" (?:jahr|monat|woche|tag|ann?[oé]?e?\b|año|mois|mes|sema|jour|d[ií]a\b|jaar|maand)", re.I
+)
 _HALF = re.compile(r"[ -]and[ -](?:a|one)[ -]half\b", re.IGNORECASE)
 _HUNDREDTHS = re.compile(
     r"(?: [^\W\d]+){0,2}?(?: (?:and|&|con|y|e|und|et|i))? ?/? ?(?P<cents>\d\d)(?: ?/ ?100\b|(?<=/\d\d)\b"
@@ -35,7 +39,9 @@ _HUNDREDTHS = re.compile(
     re.IGNORECASE,
 )
 _CURRENCY_BETWEEN = re.compile(r" (?:[^\W\d]+,? ){1,3}")
-_CENTS = re.compile(r" (?:cent(?:s|imes?|avos?|esimi)?|c[ée]ntimos?|pence|pais[ae]|копе\w+|grosz\w*|kuruş|sen)\b", re.I)
+_CENTS = re.compile(
+    r" (?:cent(?:s|imes?|avos?|esimi)?|c[ée]ntimos?|pence|pais[ae]|копе\w+|grosz\w*|kuruş|sen)\b", re.I
+)
 _POINT = re.compile(r" (?:point|komma|virgule|coma|v[ií]rg[ou]la) ", re.IGNORECASE)
 
 
@@ -75,7 +81,9 @@ def find_number_words(text: str) -> list[SpelledNumber]:
                 for number in _numbers_in(_terms(run, vocabulary))
             ]
             numbers += [
-                number for number in _with_decimals(whole, text) if _is_meant(number, text, language, evidence)
+                number
+                for number in _with_decimals(whole, text)
+                if _is_meant(number, text, language, evidence)
             ]
     return _without_parts(numbers)
 
@@ -92,14 +100,24 @@ def _without_parts(numbers: list[SpelledNumber]) -> list[SpelledNumber]:
 def _runs(text: str, number_words: set[str], vocabulary: Vocabulary) -> list[list[_Word]]:
     """Return each unbroken series of number words, with compounds split into their pieces."""
     runs: list[list[_Word]] = []
-    for match in WORD.finditer(text):
-        word = match[0].replace("İ", "i").lower()
-        if word not in number_words:
-            continue
-        if not runs or not _continues(text, runs[-1][-1], match.start(), vocabulary):
+    for word, start, end in sorted(_places_of(text, number_words), key=lambda word: word.start):
+        if not runs or not _continues(text, runs[-1][-1], start, vocabulary):
             runs.append([])
-        runs[-1] += [_Word(piece, *match.span()) for piece in vocabulary.pieces_of(word)]
+        runs[-1] += [_Word(piece, start, end) for piece in vocabulary.pieces_of(word)]
     return runs
+
+
+def _places_of(text: str, words: set[str]) -> Iterator[_Word]:
+    lower_case = text.replace("İ", "i").lower()
+    for word in words:
+        for match in _pattern_of(word).finditer(lower_case):
+            yield _Word(word, *match.span())
+
+
+@lru_cache(maxsize=1024)
+def _pattern_of(word: str) -> re.Pattern[str]:
+    """A pattern that opens with the word itself is searched for much faster than one that opens with `\\b`."""
+    return re.compile(rf"{word}(?<!{_LETTER}{word})(?!{_LETTER})")
 
 
 def _continues(text: str, last: _Word, start: int, vocabulary: Vocabulary) -> bool:
@@ -121,30 +139,39 @@ def _terms(run: list[_Word], vocabulary: Vocabulary) -> Iterator[_Term]:
         position += len(words) or 1
 
 
-def _numbers_in(terms: Iterator[_Term]) -> Iterator[SpelledNumber]:
+def _numbers_in(terms: Iterator[_Term]) -> list[SpelledNumber]:
     """Combine terms into numbers. A term that cannot go on from the last starts another: "two three"."""
-    parts: list[int] = []
-    start = end = 0
+    sums: list[list[_Term]] = []
     for term in terms:
-        longer = _with_term(parts, term.value) if parts else None
-        if longer is None:
-            if parts and term.start < end:
-                return  # One word, such as "oneten", that only looks like a compound.
-            if parts:
-                yield SpelledNumber(Decimal(sum(parts)), start, end)
-            longer, start = [term.value], term.start
-        parts, end = longer, term.end
-    if parts:
-        yield SpelledNumber(Decimal(sum(parts)), start, end)
+        parts = sums[-1] if sums else []
+        if term.value >= 100 and str(term.value).rstrip("0") == "1":
+            term = _multiplied(parts, term)
+        if parts and not _fits_after(parts[-1].value, term.value):
+            if term.start < parts[-1].end:
+                return []  # One word, such as "oneten", that only looks like a compound.
+            sums.append([])
+        elif not sums:
+            sums.append([])
+        sums[-1].append(term)
+    return [
+        SpelledNumber(Decimal(sum(part.value for part in parts)), parts[0].start, parts[-1].end)
+        for parts in sums
+    ]
 
 
-def _with_term(parts: list[int], value: int) -> list[int] | None:
-    """Add a term to the parts of a sum, which fall in size. A scale multiplies the smaller parts before it."""
-    if value >= 100 and str(value).rstrip("0") == "1" and 0 < parts[-1] < value:
-        larger = [part for part in parts if part >= value]
-        return [*larger, sum(parts[len(larger) :]) * value]
-    room = 10 ** (len(str(parts[-1])) - len(str(parts[-1]).rstrip("0")))
-    return [*parts, value] if 0 < value < room and parts[-1] >= 20 else None
+def _multiplied(parts: list[_Term], scale: _Term) -> _Term:
+    """Take the smaller parts off the end of a sum, and multiply them by the scale that follows them."""
+    count, start = 0, scale.start
+    while parts and parts[-1].value < scale.value:
+        part = parts.pop()
+        count, start = count + part.value, part.start
+    return _Term((count or 1) * scale.value, start, scale.end)
+
+
+def _fits_after(previous: int, value: int) -> bool:
+    """Tell whether a value fits in the zeros of the one before it, as 5 does after 20 and not after 21."""
+    zeros = len(str(previous)) - len(str(previous).rstrip("0"))
+    return previous >= 20 and 0 < value < 10**zeros
 
 
 def _with_decimals(numbers: list[SpelledNumber], text: str) -> list[SpelledNumber]:
@@ -202,4 +229,6 @@ def _is_meant(number: SpelledNumber, text: str, language: str, evidence: int) ->
 
 
 def _ends_with_a_quantity(before: str) -> bool:
-    return before.rstrip(" \xa0)")[-1:].isdigit() or before.lower().endswith((" in ", "(in ", "half a ", "(en "))
+    return before.rstrip(" \xa0)")[-1:].isdigit() or before.lower().endswith(
+        (" in ", "(in ", "half a ", "(en ")
+    )

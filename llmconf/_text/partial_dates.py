@@ -64,7 +64,9 @@ class PartialDates:
         """Return where the day is printed without its year, if the rest of the text points to that year."""
         printed = self._days.get((day.month, day.day), [])
         fits = any(found.year is None for found in printed) and day.year in self._likely_years(day)
-        return sorted({found.span for found in printed if found.year == day.year or (fits and not found.year)})
+        return sorted(
+            {found.span for found in printed if found.year == day.year or (fits and not found.year)}
+        )
 
     def places_in_any_year(self, day: date) -> list[Span]:
         return [found.span for found in self._days.get((day.month, day.day), [])]
@@ -76,7 +78,9 @@ class PartialDates:
     def places_of_month(self, year: int, month: int) -> list[Span]:
         """Return where the month is printed with its year, alone or as part of a whole date."""
         in_dates = [
-            (start, end) for start, end, days in self._mentions if any(day[:2] == (year, month) for day in days)
+            (start, end)
+            for start, end, days in self._mentions
+            if any(day[:2] == (year, month) for day in days)
         ]
         return self._months.get((year, month)) or in_dates
 
@@ -157,7 +161,11 @@ class PartialDates:
     def _is_a_day(self, match: re.Match[str]) -> bool:
         """Tell "03/15" and "15.03." from a fraction, a range or an amount."""
         first, mark, second = match.group("first", "mark", "second")
-        if int(first) > 31 or int(second) > (12 if mark == "." else 31) or self._in_a_whole_date(match.span()):
+        if (
+            int(first) > 31
+            or int(second) > (12 if mark == "." else 31)
+            or self._in_a_whole_date(match.span())
+        ):
             return False
         is_padded = len(first + second) == 4
         if mark == "/" and (is_padded or max(int(first), int(second)) > 12):
@@ -166,7 +174,9 @@ class PartialDates:
         starts_a_row = _STARTS_A_ROW.fullmatch(self._text, line_start, match.start()) is not None
         if mark == "." and match["dot"]:
             return starts_a_row or self._text[match.end() : match.end() + 1] in (" ", "-", ",")
-        return starts_a_row and (is_padded or mark == "/") and bool(_WORD_FOLLOWS.match(self._text, match.end()))
+        return (
+            starts_a_row and (is_padded or mark == "/") and bool(_WORD_FOLLOWS.match(self._text, match.end()))
+        )
 
     def _in_a_whole_date(self, span: Span) -> bool:
         position = bisect_left(self._starts, span[1])

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from llmconf._text.currencies import SYMBOL
@@ -18,7 +19,8 @@ _WORDS = {
     r"|tusen\w*|tusind\w*|tys|tysi[aąeę]c\w*|tis|tisíc\w*|тыс|тысяч\w*|тис|ribu(?:an)?|rb|nghìn|ngàn"
     r"|ألف|آلاف|हज़ार|हजार|พัน",
     10**5: r"lakhs?|lacs?|लाख|แสน",
-    10**6: r"mil[lh]?[ijy]?[oóõã]{1,2}(?:n\w{0,4}|es)?(?<!milo)|miljoen(?:en)?|milioane|mio|mill|mln|mn|mi(?=\W*de )"
+    10
+    ** 6: r"mil[lh]?[ijy]?[oóõã]{1,2}(?:n\w{0,4}|es)?(?<!milo)|miljoen(?:en)?|milioane|mio|mill|mln|mn|mi(?=\W*de )"
     r"|млн|миллион\w*|мільйон\w*|juta(?:an)?|jt|triệu|مليون|ملايين|ล้าน",
     10**7: r"crores?|करोड़",
     10**9: r"billions?|bn|bln|bil[hl]?(?:ão|ões)|mil[l]?[ijy]?ar(?:d\w{0,4})?|mil millones|mrd|mld|mds?"
@@ -41,7 +43,8 @@ _AFTER_NUMBER = re.compile(
     rf"\)?[ \xa0\n-]?(?:(?P<word>{_WORD})|(?P<cjk>{_CJK_WORD})(?![克米瓦卡帕])"
     rf"|(?P<letter>[kK]|MM|mm|[mMbB]|[cC]r|tn|T(?={_MONEY}))(?:(?P<money> ?{_MONEY})|(?![\w²³/])))"
 )
-_MAY_BE_A_WORD = re.compile(r"\)?[ \xa0\n-]?[^\s\d.,:;|)/*-]")
+_FOLLOWING = re.compile(r"\)?[ \xa0\n-]?[^\s\d.,:;|)/*-]+")
+_FIRST_OF_SEVERAL_WORDS = ("per", "por", "pour", "basis", "miles", "mi")
 _MONEY_BEFORE = re.compile(rf"{_MONEY}\.? ?[(-]?\Z")
 _MONEY_REACH = len("USD. -")
 _LOWER_CASE_WORD = re.compile(" [a-z]")
@@ -77,7 +80,8 @@ def scale_after(text: str, start: int, end: int) -> Scale | None:
     >>> scale_after("$3.4m", 1, 4), scale_after("3.4 m", 0, 3)
     (Scale(factor=1000000, end=5, is_sure=True), None)
     """
-    match = _MAY_BE_A_WORD.match(text, end) and _AFTER_NUMBER.match(text, end)
+    following = _FOLLOWING.match(text, end)
+    match = following and _may_be_a_scale(following[0]) and _AFTER_NUMBER.match(text, end)
     if not match:
         return None
     if match["letter"]:
@@ -85,7 +89,15 @@ def scale_after(text: str, start: int, end: int) -> Scale | None:
     factor = _CJK[match["cjk"]] if match["cjk"] else _factor_of(match["word"])
     # A short word may be something else: "5 Mill Lane", "10 mil" of thickness.
     is_spelled_out = bool(match["cjk"]) or match["word"].lower() not in ("mil", "mill", "md", "mn", "lac")
-    return Scale(factor, match.end(), factor >= _SMALLEST_MAGNITUDE and is_spelled_out and "\n" not in match[0])
+    return Scale(
+        factor, match.end(), factor >= _SMALLEST_MAGNITUDE and is_spelled_out and "\n" not in match[0]
+    )
+
+
+@lru_cache(maxsize=65536)
+def _may_be_a_scale(following: str) -> bool:
+    """The same few words follow most numbers, so remembering them saves the slow pattern."""
+    return following.lower().endswith(_FIRST_OF_SEVERAL_WORDS) or _AFTER_NUMBER.match(following) is not None
 
 
 def _scale_of_letter(text: str, start: int, match: re.Match[str]) -> Scale | None:

@@ -16,10 +16,21 @@ _MAY_HAVE_FRACTION = re.compile(r"[¼-¾⅐-⅞]|[/⁄][1-68](?<![\d/]{4}.)(?![\
 _PAGE = re.compile(r"(?:page|seite|p[aá]gina|pag|blatt|sheet|\bp)\W{0,2}\Z", re.IGNORECASE)
 _PAGE_REACH = len("pagina: ")
 _ROUNDED_PLACES = (2, 3, 4)
-_HALF_A = re.compile(r"half (?:a )?(million|billion)|(half a )?dozen", re.IGNORECASE)
+_HALF_A = re.compile(r"\b[Hh]alf (?:a )?(million|billion)|\b([Hh]alf a )?dozen\b")
 _ENGLISH_SCALES = {"million": 10**6, "billion": 10**9}
 
-_DIGITS = ("〇零영", "一壹壱일", "二贰貳弐两兩이", "三叁參参삼", "四肆사", "五伍오", "六陆陸육", "七柒칠", "八捌팔", "九玖구")
+_DIGITS = (
+    "〇零영",
+    "一壹壱일",
+    "二贰貳弐两兩이",
+    "三叁參参삼",
+    "四肆사",
+    "五伍오",
+    "六陆陸육",
+    "七柒칠",
+    "八捌팔",
+    "九玖구",
+)
 _DIGIT_VALUES = {char: value for value, chars in enumerate(_DIGITS) for char in chars}
 _UNITS = {"十拾십": 10, "百佰백": 100, "千仟阡천": 1000, "万萬만": 10**4, "億亿억": 10**8, "兆조": 10**12}
 _UNIT_VALUES = {char: value for chars, value in _UNITS.items() for char in chars}
@@ -54,13 +65,14 @@ def _with_halves(numbers: list[SpelledNumber], text: str) -> list[SpelledNumber]
     by_end = {number.end: number for number in numbers}
     for match in _HALF_A.finditer(text):
         if match[1]:
-            number = SpelledNumber(Decimal(_ENGLISH_SCALES[match[1].casefold()] // 2), *match.span())
-        elif count := by_end.get(match.start() - 1):
+            number = SpelledNumber(Decimal(_ENGLISH_SCALES[match[1]] // 2), *match.span())
+        elif count := by_end.pop(match.start() - 1, None):
             number = SpelledNumber(count.value * 12, count.start, match.end())
         else:
             number = SpelledNumber(Decimal(6 if match[2] else 12), *match.span())
-        numbers.append(number)
-    return numbers
+        if number.end not in by_end or number.start < by_end[number.end].start:
+            by_end[number.end] = number
+    return list(by_end.values())
 
 
 def _fractions(text: str) -> Iterator[SpelledNumber]:

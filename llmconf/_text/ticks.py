@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 Span = tuple[int, int]
 
+_SYMBOLS = "☐☑☒⊠⌧🗹🗷✅✓✔□▢◻⬜❑❏■▣◼⬛○◯⚪●◉⦿⚫🔘"
 _MARK = re.compile(
-    r"[\[(:☐☑☒⊠⌧🗹🗷✅✓✔□▢◻⬜❑❏■▣◼⬛○◯⚪●◉⦿⚫🔘]"
+    rf"[\[(:{_SYMBOLS}]"
     r"(?:(?<=\[)(?: ?[xX✓✔✗✘√*•] ?| {0,3}|_)\](?!\()|(?<=\()(?: ?[xX✓✔√*•●] ?| {1,3})\)"
     r"|(?<=:)(?:un)?selected:|(?<![\[(:])\ufe0f?)"
 )
@@ -25,6 +26,7 @@ _SPACES = re.compile(" +")
 _HAS_WORD = re.compile(r"[^\W_]")
 _ENDS_A_QUESTION = (":", "?")
 _MAX_LABEL = 200
+_BOX_REACH = len(":unselected:  ")
 _MAX_LINES_TO_QUESTION = 40
 
 
@@ -42,9 +44,24 @@ class _Box(NamedTuple):
     end: int
 
 
-def ticks_in(text: str) -> list[bool]:
-    """Return whether each mark that may be a box is ticked, in order."""
-    return [not _EMPTY.match(mark) for mark in _MARK.findall(text)]
+def same_ticks(text: str, span: Span, quote: str) -> bool:
+    """Tell whether the boxes that a quote shows are ticked as they are in and around its passage."""
+    quoted = list(_MARK.finditer(quote))
+    if not quoted:
+        return True
+    start, end = span
+    low = max(0, start - _BOX_REACH) if not _HAS_WORD.search(quote, 0, quoted[0].start()) else start
+    high = end + _BOX_REACH if not _HAS_WORD.search(quote, quoted[-1].end()) else end
+    around = list(_MARK.finditer(text, low, high))
+    # Of the boxes outside the passage, only the nearest on each side can be the quote's.
+    before = [mark for mark in around if mark.end() <= start][-1:]
+    inside = [mark for mark in around if mark.end() > start and mark.start() < end]
+    after = [mark for mark in around if mark.start() >= end][:1]
+    return list(map(_is_ticked, before + inside + after)) == list(map(_is_ticked, quoted))
+
+
+def _is_ticked(mark: re.Match[str]) -> bool:
+    return not _EMPTY.match(mark[0])
 
 
 def find_options(text: str, line_starts: list[int]) -> list[Option]:
@@ -59,11 +76,16 @@ def find_options(text: str, line_starts: list[int]) -> list[Option]:
 
 
 def _boxes(text: str) -> list[_Box]:
-    marks = list(_MARK.finditer(text))
-    if not marks:
+    # These searches are much faster than the pattern. A ticked round bracket needs an empty one.
+    if not ("[" in text or "( " in text or "selected:" in text or _has_a_symbol(text)):
         return []
-    kinds = {(_family(mark[0]), bool(_EMPTY.match(mark[0]))) for mark in marks}
-    return [_Box(not _EMPTY.match(mark[0]), *mark.span()) for mark in marks if _is_a_box(mark[0], kinds)]
+    marks = list(_MARK.finditer(text))
+    kinds = {(_family(mark[0]), _is_ticked(mark)) for mark in marks}
+    return [_Box(_is_ticked(mark), *mark.span()) for mark in marks if _is_a_box(mark, kinds)]
+
+
+def _has_a_symbol(text: str) -> bool:
+    return not text.isascii() and any(map(text.__contains__, _SYMBOLS))
 
 
 def _family(mark: str) -> str:
@@ -72,10 +94,10 @@ def _family(mark: str) -> str:
     return "bracket" if mark[0] == "(" else "square"
 
 
-def _is_a_box(mark: str, kinds: set[tuple[str, bool]]) -> bool:
-    if mark != "[]" and _SURELY_A_BOX.match(mark):
+def _is_a_box(mark: re.Match[str], kinds: set[tuple[str, bool]]) -> bool:
+    if mark[0] != "[]" and _SURELY_A_BOX.match(mark[0]):
         return True
-    return (_family(mark), not _EMPTY.match(mark)) in kinds
+    return (_family(mark[0]), not _is_ticked(mark)) in kinds
 
 
 class _Form:

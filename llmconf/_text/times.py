@@ -12,10 +12,13 @@ _CLOCK = (
     r"(?:[ \xa0]?(?P<half>[ap])(?:\. ?)?m\b|(?P<on_the_hour>(?<![:.]\d\d) (?:uhr|o'clock)\b)"
     r"|(?P<cjk>[時时点시])(?![間间간]) ?(?:(?P<cjk_minute>\d\d?) ?[分분]|(?P<half_past>[半반]))?|(?![\d:]))"
 )
+_NAMED_TIME = re.compile(r"\b(?:(?P<noon>noon|midday)|midnight)\b", re.IGNORECASE)
 _HALF_BEFORE = re.compile(r"(?:(?P<morning>午前|上午|오전|凌晨)|午後|下午|晚上|오후) ?\Z")
 _HALF_REACH = len("午後 ")
 # In "2:00-4:30 pm", the first time is in the afternoon too.
-_REST_OF_RANGE = re.compile(r" ?(?:-|to) ?(?P<hour>\d\d?)(?:[:.]\d\d)? ?(?P<half>[ap])\.? ?m\b", re.IGNORECASE)
+_REST_OF_RANGE = re.compile(
+    r" ?(?:-|to) ?(?P<hour>\d\d?)(?:[:.]\d\d)? ?(?P<half>[ap])\.? ?m\b", re.IGNORECASE
+)
 _CLOCK_IN_TEXT = re.compile(_CLOCK, re.IGNORECASE)
 _CLOCK_AND_ZONE = re.compile(rf"{_CLOCK}\.? ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?", re.IGNORECASE)
 
@@ -26,6 +29,8 @@ def find_times(text: str) -> Iterator[tuple[time, tuple[int, int]]]:
         moment = _time_of(match)
         if moment is not None:
             yield moment, match.span()
+    for match in _NAMED_TIME.finditer(text):
+        yield time(12 if match["noon"] else 0), match.span()
 
 
 def read_time(text: str) -> time | None:
@@ -34,6 +39,8 @@ def read_time(text: str) -> time | None:
     >>> str(read_time("2:30 pm UTC"))
     '14:30:00+00:00'
     """
+    if named := _NAMED_TIME.fullmatch(text.strip()):
+        return time(12 if named["noon"] else 0)
     match = _CLOCK_AND_ZONE.fullmatch(" ".join(ascii_digits(text).split()))
     moment = _time_of(match) if match else None
     if match is None or moment is None:

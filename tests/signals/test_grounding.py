@@ -178,7 +178,9 @@ def test_what_no_text_spells_is_unmeasured(kind, value):
 
 def test_an_enum_label_counts_against_the_value_only_if_another_member_is_printed():
     currency = {"enum": ["EUR", "USD"]}
-    assert field(currency, "EUR", "Total € 5").signals.grounding is None
+    assert field(currency, "EUR", "Total 5").signals.grounding is None
+    assert field(currency, "EUR", "Total € 5").signals.grounding == 1
+    assert field(currency, "USD", "Total € 5").signals.grounding == 0
     assert field(currency, "EUR", "Total USD 5").signals.grounding == 0
 
 

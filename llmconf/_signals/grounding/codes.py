@@ -16,8 +16,12 @@ from llmconf._text.index import Span, TextIndex
 _CODE = re.compile(r"[A-Z]{2,3}")
 _THREE_CAPITALS = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
 _SYMBOL = re.compile(SYMBOL)
-_CURRENCY_FIELD = re.compile(r"currenc|ccy|w(?:ä|ae)hrung|devise|monnaie|moneda|moeda|valuta|waluta|валют|通貨|币")
-_COUNTRY_FIELD = re.compile(r"countr|nationalit|citizenship|\b(?:land|pays|pa[ií]s|paese|kraj|origin)\b|стран|国")
+_CURRENCY_FIELD = re.compile(
+    r"currenc|ccy|w(?:ä|ae)hrung|devise|monnaie|moneda|moeda|valuta|waluta|валют|通貨|币"
+)
+_COUNTRY_FIELD = re.compile(
+    r"countr|nationalit|citizenship|\b(?:land|pays|pa[ií]s|paese|kraj|origin)\b|стран|国"
+)
 _REGION_FIELD = re.compile(r"state|province|region|unit|uom")
 """In such a field, "CA" is no Canada and "KG" no Kyrgyzstan."""
 _SMALL_WORDS = ("US", "IN", "IT", "IS", "AT", "TO", "BE", "BY", "DO", "ME", "MY", "SO", "AS", "ALL", "TRY")
@@ -117,7 +121,9 @@ def _places_of_own_spellings(index: TextIndex, code: str, names: bool = True) ->
     sharing = code_names.currencies_sharing()
     spellings = code_names.currency_spellings(code) if names else code_names.english_currency_spellings(code)
     lower_case = _lower_case(index)
-    printed = [spelling for spelling in spellings if spelling.lower() in lower_case and spelling not in sharing]
+    printed = [
+        spelling for spelling in spellings if spelling.lower() in lower_case and spelling not in sharing
+    ]
     places = sorted({span for spelling in printed for span in _places_of(index, spelling)})
     return places[:_MAX_PLACES]
 

@@ -17,25 +17,49 @@ _OTHER_PLACE = re.compile(r"\b(?:New|Nuevo|Rhode|Long|Staten) \Z", re.IGNORECASE
 """New Mexico and New Jersey are no countries."""
 _PRONOUN_BEFORE = re.compile(r"\b(?:CONTACT|CALL|VISIT|FOLLOW|E-?MAIL|WITH|ABOUT|JOIN|CHOOSING|FIND|RATE) \Z")
 _WORD_IN_CAPITALS = re.compile(r"\.? [A-Z]{2,}\b|[.:]? ?#|\. ?[0-9]")
-_ENGLISH_WORDS = ("IN", "IT", "IS", "AT", "TO", "BE", "BY", "DO", "NO", "AS", "MY", "SO", "AND", "ARE", "CAN", "PER")
+_ENGLISH_WORDS = (
+    "IN",
+    "IT",
+    "IS",
+    "AT",
+    "TO",
+    "BE",
+    "BY",
+    "DO",
+    "NO",
+    "AS",
+    "MY",
+    "SO",
+    "AND",
+    "ARE",
+    "CAN",
+    "PER",
+)
 _REACH = len("CHOOSING ")
 
 
 def places_of_country(index: TextIndex, country: str) -> list[Span]:
     """Return where the text has one of a country's names or codes."""
     printed = [(name, needle) for name, needle in _needles(country) if needle in index.alnum_text]
-    return sorted({span for name, needle in printed for span in _places_of_name(index, name, needle, country)})
+    return sorted(
+        {span for name, needle in printed for span in _places_of_name(index, name, needle, country)}
+    )
 
 
 @per_document
 def countries_named(index: TextIndex) -> set[str]:
-    """Return the countries that the text names, in English or in its own language."""
-    named = set()
-    for language in ("en", *other_languages(distinct_words(index.ascii_text))):
-        for needle, country in code_names.countries_by_name(language).items():
-            if needle in index.alnum_text and _places_of_name(index, needle, needle, country):
-                named.add(country)
-    return named
+    """Return the countries that the text names, in English, in its own language or in theirs."""
+    names = _names_in(tuple(other_languages(distinct_words(index.ascii_text))))
+    printed = filter(index.alnum_text.__contains__, names)
+    return {names[needle] for needle in printed if _places_of_name(index, needle, needle, names[needle])}
+
+
+@cache
+def _names_in(languages: tuple[str, ...]) -> dict[str, str]:
+    names = dict(code_names.countries_by_own_name())
+    for language in ("en", *languages):
+        names |= code_names.countries_by_name(language)
+    return names
 
 
 @cache
@@ -44,10 +68,14 @@ def _needles(country: str) -> list[tuple[str, str]]:
 
 
 def _places_of_name(index: TextIndex, name: str, needle: str, country: str) -> list[Span]:
-    spans = [span for span in islice(index.exact(needle), _MAX_PLACES) if stands_alone(index, span, needle, name)]
+    spans = [
+        span for span in islice(index.exact(needle), _MAX_PLACES) if stands_alone(index, span, needle, name)
+    ]
     spans = [span for span in spans if _is_a_name(index.ascii_text, span, needle)]
     # "Guinea" is not meant in "Papua New Guinea".
-    longer = [span for other in _longer_names(needle, country) for span in index.exact(other)] if spans else []
+    longer = (
+        [span for other in _longer_names(needle, country) for span in index.exact(other)] if spans else []
+    )
     return [span for span in spans if not any(start <= span[0] and span[1] <= end for start, end in longer)]
 
 
@@ -62,6 +90,11 @@ def _is_a_name(text: str, span: Span, needle: str) -> bool:
     printed, reach = text[start:end], max(0, start - _REACH)
     if len(needle) > _LONGEST_CODE or not needle.isascii():
         return not printed[0].islower() and not _OTHER_PLACE.search(text, reach, start)
-    if not printed.isupper() or " " in printed or "\n" in printed or _PRONOUN_BEFORE.search(text, reach, start):
+    if (
+        not printed.isupper()
+        or " " in printed
+        or "\n" in printed
+        or _PRONOUN_BEFORE.search(text, reach, start)
+    ):
         return False
     return not (printed in _ENGLISH_WORDS and _WORD_IN_CAPITALS.match(text, end))

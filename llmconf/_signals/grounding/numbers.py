@@ -20,7 +20,9 @@ from llmconf._text.scales import PERCENT, factors_named_in, scale_after
 _MIN_TELLING_DIGITS = 3
 """Shorter numbers have a near match in any document."""
 _MAX_SIMILAR_NUMERALS = 8
-_MEASUREMENTS = frozenset({"result", "measured", "measurement", "concentration", "reading", "ergebnis", "messwert"})
+_MEASUREMENTS = frozenset(
+    {"result", "measured", "measurement", "concentration", "reading", "ergebnis", "messwert"}
+)
 """A field that is named so asks for an exact number, which "<0.5" is not. Any other may ask for the bound."""
 _BOUNDS = frozenset({"min", "max", "minimum", "maximum", "limit", "threshold", "target", "upper", "lower"})
 
@@ -43,7 +45,8 @@ def find_number(index: TextIndex, node: Node, value: float | Decimal) -> TextMat
     numeral = format(exact, "f").lstrip("-")
     digits = significant_digits(numeral)
     printed = index.amounts.find(value if isinstance(value, int) else float(value), digits)
-    matches = [_in_context(index, node, match) if match.score == PRESENT else match for match in printed]
+    is_measured = not _MEASUREMENTS.isdisjoint(name_words(node.name))
+    matches = [_in_context(index, node, match, is_measured) for match in printed]
     if spans := [(start, end) for start, end, score in matches if score == PRESENT]:
         return TextMatch(PRESENT, spans)
     if not exact.is_finite():
@@ -57,13 +60,15 @@ def find_number(index: TextIndex, node: Node, value: float | Decimal) -> TextMat
     return _find_misread_number(index, numeral)
 
 
-def _in_context(index: TextIndex, node: Node, match: AmountMatch) -> AmountMatch:
+def _in_context(index: TextIndex, node: Node, match: AmountMatch, is_measured: bool) -> AmountMatch:
     """Lower the score of the 3.4 in "3.4 million", and of a measurement that is printed as a bound."""
-    text, (start, end, _) = index.ascii_text, match
+    text, (start, end, score) = index.ascii_text, match
+    if score < PRESENT:
+        return match
     scale = scale_after(text, start, end)
     if scale and scale.is_sure and scale.factor not in _factors_asked_for(node.field, node.description):
         return AmountMatch(start, scale.end, WRONG_SCALE)
-    if not _MEASUREMENTS.isdisjoint(name_words(node.name)) and comparator_before(text, start):
+    if is_measured and comparator_before(text, start):
         return AmountMatch(start, end, CONTRADICTED)
     return match
 
@@ -123,7 +128,9 @@ def find_amount(index: TextIndex, node: Node, amount: WrittenNumber) -> TextMatc
 def find_respelled_amount(index: TextIndex, node: Node, number: WrittenNumber) -> TextMatch | None:
     """Find a text such as "1200" or "3 years" where it is printed as "1,200.00" or "three years"."""
     before, numeral, after = number
-    is_number = _BEFORE_AMOUNT.fullmatch(before) and _AMOUNT_NUMERAL.fullmatch(numeral) and numeral_values(numeral)
+    is_number = (
+        _BEFORE_AMOUNT.fullmatch(before) and _AMOUNT_NUMERAL.fullmatch(numeral) and numeral_values(numeral)
+    )
     if not is_number or (after and not (_UNIT_WORDS.fullmatch(after) or _AFTER_AMOUNT.fullmatch(after))):
         return None
     match = find_amount(index, node, number)
@@ -151,7 +158,8 @@ def _has_units(index: TextIndex, span: Span, units: list[str]) -> bool:
     beside = before + _UNIT.findall(after[: sum(map(len, units)) + _UNIT_LENGTH])[: len(units) + 1]
     lower_case = {unit.lower() for unit in beside} | ({"%"} if scale and scale.factor == PERCENT else set())
     return all(
-        unit.lower() in lower_case or any(same_currency(index, unit, other) for other in beside) for unit in units
+        unit.lower() in lower_case or any(same_currency(index, unit, other) for other in beside)
+        for unit in units
     )
 
 

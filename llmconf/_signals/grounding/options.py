@@ -13,10 +13,14 @@ from llmconf._text.ticks import Option, find_options
 _YES = "yes y true ja oui si sim tak ano da evet ya да так はい 有 あり 是 예 네 نعم"
 _NO = "no n false nein non nao nee nej nei nie ne hayir tidak нет ні いいえ 無 なし 否 아니오 아니요 لا"
 _ANSWERS = {without_accents(word): words is _YES for words in (_YES, _NO) for word in words.split()}
-_FILLERS = frozenset("is are has have had was does did the and for any you your of to in a an box checked flag".split())
+_FILLERS = frozenset(
+    "is are has have had was does did the and for any you your of to in a an box checked flag".split()
+)
 _STEM = 4
 """Words that start with the same four letters count as one: "smoker" and "smoke"."""
-_NEGATIONS = frozenset({"no", "not", "non", "never", "don", "without", "nicht", "kein", "keine", "pas", "sans"})
+_NEGATIONS = frozenset(
+    {"no", "not", "non", "never", "don", "without", "nicht", "kein", "keine", "pas", "sans"}
+)
 _REMARK = re.compile(r" ?(?:[(,.]|- |\Z)")
 _AFTER_A_COLON = re.compile(r": *\Z")
 

@@ -32,7 +32,9 @@ def find_phone(index: TextIndex, value: str) -> TextMatch | None:
     if phone["plus"]:
         return _find_international(index, phone["number"])
     # Without a prefix, the same digits have been judged as text.
-    spans = [span for span, country, trunk in _places(index, digits.removeprefix("0")) if country or trunk == "1"]
+    spans = [
+        span for span, country, trunk in _places(index, digits.removeprefix("0")) if country or trunk == "1"
+    ]
     return TextMatch(PRESENT, spans) if spans else None
 
 

@@ -9,9 +9,13 @@ from rapidfuzz.distance import Levenshtein
 from llmconf._signals.grounding.negation import has_negation, same_negations
 from llmconf._text.boundaries import same_numbers
 from llmconf._text.index import Span, TextIndex
+from llmconf._text.marks import same_comparators
 from llmconf._text.normalize import alnum_lower, ascii_digits, ocr_shape, words_of
+from llmconf._text.ticks import same_ticks
 
 _LETTER = re.compile(r"[^\W\d]")
+_MAY_HAVE_MARKS = re.compile(r"[<>\[(\u2200-\u2bff]")
+"""A comparator, or the start of a tick box."""
 _ELLIPSIS = re.compile(r"\s*(?:\[?\.\.\.\]?|…)\s*")
 
 _MEANING_CHANGED = 0.5
@@ -59,7 +63,13 @@ def _match_exactly(index: TextIndex, quote: str, places: list[Span]) -> QuoteMat
         numbers_agree = printed in plain_quote or same_numbers(printed, plain_quote)
         if numbers_agree and (not has_words or same_negations(index, quote, place)):
             faithful.append(place)
+    if _MAY_HAVE_MARKS.search(plain_quote):
+        faithful = [place for place in faithful if _same_marks(index, plain_quote, place)]
     return QuoteMatch(1.0, faithful) if faithful else QuoteMatch(_MEANING_CHANGED, places)
+
+
+def _same_marks(index: TextIndex, quote: str, place: Span) -> bool:
+    return same_ticks(index.ascii_text, place, quote) and same_comparators(index.ascii_text, place, quote)
 
 
 def _match_pieces(index: TextIndex, pieces: list[str]) -> QuoteMatch:
@@ -81,6 +91,8 @@ def _match_nearly(index: TextIndex, quote: str, letters: str) -> QuoteMatch:
     changes = _changes(letters, printed_letters)
     # OCR turns a digit into a letter, but a digit changed, added or lost makes another number.
     if any(map(str.isdigit, changes)) or not same_negations(index, quote, span):
+        return QuoteMatch(likeness * _MEANING_CHANGED, [span])
+    if not same_ticks(index.ascii_text, span, quote):
         return QuoteMatch(likeness * _MEANING_CHANGED, [span])
     # A word left out may be a negation in a language that is not listed.
     if not set(changes).isdisjoint(words_of(index.text[span[0] : span[1]])):

@@ -32,7 +32,7 @@ from llmconf._signals.grounding.phones import find_phone
 from llmconf._text.amounts import PARTIAL, PRESENT
 from llmconf._text.boundaries import stands_alone, with_punctuation
 from llmconf._text.index import Span, TextIndex
-from llmconf._text.marks import lost_a_group, marks_agree
+from llmconf._text.marks import keeps_its_meaning
 from llmconf._text.normalize import alnum_lower, ascii_digits
 from llmconf._text.numbers import split_number
 
@@ -140,12 +140,16 @@ def _find_text(index: TextIndex, node: Node, value: str) -> TextMatch | None:
 def _with_same_meaning(index: TextIndex, node: Node, value: str, spans: list[Span]) -> list[Span]:
     """Keep the places at which nothing beside the value makes it another one."""
     text, plain = index.ascii_text, ascii_digits(value).strip()
-    spans = [span for span in spans if marks_agree(text, span, plain, is_bound(node))]
-    spans = [span for span in spans if not lost_a_group(text, span, plain)]
+    bound = is_bound(node)
+    spans = [span for span in spans if keeps_its_meaning(text, span, plain, bound)]
     if node.enum:
         # "Reactive" is not meant in "Weakly reactive", if that is a member too.
         needle = alnum_lower(value)
         others = [alnum_lower(member) for member in node.enum[:_MAX_ENUM_MEMBERS] if isinstance(member, str)]
-        longer = [span for other in others if needle in other and needle != other for span in index.exact(other)]
-        spans = [span for span in spans if not any(start <= span[0] and span[1] <= end for start, end in longer)]
+        longer = [
+            span for other in others if needle in other and needle != other for span in index.exact(other)
+        ]
+        spans = [
+            span for span in spans if not any(start <= span[0] and span[1] <= end for start, end in longer)
+        ]
     return spans
