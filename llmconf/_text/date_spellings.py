@@ -205,8 +205,8 @@ _IN_ERA = re.compile(
 _UP_TO_31 = "[二三]?十[一二三四五六七八九]?|[一二三四五六七八九]"
 _IN_CHINESE_NUMERALS = re.compile(f"([〇○零一二三四五六七八九]{{4}})年({_UP_TO_31})月({_UP_TO_31})[日号]")
 _ORDINAL_WORD = re.compile(
-    rf"\b(?:(?P<tens>twenty|thirty)[ -])?(?P<ordinal>{'|'.join(_ORDINAL_WORDS)})\s+day\s+of\s+{MONTH},?\s+"
-    r"(?P<year>\d{4})(?!\d)",
+    rf"\b(?:(?P<tens>twenty|thirty)[ -])?(?P<ordinal>{'|'.join(_ORDINAL_WORDS)})\s+day\s+of\s+"
+    rf"{MONTH},?\s+(?P<year>\d{{4}})(?!\d)",
     re.IGNORECASE,
 )
 _DAY_OF = re.compile(r" day of(?<=[a-z]{4} day of)(?<!this day of)")

@@ -10,12 +10,14 @@ from llmconf._text.normalize import without_accents
 
 # Words that are common in contracts, invoices and cheques, and that are not English. Without accents.
 _COMMON_WORDS = {
-    "de": "der das und ist mit von fur wird betragt betrag worten summe jahre jahren monate monaten tage tagen"
-    " wochen rechnung frist",
-    "fr": "le les des est sont du une aux dans somme montant ans annees mois jours semaines facture duree delai",
+    "de": "der das und ist mit von fur wird betragt betrag worten summe jahre jahren monate monaten"
+    " tage tagen wochen rechnung frist",
+    "fr": "le les des est sont du une aux dans somme montant ans annees mois jours semaines"
+    " facture duree delai",
     "es": "el los las del por que es una suma importe cantidad pesos anos meses dias semanas plazo factura",
     "pt": "os da das dos nao uma com pelo valor quantia reais anos meses dias semanas prazo fatura extenso",
-    "it": "il gli della di che sono una somma importo anni mesi giorni settimane durata fattura entro lettere",
+    "it": "il gli della di che sono una somma importo anni mesi giorni settimane durata fattura"
+    " entro lettere",
     "nl": "het een voor wordt zijn bedrag bedraagt zegge jaar jaren maanden dagen weken factuur binnen",
     "sv": "och att ar av inom belopp kronor manader dagar veckor",
     "da": "og af inden kroner maneder dage uger",

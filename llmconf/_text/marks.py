@@ -1,4 +1,4 @@
-"""What turns the same letters and digits into another value: a comparator, a sign, a "non-" or one more group.
+"""What makes the same letters and digits another value: comparators, signs, a "non-" or a further group.
 
 A search ignores punctuation, so these checks follow it. Their texts have been through `ascii_digits`.
 """

@@ -116,7 +116,7 @@ def _places_of(text: str, words: set[str]) -> Iterator[_Word]:
 
 @lru_cache(maxsize=1024)
 def _pattern_of(word: str) -> re.Pattern[str]:
-    """A pattern that opens with the word itself is searched for much faster than one that opens with `\\b`."""
+    # A pattern that opens with the word itself is much faster than one that opens with a word boundary.
     return re.compile(rf"{word}(?<!{_LETTER}{word})(?!{_LETTER})")
 
 

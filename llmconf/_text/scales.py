@@ -11,19 +11,19 @@ PERCENT = Decimal("0.01")
 _SMALLEST_MAGNITUDE = 100
 
 # Each pattern is a whole word, in any case. "Billion" is 10^12 only in spellings that English lacks.
-_WORDS = {
+_WORDS: dict[int | Decimal, str] = {
     Decimal("0.0001"): r"bps|basis points?|‱",
     Decimal("0.001"): r"‰|per mille|promille",
     PERCENT: r"%|٪|pct|per ?cent[o]?|prozent|procent\w*|pour ?cent|por ci?ento|процент\w*",
-    10**3: r"thousands?|tausend|tsd|mille|milliers?|mil|miles(?= de )|milhares|mila|migliaia|duizend(?:en)?"
+    10**3: r"thousands?|tausend|tsd|mille|milliers?|mil|miles de|milhares|mila|migliaia|duizend(?:en)?"
     r"|tusen\w*|tusind\w*|tys|tysi[aąeę]c\w*|tis|tisíc\w*|тыс|тысяч\w*|тис|ribu(?:an)?|rb|nghìn|ngàn"
     r"|ألف|آلاف|हज़ार|हजार|พัน",
     10**5: r"lakhs?|lacs?|लाख|แสน",
-    10
-    ** 6: r"mil[lh]?[ijy]?[oóõã]{1,2}(?:n\w{0,4}|es)?(?<!milo)|miljoen(?:en)?|milioane|mio|mill|mln|mn|mi(?=\W*de )"
+    10**6: r"mil[lh]?[ijy]?[oóõã]{1,2}(?:n\w{0,4}|es)?(?<!milo)|miljoen(?:en)?|milioane|mio|mill|mln|mn"
     r"|млн|миллион\w*|мільйон\w*|juta(?:an)?|jt|triệu|مليون|ملايين|ล้าน",
     10**7: r"crores?|करोड़",
-    10**9: r"billions?|bn|bln|bil[hl]?(?:ão|ões)|mil[l]?[ijy]?ar(?:d\w{0,4})?|mil millones|mrd|mld|mds?"
+    10
+    ** 9: r"billions?|bn|bln|bil[hl]?(?:ão|ões)|mil[l]?[ijy]?ar(?:d\w{0,4})?|mil(?:es de)? millones|mrd|mld|mds?"
     r"|млрд|миллиард\w*|мільярд\w*|tỷ|مليار",
     10**12: r"trillions?|trn|billionen|bill[oó]n(?:es)?|biljoen|triliun|трлн",
 }
@@ -34,7 +34,7 @@ _LETTERS = {"k": 10**3, "t": 10**3, "m": 10**6, "mm": 10**6, "cr": 10**7, "b": 1
 
 _WORD_PATTERNS = {factor: re.compile(pattern, re.IGNORECASE) for factor, pattern in _WORDS.items()}
 _END_OF_WORD = r"(?:(?<![^\W\d])|(?![^\W\d]))"
-_WORD = rf"(?i:mil millones|{'|'.join(_WORDS.values())}){_END_OF_WORD}"
+_WORD = rf"(?i:mil millones|miles de millones|{'|'.join(_WORDS.values())}){_END_OF_WORD}"
 _CJK_WORD = "|".join(sorted(_CJK, key=len, reverse=True))
 _CODE = "EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|CAD|AUD|NZD|JPY|CNY|RMB|INR|SGD|HKD|ZAR|BRL|MXN|RM|Rs|kr"
 _MONEY = rf"(?:[A-Z]{{0,2}}{SYMBOL}|(?:{_CODE}|(?i:euros?|dollars?|pounds?))\b)"
@@ -44,7 +44,7 @@ _AFTER_NUMBER = re.compile(
     rf"|(?P<letter>[kK]|MM|mm|[mMbB]|[cC]r|tn|T(?={_MONEY}))(?:(?P<money> ?{_MONEY})|(?![\w²³/])))"
 )
 _FOLLOWING = re.compile(r"\)?[ \xa0\n-]?[^\s\d.,:;|)/*-]+")
-_FIRST_OF_SEVERAL_WORDS = ("per", "por", "pour", "basis", "miles", "mi")
+_FIRST_OF_SEVERAL_WORDS = ("per", "por", "pour", "basis", "miles")
 _MONEY_BEFORE = re.compile(rf"{_MONEY}\.? ?[(-]?\Z")
 _MONEY_REACH = len("USD. -")
 _LOWER_CASE_WORD = re.compile(" [a-z]")
@@ -55,7 +55,8 @@ _HEADING = re.compile(
     rf"(?P<word>{_WORD})"
     rf"|(?<![\d.,] )(?<![\w.,])(?P<first>{_WORD})\.? ?(?:(?:of|de|di|d') ?)?(?:{_MONEY}|руб|zł|Kč|грн)"
     rf"|(?P<zeros>(?:(?<![\w.,])'|{_MONEY} ?'?|(?i:in )'?|\((?=000))000|(?<![\w.,])000'?(?=s))(?![\d.,]\d|\d)"
-    rf"|(?<![\d.,] )(?<![\w.,])(?:(?P<prefix>[TkKM]){_MONEY}|(?P<nordic>[tm])kr\b|{SYMBOL} ?(?P<suffix>[kKmM]|MM)\b)"
+    rf"|(?<![\d.,] )(?<![\w.,])(?:(?P<prefix>[TkKM]){_MONEY}|(?P<nordic>[tm])kr\b"
+    rf"|{SYMBOL} ?(?P<suffix>[kKmM]|MM)\b)"
     rf"|(?<![\d一二三四五六七八九十百千])(?<!\d )(?P<cjk>{_CJK_WORD}) ?(?:円|元|원|美元|港元|ドル|株)"
 )
 _WHOLE_WORD = re.compile(rf"(?<![^\W\d]){_WORD}")
@@ -127,7 +128,7 @@ def scale_of_range(text: str, end: int) -> Scale | None:
 
 
 def find_headings(text: str) -> list[Heading]:
-    """Return each place that gives the unit of the numbers around it: "(in thousands)", "TEUR", "単位:千円"."""
+    """Return each place that gives the scale of the numbers around it, such as "(in thousands)" or "TEUR"."""
     return [Heading(match.start(), _factor_of_heading(match)) for match in _HEADING.finditer(text)]
 
 
@@ -148,6 +149,4 @@ def factors_named_in(words: str) -> set[int | Decimal]:
 
 
 def _factor_of(word: str) -> int | Decimal:
-    if word.lower() == "miles":
-        return 1000  # Its pattern looks at the next word.
-    return next((factor for factor, pattern in _WORD_PATTERNS.items() if pattern.fullmatch(word)), 10**6)
+    return next(factor for factor, pattern in _WORD_PATTERNS.items() if pattern.fullmatch(word))

@@ -1,4 +1,4 @@
-"""Each notation grounds the value that a person reads in it, and not the values that are easily taken for it."""
+"""Each notation grounds the value that a person reads in it, and not those that are easily taken for it."""
 
 import pytest
 from hypothesis import given

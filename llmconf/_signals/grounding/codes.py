@@ -48,7 +48,7 @@ def find_code(index: TextIndex, node: Node, value: str) -> TextMatch | None:
 
 
 def find_respelled_code(index: TextIndex, node: Node, value: str) -> TextMatch | None:
-    """Find a value that is not printed as it is, but may be a code, a currency's symbol or a country's name."""
+    """Find a code, a currency's symbol or a country's name that is not printed as it is."""
     asks_for_currency, asks_for_country, asks_for_region = _asks_for(node.field)
     match = None
     if asks_for_country and (country := code_names.country_of_name(value)):
@@ -90,7 +90,7 @@ def _find_country(index: TextIndex, country: str) -> TextMatch:
 
 
 def _find_currency(index: TextIndex, code: str) -> TextMatch:
-    """Find a spelling that is this currency's alone, or else a shared one that no other has a better claim to."""
+    """Find a spelling that is this currency's alone, or else one that it shares with others."""
     sharing = code_names.currencies_sharing()
     spellings = code_names.currency_spellings(code)
     if spans := _places_of_own_spellings(index, code):

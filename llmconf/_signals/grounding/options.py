@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 
 from llmconf._schema import Node
-from llmconf._signals.grounding.match import CONTRADICTED, TextMatch, split_words, per_document
+from llmconf._signals.grounding.match import CONTRADICTED, TextMatch, per_document, split_words
 from llmconf._text.amounts import PRESENT
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.normalize import alnum_lower, without_accents
@@ -13,9 +13,8 @@ from llmconf._text.ticks import Option, find_options
 _YES = "yes y true ja oui si sim tak ano da evet ya да так はい 有 あり 是 예 네 نعم"
 _NO = "no n false nein non nao nee nej nei nie ne hayir tidak нет ні いいえ 無 なし 否 아니오 아니요 لا"
 _ANSWERS = {without_accents(word): words is _YES for words in (_YES, _NO) for word in words.split()}
-_FILLERS = frozenset(
-    "is are has have had was does did the and for any you your of to in a an box checked flag".split()
-)
+_FILLER_WORDS = "is are has have had was does did the and for any you your of to in a an box checked flag"
+_FILLERS = frozenset(_FILLER_WORDS.split())
 _STEM = 4
 """Words that start with the same four letters count as one: "smoker" and "smoke"."""
 _NEGATIONS = frozenset(
@@ -51,7 +50,7 @@ def with_ticks(index: TextIndex, node: Node, match: TextMatch) -> TextMatch:
 
 
 def find_boolean(index: TextIndex, node: Node, value: bool) -> TextMatch | None:
-    """Judge a boolean by the box, or the yes and no boxes, that its field names. Return None if there are none."""
+    """Judge a boolean by the box, or the yes and no boxes, that its field names, if the text has any."""
     options = _best_for(index, node, options_of(index), labels=True)
     answers = [(_answer_of(index, node, option), option) for option in options]
     said = {answer for answer, _ in answers if answer is not None}
@@ -76,7 +75,7 @@ def _yes_or_no(label: str) -> bool | None:
 
 
 def _best_for(index: TextIndex, node: Node, options: list[Option], labels: bool = False) -> list[Option]:
-    """Return the options whose question has most of the words of the field's name, or else of its description.
+    """Return the options whose question is most like the field's name, or else its description.
 
     With `labels`, an option that is not a yes or a no is its own question.
     """

@@ -59,7 +59,7 @@ def _find_international(index: TextIndex, number: str) -> TextMatch | None:
 
 
 def _fits_the_text(index: TextIndex, code: str, regions: tuple[str, ...]) -> bool:
-    """Tell whether a country code that is not printed agrees with the countries and other numbers that are."""
+    """Tell whether a country code agrees with the countries and the other phone numbers of the text."""
     named, printed = countries_named(index), _COUNTRY_CODE.findall(index.ascii_text)
     if named.intersection(regions) or any(other.startswith(code) for other in printed):
         return True
@@ -67,7 +67,7 @@ def _fits_the_text(index: TextIndex, code: str, regions: tuple[str, ...]) -> boo
 
 
 def _places(index: TextIndex, national: str) -> list[tuple[Span, str | None, str | None]]:
-    """Return each place of a national number, with the country code and the trunk prefix printed before it."""
+    """Return each place of a national number, with the country code and trunk prefix before it."""
     text, places = index.ascii_text, []
     for start, end in islice(index.exact(national), _MAX_PLACES):
         prefix = _PREFIX.search(text, max(0, start - _PREFIX_REACH), start)
