@@ -1,6 +1,7 @@
 """Work out from a caller's arguments what to request and how to score it. Nothing is sent here."""
 
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -14,18 +15,26 @@ from llmconf._client.arguments import (
     without_omitted,
 )
 from llmconf._documents import Document
+from llmconf._documents.original import OriginalFile, checked_file
+from llmconf._documents.sending import pages_to_send
 from llmconf._pipeline import PipelineKey, digest
 from llmconf._schema import Schema, compile_schema, without_keywords
 from llmconf._scoring.job import Job, make_job
 from llmconf._scoring.options import Options
 from llmconf.errors import InputError, SchemaError
 from llmconf.notes import Note, WarningCode
+from llmconf.providers._attachments import document_attachments
 from llmconf.providers._instructions import instructions
 from llmconf.providers._json import Json, dig, omit, put
 from llmconf.providers._pricing import Server
 from llmconf.providers._prompt_digest import attachments, last_user_text, prompt_digest
 from llmconf.providers._request import Request
 from llmconf.providers.api import Api, Capability, Target
+
+SEND_CHOICES = ("text", "pages")
+"""What `extract` can send to the model. The first is the default."""
+GivenDocument = str | Document | PathLike[str]
+"""A document's text, a `Document`, or the path of a file to read."""
 
 _DOCUMENT_NOT_IN_PROMPT = Note(
     WarningCode.DOCUMENT_NOT_IN_PROMPT,
@@ -54,6 +63,10 @@ class Plan:
     unrepeatable: str | None = None
     """What makes it unsafe to repeat the request, which then goes out once as the caller wrote it."""
     warnings: tuple[Note, ...] = ()
+    attachments: tuple[Json | OriginalFile, ...] = field(default=(), repr=False)
+    """Files of the request that are still to be read as the job's document, or to be kept with it."""
+    request_once_read: Request | None = field(default=None, repr=False)
+    """The same request, as the pipeline that it belongs to if its attachments can be read."""
 
     def pipeline(self, model: str, without: frozenset[Capability] = frozenset()) -> PipelineKey:
         return self.request.pipeline(model, self.job.schema_version, self.job.options.n_samples, without)
@@ -71,34 +84,68 @@ class PassThrough:
 def plan_extract(
     api: Api, server: Server, settings: Settings, schema: Any, document: Any, model: str, arguments: Json
 ) -> Plan:
-    """Plan a call of `extract`, for which llmconf writes the request."""
-    _check_document_and_model(document, model)
+    """Plan a call of `extract`, for which llmconf writes the request. This may read a file."""
+    send = arguments.get("send") or SEND_CHOICES[0]
+    _check_arguments_of_extract(document, model, send)
     options = settings.defaults.updated(arguments)
-    sdk_arguments = split_arguments(arguments)
+    sdk_arguments = split_arguments(omit(arguments, "send"))
     reserved = sdk_arguments.params.keys() & {api.prompt_keys[-1], api.type_keyword, "n", "stream", "tools"}
     if reserved:
         raise InputError(f"extract writes the request itself, so it takes no {min(reserved)!r}")
-    job = make_job(schema, document, options)
+    job = make_job(schema, _document_of_extract(document, send), options)
+    text = job.document.text if job.document else ""
+    if send == "text" and not text.strip():
+        raise InputError("the document has no text")
     request = Request.for_extract(
         api,
         job.schema,
-        _text_of(document),
+        text,
         model,
         options=sdk_arguments.params,
         evidence=settings.evidence,
         prompt_version=options.prompt_version,
         server=server,
     )
-    return Plan(job, request, sdk_arguments)
+    plan = Plan(job, request, sdk_arguments)
+    return _sending_pages(plan, document) if send == "pages" else plan
 
 
-def _check_document_and_model(document: Any, model: Any) -> None:
-    if not isinstance(document, str | Document):
-        raise InputError(f"the document must be a string or a Document, not {type(document).__name__}")
-    if not _text_of(document).strip():
-        raise InputError("the document has no text")
+def _check_arguments_of_extract(document: Any, model: Any, send: Any) -> None:
+    if not isinstance(document, str | Document | PathLike):
+        raise InputError(
+            f"the document must be a string, a Path or a Document, not {type(document).__name__}"
+        )
     if not model or not isinstance(model, str):
         raise InputError("name the model to use, as in model=...")
+    if send not in SEND_CHOICES:
+        raise InputError(f"send must be {' or '.join(map(repr, SEND_CHOICES))}, not {send!r}")
+
+
+def _document_of_extract(document: GivenDocument, send: str) -> str | Document | None:
+    """A file whose pages are sent is read later, while the requests are in flight."""
+    if not isinstance(document, PathLike):
+        return document
+    return None if send == "pages" else Document.from_file(document)
+
+
+def _sending_pages(plan: Plan, document: GivenDocument) -> Plan:
+    file = checked_file(document) if isinstance(document, PathLike) else getattr(document, "file", None)
+    if file is None:
+        raise InputError('send="pages" needs the Path of a PDF or an image, or a Document that has its file')
+    request = plan.request.with_pages(pages_to_send(file))
+    job = plan.job
+    if job.document and job.document.text.strip():
+        return replace(plan, request=request)
+    if job.options.document_id is None:
+        job = replace(job, document_id=digest(file.digest))
+    unread = () if job.document else (file,)
+    return replace(
+        plan,
+        job=job,
+        request=request.with_setting("text=none"),
+        attachments=unread,
+        request_once_read=request,
+    )
 
 
 def plan_call(
@@ -128,8 +175,26 @@ def plan_call(
     without = _left_out(settings, unrepeatable)
     request = Request(api, params, target, schema, prompt=None, server=server, without=without)
     prompt, warnings = _identify_prompt(request, options, document)
-    job = _job_of_call(request, options, document)
-    return Plan(job, replace(request, prompt=prompt), sdk_arguments, called_parse, unrepeatable, warnings)
+    attached = document_attachments(params.get(api.prompt_keys[-1]))
+    job = _job_of_call(request, options, document, attached)
+    plan = Plan(job, replace(request, prompt=prompt), sdk_arguments, called_parse, unrepeatable, warnings)
+    return _with_attachments(plan, attached) if attached else plan
+
+
+def _with_attachments(plan: Plan, attached: list[Json]) -> Plan:
+    """Have the attached files read as the document or, if the caller gave its text, kept as its original."""
+    if document := plan.job.document:
+        is_its_original = len(attached) == 1 and document.file is None
+        return replace(plan, attachments=tuple(attached)) if is_its_original else plan
+    request = plan.request
+    prompt, _ = _identify_prompt(request, plan.job.options, "")
+    if plan.job.options.prompt_version is None:
+        # The digest of the messages leaves out every file, but the examples' files belong to the prompt.
+        every_file = attachments([request.params.get(key) for key in request.api.prompt_keys])
+        examples = [omit(part, "cache_control") for part in every_file if part not in attached]
+        prompt = digest([prompt, examples])
+    once_read = replace(request, prompt=prompt).with_setting("text=attachment")
+    return replace(plan, attachments=tuple(attached), request_once_read=once_read)
 
 
 def plan_stream(api: Api, arguments: Json) -> PassThrough:
@@ -206,13 +271,14 @@ def _identify_prompt(
     return digest([messages.digest, tools, added_instructions]), warnings
 
 
-def _job_of_call(request: Request, options: Options, document: Any) -> Job:
+def _job_of_call(request: Request, options: Options, document: Any, attached: list[Json]) -> Job:
     """Take the class, the document and its id from the request, where the caller gave none."""
     if options.doc_class is None and request.target.name and "title" not in request.schema.json:
         options = replace(options, doc_class=request.target.name)
     conversation = request.params.get(request.api.prompt_keys[-1])
-    if document is None:
-        document = last_user_text(conversation)
+    if document is None and not attached and (text := last_user_text(conversation)):
+        # As a `Document`, since a message that looks like a file's name must work as in the plain call.
+        document = Document(text)
     if document is None and options.document_id is None:
         options = replace(options, document_id=digest(attachments(conversation) or conversation))
     return make_job(request.schema, document, options)

@@ -5,7 +5,7 @@ what `next_requests` returns, reports each reply or error, and repeats until the
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count, islice
 
@@ -34,9 +34,18 @@ _PROMPT_CACHE_SECONDS = 280.0
 
 class Sampler:
     def __init__(
-        self, plan: Plan, wanted: SamplesWanted, capabilities: CapabilityCache, paid: Sequence[Reply] = ()
+        self,
+        plan: Plan,
+        wanted: SamplesWanted,
+        capabilities: CapabilityCache,
+        paid: Sequence[Reply] = (),
+        finished_plan: Callable[[], Plan] | None = None,
     ) -> None:
-        """`wanted` says how many more samples to draw, and `paid` holds replies from an earlier attempt."""
+        """`wanted` says how many more samples to draw, and `paid` holds replies from an earlier attempt.
+
+        `finished_plan` waits until the plan's attachments have been read, and returns the plan with them.
+        """
+        self._finished_plan = finished_plan
         self.plan = plan
         self.replies = list(paid)
         """Every reply that was paid for."""
@@ -75,7 +84,9 @@ class Sampler:
         self._stopped = True
 
     def next_requests(self) -> list[SampleRequest]:
-        """Return the requests to send now, together. With `n_samples="auto"` this reads the store."""
+        """Return the requests to send now, together. With `n_samples="auto"` this may block."""
+        if self.plan.job.options.n_samples == "auto":
+            self._wait_for_document()
         self._learn_from_replies()
         self._learn_from_errors()
         self._check_default_sampling()
@@ -96,6 +107,7 @@ class Sampler:
             raise self._plain_call_error()
         if not self.current:
             raise NoUsableSample("no reply could be used")
+        self._wait_for_document()
         samples = self._samples([_with_source(reply, self.request.prompt) for reply in self.current])
         warnings = [
             *sample_warnings.of_request(self.plan, self._fallbacks, self._looked_greedy),
@@ -124,6 +136,13 @@ class Sampler:
         left_out = self.without & _CHANGES_PROMPT
         replies = [reply for reply in self.replies if self._left_out_of_prompt(reply) == left_out]
         return sorted(replies, key=lambda reply: reply.sample_request.index)
+
+    def _wait_for_document(self) -> None:
+        """Without a sample to score, as in most turns of a tool loop, the document is not needed."""
+        if self._finished_plan and any(
+            not sample.failure for reply in self.replies for sample in reply.samples
+        ):
+            self.plan = self._finished_plan()
 
     def _left_out_of_prompt(self, reply: Reply) -> frozenset[Capability]:
         return (reply.sample_request.without | self.request.without) & _CHANGES_PROMPT

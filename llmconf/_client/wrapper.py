@@ -7,16 +7,27 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from os import PathLike
 from typing import Any, Generic, Self, TypeVar, overload
 
 from llmconf._client import send_async, send_sync
+from llmconf._client.attachment_reader import AttachmentReader
 from llmconf._client.capabilities import CapabilityCache
-from llmconf._client.plan import PassThrough, Plan, Settings, plan_call, plan_extract, plan_stream
+from llmconf._client.plan import (
+    GivenDocument,
+    PassThrough,
+    Plan,
+    Settings,
+    plan_call,
+    plan_extract,
+    plan_stream,
+)
 from llmconf._client.proxy import SdkMethod, proxy_if_on_path
 from llmconf._client.response import Response, attach, scored_response, unscored_response
 from llmconf._client.sampler import Sampler
 from llmconf._client.transport import Sender
-from llmconf._documents import Document
+from llmconf._pipeline import PipelineKey
+from llmconf._sample import Sample
 from llmconf._scoring import fail_safe
 from llmconf._scoring.scorer import Scorer
 from llmconf.errors import InputError, NoUsableSample, warn
@@ -77,16 +88,16 @@ class Wrapped(Generic[C]):
     copy = with_options
 
     def plan(
-        self, schema: Any, document: str | Document, *, model: str, api: str | None = None, **options: Any
+        self, schema: Any, document: GivenDocument, *, model: str, api: str | None = None, **options: Any
     ) -> Plan:
         """Check the input of an extraction and write its request, without sending anything.
 
         Args:
             schema: A pydantic model or a JSON Schema.
-            document: The text to extract from, or a `Document`.
+            document: The text to extract from, a `Document`, or the `Path` of a file such as a PDF.
             model: The model's name.
             api: "chat" or "responses" on an OpenAI client. The default is "chat".
-            **options: llmconf's keywords and the API's parameters, as for `extract`.
+            **options: llmconf's keywords, `send` and the API's parameters, as for `extract`.
 
         Returns:
             A plan to pass to `draw`.
@@ -122,9 +133,16 @@ class Wrapped(Generic[C]):
         _warn_of(plan)
         return plan
 
-    def _sampler(self, plan: Plan, paid: Sequence[Reply]) -> Sampler:
-        wanted = partial(fail_safe.samples_wanted, self._shared.scorer, plan.job)
-        return Sampler(plan, wanted, self._shared.capabilities, paid)
+    def _sampler(self, plan: Plan, paid: Sequence[Reply], sender: Sender) -> Sampler:
+        """Start to read the plan's attachments, and return the sampler that will wait for them."""
+
+        def wanted(pipeline: PipelineKey | None, samples: Sequence[Sample]) -> int:
+            # The sampler's plan gains its document once the attachments are read.
+            return fail_safe.samples_wanted(self._shared.scorer, sampler.plan.job, pipeline, samples)
+
+        reader = AttachmentReader(plan, sender.remaining)
+        sampler: Sampler = Sampler(plan, wanted, self._shared.capabilities, paid, reader.finished_plan)
+        return sampler
 
     def _sender(self, plan: Plan) -> Sender:
         client: Any = self.unwrapped
@@ -139,7 +157,9 @@ class Wrapped(Generic[C]):
     def _score_and_save(self, sampler: Sampler) -> Extraction[Any]:
         """Take the second and third steps."""
         scorer = self._shared.scorer
-        record = fail_safe.score(scorer, sampler.plan.job, sampler.sample_set())
+        # This comes first, since it waits for the attachments and gives the plan its document.
+        sample_set = sampler.sample_set()
+        record = fail_safe.score(scorer, sampler.plan.job, sample_set)
         fail_safe.save(scorer.database, record)
         return record.result
 
@@ -157,24 +177,23 @@ class Client(Wrapped[C]):
 
     @overload
     def extract(
-        self, schema: type[T], document: str | Document, *, model: str, **options: Any
+        self, schema: type[T], document: GivenDocument, *, model: str, **options: Any
     ) -> Extraction[T]: ...
     @overload
     def extract(
-        self, schema: Any, document: str | Document, *, model: str, **options: Any
+        self, schema: Any, document: GivenDocument, *, model: str, **options: Any
     ) -> Extraction[Any]: ...
-    def extract(
-        self, schema: Any, document: str | Document, *, model: str, **options: Any
-    ) -> Extraction[Any]:
+    def extract(self, schema: Any, document: GivenDocument, *, model: str, **options: Any) -> Extraction[Any]:
         """Extract data from a document with llmconf's own prompt, in the same way on every provider.
 
         Args:
             schema: A pydantic model or a JSON Schema.
-            document: The text to extract from, or a `Document`.
+            document: The text to extract from, a `Document`, or the `Path` of a file such as a PDF.
             model: The model's name.
             **options: llmconf's keywords (`document_id`, `doc_class`, `prompt_version`, `n_samples`, `rules`,
                 `signals` and `borrow_from`), `api` as for `plan`, and the API's own parameters, such as
-                `temperature` and `timeout`.
+                `temperature` and `timeout`. With `send="pages"`, the model gets the document's PDF or image
+                instead of its text.
 
         Returns:
             The voted data, with a confidence and a decision for each field.
@@ -233,8 +252,9 @@ class Client(Wrapped[C]):
 
     def _sample(self, plan: Plan, paid: Sequence[Reply] = (), on_reply: OnReply = None) -> Sampler:
         """Take the first step."""
-        sampler = self._sampler(plan, paid)
-        send_sync.run(sampler, self._sender(plan), self._shared.slots, on_reply)
+        sender = self._sender(plan)
+        sampler = self._sampler(plan, paid, sender)
+        send_sync.run(sampler, sender, self._shared.slots, on_reply)
         return sampler
 
     def __enter__(self) -> Self:
@@ -250,17 +270,19 @@ class AsyncClient(Wrapped[C]):
 
     @overload
     async def extract(
-        self, schema: type[T], document: str | Document, *, model: str, **options: Any
+        self, schema: type[T], document: GivenDocument, *, model: str, **options: Any
     ) -> Extraction[T]: ...
     @overload
     async def extract(
-        self, schema: Any, document: str | Document, *, model: str, **options: Any
+        self, schema: Any, document: GivenDocument, *, model: str, **options: Any
     ) -> Extraction[Any]: ...
     async def extract(
-        self, schema: Any, document: str | Document, *, model: str, **options: Any
+        self, schema: Any, document: GivenDocument, *, model: str, **options: Any
     ) -> Extraction[Any]:
         """Extract data from a document with llmconf's own prompt. See `Client.extract`."""
-        return await self.draw(self.plan(schema, document, model=model, **options))
+        make_plan = partial(self.plan, schema, document, model=model, **options)
+        uses_file = isinstance(document, PathLike) or options.get("send") == "pages"
+        return await self.draw(await send_async.off_loop(make_plan) if uses_file else make_plan())
 
     async def draw(
         self, plan: Plan, *, paid: Sequence[Reply] = (), on_reply: OnReply = None
@@ -282,8 +304,9 @@ class AsyncClient(Wrapped[C]):
 
     async def _sample(self, plan: Plan, paid: Sequence[Reply] = (), on_reply: OnReply = None) -> Sampler:
         """Take the first step."""
-        sampler = self._sampler(plan, paid)
-        await send_async.run(sampler, self._sender(plan), self._shared.async_slots.here(), on_reply)
+        sender = self._sender(plan)
+        sampler = self._sampler(plan, paid, sender)
+        await send_async.run(sampler, sender, self._shared.async_slots.here(), on_reply)
         return sampler
 
     async def __aenter__(self) -> Self:

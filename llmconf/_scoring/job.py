@@ -4,12 +4,14 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 from llmconf import limits
 from llmconf._documents import Document
 from llmconf._pipeline import PipelineKey, digest
 from llmconf._schema import Schema, compile_schema
+from llmconf._scoring.file_names import is_file_name
 from llmconf._scoring.options import DEFAULT_OPTIONS, Options
 from llmconf._signals.context import DocumentIndex
 from llmconf._signals.user_code import UserCode, rule_fields
@@ -73,15 +75,26 @@ def make_job(schema: Any, document: str | Document | None, options: Options = DE
 def _checked_document(document: object) -> Document | None:
     if document is None:
         return None
+    if isinstance(document, PathLike) or (isinstance(document, str) and is_file_name(document)):
+        raise InputError(
+            "the document is a file's name, and not its text. Pass llmconf.Document.from_file(path) to read"
+            " the file, or llmconf.Document(text) if this really is the text"
+        )
     if isinstance(document, str):
         document = Document(document)
     if not isinstance(document, Document):
         raise InputError(f"document must be a string or a Document, not {type(document).__name__}")
-    if len(document.text) > limits.MAX_CHARACTERS:
-        raise LimitError(
-            f"the document has {len(document.text):,} characters, and the limit is {limits.MAX_CHARACTERS:,}"
-        )
+    _check_length(document, "the document")
+    for number, reading in enumerate(document.readings):
+        _check_length(reading, f"the document's readings[{number}]")
     return document
+
+
+def _check_length(reading: Document, name: str) -> None:
+    if len(reading.text) > limits.MAX_CHARACTERS:
+        raise LimitError(
+            f"{name} has {len(reading.text):,} characters, and the limit is {limits.MAX_CHARACTERS:,}"
+        )
 
 
 def stored_job(record: Record) -> Job:

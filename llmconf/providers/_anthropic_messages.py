@@ -3,6 +3,7 @@
 The SDK is imported inside functions. It is slow to import, and a program that wraps OpenAI never needs it.
 """
 
+import base64
 import json
 import re
 from functools import lru_cache
@@ -10,6 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from llmconf._documents.original import PDF, OriginalFile
 from llmconf._sample import Failure
 from llmconf._schema import Kind, Node, Schema, without_keywords
 from llmconf.providers._json import Json, count, dig, objects, omit, put, string, walk
@@ -62,6 +64,14 @@ class Messages(Api):
             "messages": [{"role": "user", "content": text}],
             "output_config": {"format": {"type": "json_schema", "schema": schema}},
         }
+
+    def attachment(self, file: OriginalFile) -> Json:
+        source = {
+            "type": "base64",
+            "media_type": file.media_type,
+            "data": base64.b64encode(file.content).decode(),
+        }
+        return {"type": "document" if file.media_type == PDF else "image", "source": source}
 
     def target(self, params: Json) -> Target | None:
         names = [tool.get("name") if "input_schema" in tool else None for tool in params.get("tools") or ()]

@@ -3,9 +3,10 @@
 import json
 from typing import Any
 
+from llmconf._documents.original import PDF, OriginalFile
 from llmconf._sample import Failure
 from llmconf.providers._json import Json, dig, objects, omit, put, string
-from llmconf.providers._openai_shared import OpenAIApi, class_format
+from llmconf.providers._openai_shared import PDF_NAME, OpenAIApi, class_format
 from llmconf.providers._params import forced_tool, with_paragraph
 from llmconf.providers._sdk_internals import openai_internals
 from llmconf.providers.api import Choice, Target
@@ -42,6 +43,11 @@ class Chat(OpenAIApi):
             "messages": [{"role": "user", "content": text}],
             "response_format": {"type": "json_schema", "json_schema": json_schema},
         }
+
+    def attachment(self, file: OriginalFile) -> Json:
+        if file.media_type == PDF:
+            return {"type": "file", "file": {"filename": PDF_NAME, "file_data": file.to_data_url()}}
+        return {"type": "image_url", "image_url": {"url": file.to_data_url()}}
 
     def target(self, params: Json) -> Target | None:
         names = [dig(tool, "function", "name") for tool in params.get("tools") or ()]

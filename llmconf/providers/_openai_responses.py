@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from llmconf._documents.original import PDF, OriginalFile
 from llmconf._sample import Failure
 from llmconf.providers._json import Json, dig, objects, omit, string
-from llmconf.providers._openai_shared import OpenAIApi, class_format
+from llmconf.providers._openai_shared import PDF_NAME, OpenAIApi, class_format
 from llmconf.providers._params import forced_tool, with_paragraph
 from llmconf.providers._sdk_internals import openai_internals
 from llmconf.providers.api import Choice, Target
@@ -41,6 +42,11 @@ class Responses(OpenAIApi):
     def extraction(self, text: str, name: str, schema: Json) -> Json:
         text_format = {"type": "json_schema", "name": name, "schema": schema, "strict": True}
         return {"input": text, "text": {"format": text_format}, "store": False}
+
+    def attachment(self, file: OriginalFile) -> Json:
+        if file.media_type == PDF:
+            return {"type": "input_file", "filename": PDF_NAME, "file_data": file.to_data_url()}
+        return {"type": "input_image", "image_url": file.to_data_url(), "detail": "auto"}
 
     def target(self, params: Json) -> Target | None:
         tools = params.get("tools") or ()

@@ -8,6 +8,8 @@ from llmconf.providers._json import Json, count, dig, walk
 from llmconf.providers._sdk_internals import openai_internals
 from llmconf.providers.api import Api, Tokens
 
+PDF_NAME = "document.pdf"
+"""A file must have a name. Its own is not sent, since that could sway the model."""
 _STRICT_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 """The string formats that strict mode takes."""
 

@@ -4,9 +4,10 @@ import json
 from typing import Any, NamedTuple
 
 from llmconf._pipeline import digest
+from llmconf.providers._attachments import FILE_TYPES, is_from_user
 from llmconf.providers._json import Json, dig, objects, string, walk
 
-_ATTACHMENT_TYPES = ("image", "image_url", "input_image", "file", "input_file", "document", "input_audio")
+_ATTACHMENT_TYPES = (*FILE_TYPES, "input_audio")
 _INCIDENTAL_KEYS = ("tool_call_id", "tool_use_id", "call_id", "cache_control", "prompt_cache_breakpoint")
 """These differ from call to call, or change the price but not the reply."""
 
@@ -33,8 +34,7 @@ def last_user_text(conversation: Any) -> str | None:
 
 def _last_user_content(conversation: Any) -> Any:
     for message in reversed(objects(conversation)):
-        # Anthropic sends a tool's result as a user's message.
-        if message.get("role") == "user" and dig(message, "content", -1, "type") != "tool_result":
+        if is_from_user(message):
             return message.get("content")
     return None
 

@@ -2,21 +2,23 @@
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
+from llmconf._documents.original import OriginalFile
 from llmconf._pipeline import PipelineKey, digest
 from llmconf._schema import Schema, without_keywords
 from llmconf.providers._choices import decode_choice, sample_of
 from llmconf.providers._evidence import envelope
 from llmconf.providers._instructions import fill, instructions
-from llmconf.providers._json import Json, dig, omit, put, string, walk
-from llmconf.providers._pricing import Server, price, stated_cost
+from llmconf.providers._json import Json, dig, omit, put, string
+from llmconf.providers._pricing import Server
+from llmconf.providers._token_estimates import tokens_of_json, tokens_of_pages
+from llmconf.providers._usage import states_zero_tokens, usage_of
 from llmconf.providers.api import Api, Capability, Target
 from llmconf.providers.reply import Reply, SampleRequest, is_cache_hit
-from llmconf.result import Usage
 
 VARIED_TEMPERATURE = 0.7
 """For the samples after the first, where the caller's or the server's settings would make them the same."""
@@ -46,12 +48,6 @@ _ONLY_MAX_TOKENS = ("mistral.ai", "deepseek.com")
 _SHORT_REPLY_TOKENS = 4096
 """Every model of Anthropic's takes this as `max_tokens`."""
 
-_BYTES_PER_TOKEN = 4
-_TOKENS_PER_FILE = 1500
-"""An image or file costs about this much, whatever its size."""
-_BASE64_FILE = re.compile(r"[A-Za-z0-9+/:;,.=-]{6000}")
-"""No text runs this long without a space."""
-
 _SDK_SERVICE = Server()
 
 
@@ -71,6 +67,10 @@ class Request:
     """Whether llmconf writes the whole prompt, as it does for `extract`."""
     has_default_length: bool = False
     """Whether the limit on a reply's length is llmconf's own, which it may lower."""
+    page_tokens: int = 0
+    """The estimated tokens of the pages that `extract` sends in place of the text."""
+    document_settings: tuple[str, ...] = ()
+    """How the document reaches the model and the signals, if not as text. It is a part of the pipeline."""
 
     @classmethod
     def for_extract(
@@ -114,6 +114,16 @@ class Request:
             has_default_length=has_default_length,
         )
 
+    def with_pages(self, files: Sequence[OriginalFile]) -> "Request":
+        """Return this request of `extract` with these PDFs or images in place of the text."""
+        message = {"role": "user", "content": [self.api.attachment(file) for file in files]}
+        params = self.params | {self.api.prompt_keys[-1]: [message]}
+        return replace(self, params=params, page_tokens=tokens_of_pages(files)).with_setting("send=pages")
+
+    def with_setting(self, setting: str) -> "Request":
+        """Return the same request as another pipeline, which this name=value pair tells apart."""
+        return replace(self, document_settings=(*self.document_settings, setting))
+
     @property
     def model(self) -> str:
         """The model as the caller names it. On Azure this is a deployment."""
@@ -152,8 +162,10 @@ class Request:
     @cached_property
     def input_tokens(self) -> int:
         """A rough count of the tokens that one request sends."""
-        texts = [part for part in walk(self.body(SampleRequest())) if isinstance(part, str)]
-        return sum(map(_estimate_tokens, texts))
+        if not self.page_tokens:
+            return tokens_of_json(self.body(SampleRequest()))
+        without_pages = replace(self, params=self.params | {self.api.prompt_keys[-1]: []})
+        return tokens_of_json(without_pages.body(SampleRequest())) + self.page_tokens
 
     def body(self, sample_request: SampleRequest) -> Json:
         """Return the JSON to send."""
@@ -239,11 +251,11 @@ class Request:
         decoded = [decode_choice(choice, self.schema, evidence) for choice in choices[: sample_request.n]]
         model = string(body.get("model")) or self.model
         headers = headers or {}
-        cached, free = is_cache_hit(headers), _states_zero_tokens(body)
+        cached, free = is_cache_hit(headers), states_zero_tokens(body)
         return Reply(
             samples=[sample_of(choice, self.schema) for choice in decoded],
             model=model,
-            usage=self._usage(body, model, batch, free_cache_hit=cached and free),
+            usage=usage_of(body, self.api, self.server, model, batch=batch, free_cache_hit=cached and free),
             sample_request=sample_request,
             id=string(body.get("id")) or None,
             cached=cached,
@@ -252,15 +264,6 @@ class Request:
             headers=headers,
             choices=decoded,
         )
-
-    def _usage(self, body: Json, model: str, batch: bool, free_cache_hit: bool) -> Usage:
-        tokens = self.api.tokens(body.get("usage") or {})
-        cost = stated_cost(body.get("usage"))
-        # A server that counts no tokens still charges for them, so that cost is unknown and not zero.
-        if cost is None and (tokens.input or tokens.output or free_cache_hit):
-            context = {"processing": "batch"} if batch else _price_context(body)
-            cost = price(tokens, model, self.api.sdk, self.server, context)
-        return Usage(1, tokens.input, tokens.cache_read, tokens.output, cost)
 
     def pipeline(
         self,
@@ -279,6 +282,7 @@ class Request:
         settings.append("evidence=off" if Capability.EVIDENCE in without else "evidence=on")
         if Capability.SCHEMA in without:
             settings.append("schema=prompted")
+        settings += self.document_settings
         provider = f"{self.api.name}@{self.server.name}" if self.server.name else self.api.name
         return PipelineKey(provider, model, self.prompt, schema_version, " ".join(settings))
 
@@ -299,24 +303,3 @@ def _schema_to_send(schema_text: str, evidence: bool) -> Json:
     """The schema comes as JSON text, since a dict cannot be the key of a cache."""
     schema: Json = without_keywords(json.loads(schema_text))
     return envelope(schema) if evidence else schema
-
-
-def _estimate_tokens(text: str) -> int:
-    if _BASE64_FILE.match(text):
-        return _TOKENS_PER_FILE
-    size = len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
-    return size // _BYTES_PER_TOKEN
-
-
-def _states_zero_tokens(body: Json) -> bool:
-    counts = [part for part in walk(body.get("usage")) if type(part) is int]
-    return bool(counts) and not any(counts)
-
-
-def _price_context(body: Json) -> dict[str, str]:
-    """Return the service tier and speed that a reply names, which change its price."""
-    context = {}
-    for key in ("service_tier", "speed"):
-        if value := string(body.get(key) or dig(body, "usage", key)):
-            context[key] = value
-    return context

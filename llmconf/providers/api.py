@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from llmconf._documents.original import OriginalFile
 from llmconf._sample import Failure
 from llmconf._schema import Schema
+from llmconf.errors import InputError
 from llmconf.providers._json import Json, Keys
 
 _USUAL_CACHE_MINIMUM = 1024
@@ -126,6 +128,10 @@ class Api(ABC):
     @abstractmethod
     def extraction(self, text: str, name: str, schema: Json) -> Json:
         """Return the parameters that `extract` sends for a document's text, without the instructions."""
+
+    def attachment(self, file: OriginalFile) -> Json:
+        """Return the part of a user's message that holds this PDF or image."""
+        raise InputError(f"{self.name} cannot be sent a document's pages")
 
     @abstractmethod
     def target(self, params: Json) -> Target | None:

@@ -24,6 +24,7 @@ TEXT = "Larkham Bakery\nTotal 27.80"
 LONG_TEXT = TEXT + "\nRye loaf, sliced and wrapped" * 800
 RIGHT = {"vendor": "Larkham Bakery", "total": 27.8}
 WRONG = {"vendor": "Larkham Bakery", "total": 21.8}
+LOCAL = "http://127.0.0.1/v1"
 SCHEMA = Invoice.model_json_schema()
 API_NAMES = {"chat": "openai.chat", "responses": "openai.responses", "messages": "anthropic.messages"}
 
@@ -62,6 +63,11 @@ class Way:
     def plain(self, transport, **options):
         prefix = "async_" if self.is_async else ""
         return getattr(transport, prefix + self.api.sdk)(**options)
+
+    def wrap_at(self, url, *samples, **options):
+        """The same as `wrap`, for a client of another server. The fake stands in for that server."""
+        fake = FakeProvider(*samples)
+        return llmconf.wrap(self.plain(fake, base_url=url), **options), fake
 
     def wrap(self, *samples, **options):
         """The wrapped client, and the fake provider behind it."""
