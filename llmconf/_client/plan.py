@@ -15,7 +15,7 @@ from llmconf._client.arguments import (
     without_omitted,
 )
 from llmconf._documents import Document
-from llmconf._documents.original import OriginalFile, checked_file
+from llmconf._documents.original import OriginalFile, checked_file, unreadable_path
 from llmconf._documents.sending import pages_to_send
 from llmconf._pipeline import PipelineKey, digest
 from llmconf._schema import Schema, compile_schema, without_keywords
@@ -125,7 +125,12 @@ def _document_of_extract(document: GivenDocument, send: str) -> str | Document |
     """A file whose pages are sent is read later, while the requests are in flight."""
     if not isinstance(document, PathLike):
         return document
-    return None if send == "pages" else Document.from_file(document)
+    if send == "pages":
+        return None
+    try:
+        return Document.from_file(document)
+    except OSError as error:
+        raise unreadable_path(document, error) from None
 
 
 def _sending_pages(plan: Plan, document: GivenDocument) -> Plan:
