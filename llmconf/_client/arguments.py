@@ -1,5 +1,6 @@
 """Sort the arguments of a call into llmconf's keywords, the request's body and the transport's options."""
 
+import base64
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -54,8 +55,11 @@ def as_json(value: Any) -> Any:
         )
     if isinstance(value, Mapping):
         return {key: as_json(part) for key, part in without_omitted(value).items()}
-    is_file = hasattr(value, "read")
-    if isinstance(value, list) or (_is_other_iterable(value) and not is_file):
+    if hasattr(value, "read"):
+        # Anthropic's SDK takes an open file for base64 data. Only the first request could read it.
+        content = value.read()
+        return base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
+    if isinstance(value, list) or _is_other_iterable(value):
         return [as_json(part) for part in value]
     return value
 

@@ -1,9 +1,10 @@
 """Find the PDFs and images that a request attaches as its document, and take out their bytes."""
 
 import base64
+from os import PathLike
 from typing import Any
 
-from llmconf._documents.original import OriginalFile
+from llmconf._documents.original import OriginalFile, checked_file
 from llmconf.errors import InputError
 from llmconf.providers._json import Json, dig, objects, string
 
@@ -48,23 +49,22 @@ def is_from_user(message: Json) -> bool:
 
 def attached_file(part: Json) -> OriginalFile:
     """Return the file that a content part holds. Raise `InputError` if it only names one, or is unusable."""
+    # Anthropic's SDK also takes a path, and sends the file's content.
+    if isinstance(path := dig(part, "source", "data"), PathLike):
+        return checked_file(path)
+    encoded = _base64_of(part)
     try:
-        content = base64.b64decode(_base64_of(part))
-    except InputError:
-        raise
+        content = base64.b64decode(encoded)
     except ValueError:
         raise InputError("it is not valid base64") from None
     return OriginalFile.from_bytes(content)
 
 
-def _base64_of(part: Json) -> str | bytes:
+def _base64_of(part: Json) -> str:
     for place in (*_URL_PLACES, *_BASE64_PLACES):
         value = string(dig(part, *place))
         if value.startswith("data:"):
             return value.partition(",")[2]
         if value and place in _BASE64_PLACES:
             return value
-    if dig(part, "source", "type") == "base64":
-        # Anthropic's SDK also takes a path or an open file there, and reads it when it sends the request.
-        raise InputError("it is given as a path or an open file, and not as base64")
     raise InputError("it is given by URL or file id, and llmconf fetches nothing")

@@ -15,7 +15,7 @@ from llmconf._client import joined_files
 from llmconf._documents.original import OriginalFile
 from llmconf._documents.sending import page_count
 from llmconf._pipeline import digest
-from tests.client.support import CHAT, RIGHT, TEXT, Invoice, codes, user, ways
+from tests.client.support import CHAT, MESSAGES, RIGHT, TEXT, Invoice, codes, user, ways
 
 
 def pdf(text=TEXT):
@@ -87,6 +87,22 @@ def test_several_files_are_the_pages_of_one_document():
     document = joined_files.read_as_one([pdf("Larkham Bakery"), png("Total 27.80")])
     assert [document.text[page.start : page.end] for page in document.pages] == TEXT.splitlines()
     assert ([page.number for page in document.pages], page_count(document.file)) == ([1, 2], 2)
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_anthropics_sdk_also_takes_a_path_or_an_open_file(is_open, tmp_path):
+    path = tmp_path / "a17.pdf"
+    path.write_bytes(pdf().content)
+    source = {
+        "type": "base64",
+        "media_type": "application/pdf",
+        "data": io.BytesIO(pdf().content) if is_open else path,
+    }
+    client, fake = MESSAGES.wrap(RIGHT)
+    assert MESSAGES.parse(client, words=[{"type": "document", "source": source}]).extraction.text == TEXT
+    assert [body["messages"][0]["content"] for body in fake.requests] == [
+        [MESSAGES.api.attachment(pdf())]
+    ] * 5
 
 
 def test_pages_may_come_one_to_a_message():

@@ -80,15 +80,13 @@ def test_parse_with_a_forced_pydantic_tool(way):
 
 @ways()
 def test_a_vote_that_no_sample_gave_whole(way):
-    client, _ = way.wrap(
-        WRONG,
-        RIGHT | {"vendor": "Larkham"},
-        RIGHT | {"vendor": "Bakery"},
-        WRONG | {"total": 1},
-        RIGHT | {"vendor": "Q"},
-    )
-    response = way.parse(client)
-    assert json.loads(way.content(response)) == RIGHT == way.parsed(response).model_dump()
+    class Numbered(Invoice):
+        number: str
+
+    right = RIGHT | {"number": "A17"}
+    samples = [right | mistake for mistake in ({"vendor": "Larkham"}, {"total": 21.8}, {"number": "A11"})]
+    response = way.parse(way.wrap(*samples, n_samples=3)[0], Numbered)
+    assert json.loads(way.content(response)) == right == way.parsed(response).model_dump()
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic serializer")
