@@ -23,7 +23,17 @@ class LimitError(InputError):
 
 
 class NoUsableSample(LlmconfError):
-    """Every sample was cut off, refused, filtered or invalid."""
+    """Every sample was cut off, refused, filtered or invalid.
+
+    If samples had the right shape but your model's validation rejected them all, its error is the cause of
+    this one.
+
+    Attributes:
+        extraction_id: In that case and with a store, the id of the extraction that was saved and queued for
+            review. Otherwise None.
+    """
+
+    extraction_id: str | None = None
 
 
 class StoreError(LlmconfError):

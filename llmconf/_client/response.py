@@ -40,6 +40,12 @@ def scored_response(sampler: Sampler, extraction: Extraction[Any]) -> Response:
 
 def unscored_response(sampler: Sampler, error: NoUsableSample) -> Response:
     """Return what the plain call would have returned, or raise what it would have raised."""
+    if sampler.plan.called_parse and isinstance(error.__cause__, Exception):
+        # This is the validator's own error. Letting the SDK parse the reply would run the validator again.
+        if error.extraction_id:
+            error.__cause__.add_note(f"llmconf queued extraction {error.extraction_id} for review")
+            vars(error.__cause__)["extraction_id"] = error.extraction_id
+        raise error.__cause__
     reply = (sampler.current or sampler.replies)[0]
     choice = reply.choices[0].choice
     if choice.failure and Capability.EVIDENCE not in reply.sample_request.without:

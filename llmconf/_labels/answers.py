@@ -1,24 +1,29 @@
 """Check a person's answer against an extraction, and turn it into labels."""
 
+import logging
 from itertools import chain
 from typing import Any, NamedTuple
 
 from llmconf._labels.comparison import (
     Label,
     PathLabels,
-    compare_with_truth,
     disagree,
     label_invented_row,
     label_node,
 )
 from llmconf._labels.corrections import filled_fields
+from llmconf._labels.judged import Judged, judged_values
 from llmconf._schema import Kind, Node
 from llmconf._schema.alignment import is_empty
+from llmconf._schema.custom_equality import equal
+from llmconf._schema.instances import is_instance
 from llmconf._schema.nodes import entries
-from llmconf._schema.paths import split_path, value_at
+from llmconf._schema.paths import child_path, split_path, value_at
 from llmconf._schema.raw_values import to_raw
 from llmconf.errors import InputError
 from llmconf.store import Answer, Record
+
+log = logging.getLogger("llmconf")
 
 
 class Target(NamedTuple):
@@ -34,7 +39,7 @@ class Target(NamedTuple):
 def find_target(record: Record, path: str) -> Target:
     """Look up a path that a person gave. Raise `InputError` if the extraction has nothing there."""
     path, node = record.schema.find(path)
-    value = value_at(record.result.raw, path)
+    value = value_at(record.result.json_data, path)
     first_entry, _, _ = next(entries(node, value, path))
     if first_entry not in record.result.fields:
         raise InputError(
@@ -46,7 +51,7 @@ def find_target(record: Record, path: str) -> Target:
 def truth_as_raw(record: Record, truth: Any) -> Any:
     """Check the whole right document that a person gave, and return it as JSON."""
     schema = record.schema
-    if hasattr(truth, "model_dump"):
+    if is_instance(truth):
         return schema.to_raw(truth)
     if not isinstance(truth, dict):
         raise InputError(f"truth must be a {schema.name} or a dict, not {type(truth).__name__}")
@@ -63,14 +68,18 @@ def truth_as_raw(record: Record, truth: Any) -> Any:
 def labels_of(record: Record, answer: Answer) -> dict[str, Label]:
     """Label the entries that an answer covers. Raise `InputError` if any part of it does not fit.
 
-    The truth of a list in `answer.added` is the added rows alone.
+    An answer's values are in the form of the data that the caller got, after any validators.
     """
+    judged = judged_values(record)
     if answer.truth is not None:
         truth = truth_as_raw(record, answer.truth)
-        return compare_with_truth(record.schema, record.result.raw, truth, record.scoring.validated)
+        of_truth = dict(label_node(record.schema.root, judged.values, truth, "", judged))
+        if not is_instance(answer.truth):
+            _point_out_unvalidated_values(record, of_truth)
+        return of_truth
     _refuse_confirmed_and_corrected(record, answer)
-    parts = [_confirm(find_target(record, path)) for path in answer.confirmed]
-    parts += [_correct(record, find_target(record, path), value) for path, value in answer.corrected.items()]
+    parts = [_confirm(judged, find_target(record, path)) for path in answer.confirmed]
+    parts += [_correct(judged, find_target(record, path), value) for path, value in answer.corrected.items()]
     parts += [_add_rows(find_target(record, path), rows) for path, rows in answer.added.items()]
     labels: dict[str, Label] = {}
     for path, label in chain.from_iterable(parts):
@@ -80,6 +89,20 @@ def labels_of(record: Record, answer: Answer) -> dict[str, Label]:
     return labels
 
 
+def _point_out_unvalidated_values(record: Record, labels: dict[str, Label]) -> None:
+    """A truth that was copied from the document lacks what the validators do, such as turning it to cents."""
+    trace = record.scoring.trace
+    for path in trace.changed:
+        label, voted = labels.get(path), value_at(record.result.raw, trace.sources.get(path) or path)
+        if label and not label.correct and equal(record.schema.node_at(path), voted, label.truth):
+            log.warning(
+                "%s of extraction %s is labelled wrong, because its truth is the value from before your "
+                "validators ran. Give a truth in the form that `data` has, or as a model instance",
+                path,
+                record.result.id,
+            )
+
+
 def _refuse_confirmed_and_corrected(record: Record, answer: Answer) -> None:
     confirmed = {record.schema.resolve(path) for path in answer.confirmed}
     corrected = {record.schema.resolve(path) for path in [*answer.corrected, *answer.added]}
@@ -87,30 +110,32 @@ def _refuse_confirmed_and_corrected(record: Record, answer: Answer) -> None:
         raise InputError(f"{min(both)} is both confirmed and corrected")
 
 
-def _confirm(target: Target) -> PathLabels:
+def _confirm(judged: Judged, target: Target) -> PathLabels:
     if target.node.item:
         # Confirming a list says that it lacks no row. It says nothing of the cells.
         yield target.path, Label(True, target.value)
         return
-    for path, _, value in entries(target.node, target.value, target.path):
+    for path, _, value in entries(target.node, value_at(judged.values, target.path), target.path):
         yield path, Label(True, value)
 
 
-def _correct(record: Record, target: Target, correction: Any) -> PathLabels:
-    path, node, value = target
+def _correct(judged: Judged, target: Target, correction: Any) -> PathLabels:
+    path, node, _ = target
+    value = value_at(judged.values, path)
     truth = to_raw(node, correction)
     is_row = isinstance(split_path(path)[-1], int)
     if is_row and truth is None:
         return label_invented_row(node, value, path)
     if node.kind is Kind.OBJECT and truth and value:
-        left_out = filled_fields(node, value) - truth.keys()
+        with_default = {name for name in value if child_path(path, name) in judged.trace.defaults}
+        left_out = filled_fields(node, value) - with_default - truth.keys()
         if left_out:
             # Read as null, these would be labelled wrong without anyone having said so.
             raise InputError(
                 f"the correction of {path} leaves out {min(left_out)}; "
                 "give every field, or correct one by path"
             )
-    return label_node(node, value, truth, path, value_at(record.scoring.validated, path))
+    return label_node(node, value, truth, path, judged)
 
 
 def _add_rows(target: Target, rows: Any) -> PathLabels:
@@ -120,4 +145,4 @@ def _add_rows(target: Target, rows: Any) -> PathLabels:
     missing = to_raw(target.node, rows) or []
     if any(is_empty(item, row) for row in missing):
         raise InputError(f"a row added to {target.path} is empty")
-    return iter([(target.path, Label(not missing, missing))])
+    return iter([(target.path, Label(not missing, missing, missing))])

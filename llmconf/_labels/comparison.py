@@ -1,13 +1,19 @@
 """Label the returned values by comparing them with the right ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from llmconf._labels.judged import Judged
 from llmconf._schema import Kind, Node, Schema
 from llmconf._schema.alignment import cells, is_empty, pair_rows
 from llmconf._schema.custom_equality import equal
-from llmconf._schema.nodes import entry_paths
+from llmconf._schema.instances import SECRET_MASK
+from llmconf._schema.nodes import CONTAINER_KINDS, NUMBER_KINDS, entry_paths
 from llmconf._schema.paths import child_path
+from llmconf._schema.tracing import Trace, secret_digest
+
+_POINT_SIZES = (2, 3)
+"""A row of this many numbers is taken for a point of a line or an outline."""
 
 
 class Label(NamedTuple):
@@ -16,30 +22,28 @@ class Label(NamedTuple):
     correct: bool
     truth: Any
     """It is None for the cells of a row that should not be there."""
+    missing: Sequence[Any] = ()
+    """For a list, the right rows that no returned row stands for."""
 
 
 PathLabels = Iterator[tuple[str, Label]]
 
 
-def compare_with_truth(schema: Schema, raw: Any, truth: Any, validated: Any = None) -> dict[str, Label]:
-    """Label every entry of `raw`, by path.
-
-    `validated` is `raw` after the model's validators. A value is right if the truth equals either form.
-    """
-    return dict(label_node(schema.root, raw, truth, "", validated))
+def compare_with_truth(schema: Schema, returned: Any, truth: Any) -> dict[str, Label]:
+    """Label every entry of some JSON data, by path."""
+    return dict(label_node(schema.root, returned, truth, "", Judged(returned, Trace())))
 
 
-def label_node(node: Node, returned: Any, truth: Any, path: str, validated: Any = None) -> PathLabels:
-    """Label the entries of the value that was returned at a path."""
+def label_node(node: Node, returned: Any, truth: Any, path: str, judged: Judged) -> PathLabels:
+    """Label the entries of the value that was returned at a path of the judged data."""
     if node.item is not None:
-        yield from _label_list(node.item, returned or [], truth or [], path, validated)
+        yield from _label_list(node, node.item, returned or [], truth or [], path, judged)
     elif node.kind is not Kind.OBJECT:
-        correct = equal(node, returned, truth) or (validated is not None and equal(node, validated, truth))
-        yield path, Label(correct, truth)
+        yield path, _label_leaf(node, returned, truth, path, judged.trace)
     elif returned is None:
         yield path, Label(is_empty(node, truth), truth)
     else:
-        yield from _label_object(node, returned, truth or {}, path, validated)
+        yield from _label_object(node, returned, truth, path, judged)
 
 
 def label_invented_row(node: Node, row: Any, path: str) -> PathLabels:
@@ -55,36 +59,71 @@ def disagree(first: Label, second: Label) -> bool:
     return not first.correct and first.truth != second.truth
 
 
-def _label_object(
-    node: Node, returned: dict[str, Any], truth: dict[str, Any], path: str, validated: Any
-) -> PathLabels:
-    if not isinstance(validated, dict):
-        validated = {}
+def order_matters(node: Node, rows: Sequence[Any]) -> bool:
+    """Say whether a list's values mean something by their position, as coordinates do and parties do not."""
+    item, bounds = node.item, node.constraints
+    if item is None or item.children or bounds.get("uniqueItems"):
+        return False
+    if item.kind in NUMBER_KINDS or item.kind is Kind.BOOLEAN or all(map(_is_point, rows)):
+        return True
+    has_fixed_length = "minItems" in bounds and bounds["minItems"] == bounds.get("maxItems")
+    is_row_of_a_table = node.field.endswith("[]")
+    return item.kind not in CONTAINER_KINDS and (has_fixed_length or is_row_of_a_table)
+
+
+def _is_point(row: Any) -> bool:
+    is_short_list = isinstance(row, list) and len(row) in _POINT_SIZES
+    return is_short_list and all(type(cell) in (int, float) for cell in row)
+
+
+def _label_leaf(node: Node, returned: Any, truth: Any, path: str, trace: Trace) -> Label:
+    if digest := trace.masked.get(path):
+        is_right = digest == secret_digest(truth)
+        return Label(is_right, returned if is_right else truth)
+    if equal(node, returned, truth):
+        return Label(True, truth)
+    if path in trace.spellings and truth != SECRET_MASK and equal(node, trace.spellings[path], truth):
+        return Label(True, returned)
+    return Label(False, truth)
+
+
+def _label_object(node: Node, returned: dict[str, Any], truth: Any, path: str, judged: Judged) -> PathLabels:
+    right_values = truth if isinstance(truth, dict) else {}
     for name, child in node.children.items():
         inner_path = child_path(path, name)
-        yield from label_node(child, returned.get(name), truth.get(name), inner_path, validated.get(name))
+        right_value = right_values.get(name)
+        if truth is not None and name not in right_values and inner_path in judged.trace.defaults:
+            # The truth leaves the field out as the samples did, so its default is what the caller should get.
+            right_value = returned.get(name)
+        yield from label_node(child, returned.get(name), right_value, inner_path, judged)
 
 
-def _label_list(item: Node, returned: list[Any], truth: list[Any], path: str, validated: Any) -> PathLabels:
-    if not isinstance(validated, list) or len(validated) != len(returned):
-        validated = [None] * len(returned)
-    partners = _pair_with_truth(item, returned, truth, validated)
-    yield path, Label(len(partners) == len(truth), truth)
+def _label_list(node: Node, item: Node, returned: list[Any], truth: Any, path: str, judged: Judged) -> PathLabels:
+    if not isinstance(truth, list):
+        # A validator gave the instance something other than a list here.
+        truth = [truth]
+    if len(returned) == len(truth) and judged.order_is_known and order_matters(node, returned):
+        partners = {position: position for position in range(len(truth))}
+    else:
+        partners = pair_rows([cells(item, row) for row in returned], [cells(item, row) for row in truth])
+        _prefer_exact_rows(returned, truth, partners)
+    paired = set(partners.values())
+    missing = [row for position, row in enumerate(truth) if position not in paired]
+    yield path, Label(not missing, truth, missing)
     for index, row in enumerate(returned):
         row_path = f"{path}[{index}]"
         if index in partners:
-            yield from label_node(item, row, truth[partners[index]], row_path, validated[index])
+            yield from label_node(item, row, truth[partners[index]], row_path, judged)
         else:
             yield from label_invented_row(item, row, row_path)
 
 
-def _pair_with_truth(
-    item: Node, returned: list[Any], truth: list[Any], validated: list[Any]
-) -> dict[int, int]:
-    """Pair the rows as they were returned, or as they were validated if that pairs more of them."""
-    true_rows = [cells(item, row) for row in truth]
-    partners = pair_rows([cells(item, row) for row in returned], true_rows)
-    if len(partners) == len(returned) or all(row is None for row in validated):
-        return partners
-    validated_partners = pair_rows([cells(item, row) for row in validated], true_rows)
-    return max(partners, validated_partners, key=len)
+def _prefer_exact_rows(returned: list[Any], truth: list[Any], partners: dict[int, int]) -> None:
+    """Pairing ignores the order inside a row's lists, so two rows may each have got the other's equal."""
+    inexact = [index for index, partner in partners.items() if returned[index] != truth[partner]]
+    holders = {repr(truth[partners[index]]): index for index in inexact}
+    for index in inexact:
+        holder = holders.pop(repr(returned[index]), None)
+        if holder is not None and truth[partners[holder]] == returned[index]:
+            partners[index], partners[holder] = partners[holder], partners[index]
+            holders[repr(truth[partners[holder]])] = holder

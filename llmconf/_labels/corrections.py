@@ -14,13 +14,13 @@ Outcomes = Mapping[str, Outcome]
 
 def whole_truth(record: Record, outcomes: Outcomes) -> Any:
     """Return the right document, or None while some entry has no outcome."""
-    root, raw = record.schema.root, record.result.raw
+    root, data = record.schema.root, record.result.json_data
     # Counting first saves a walk over the data after most answers.
     if len(outcomes) < len(record.result.fields):
         return None
-    if not all(path in outcomes for path in entry_paths(root, raw)):
+    if not all(path in outcomes for path in entry_paths(root, data)):
         return None
-    return apply_corrections(root, raw, "", outcomes)
+    return apply_corrections(root, data, "", outcomes)
 
 
 def apply_corrections(node: Node, value: Any, path: str, outcomes: Outcomes) -> Any:

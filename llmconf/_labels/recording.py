@@ -63,5 +63,7 @@ def _with_changes(labelled: Labelled, changes: Changes) -> dict[str, Outcome]:
 
 
 def _amendment_for(answer: Answer, labelled: Labelled) -> Amendment:
-    truth = None if answer.truth is None else truth_as_raw(labelled.record, answer.truth)
+    # A truth would hold the secrets that validators made. The outcomes add up to it without them.
+    keeps_truth = answer.truth is not None and not labelled.record.scoring.trace.masked
+    truth = truth_as_raw(labelled.record, answer.truth) if keeps_truth else None
     return amendment(labelled, dict(outcomes_of(labelled, answer)), truth)

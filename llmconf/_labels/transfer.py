@@ -54,7 +54,7 @@ def transfer_labels(database: Database, old_id: str, new_id: str) -> None:
 
 def _transferred_outcomes(old: Labelled, new: Record) -> Changes:
     weighted = {path: outcome for path, outcome in old.outcomes.items() if outcome.weight}
-    old_data, new_data = _Part("", old.record.result.raw), _Part("", new.result.raw)
+    old_data, new_data = _Part("", old.record.result.json_data), _Part("", new.result.json_data)
     changes: Changes = {}
     for answer, origin in _answers(weighted, old.record.schema.root, old_data, new_data):
         try:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from llmconf._labels.answers import Target, find_target
 from llmconf._labels.outcomes import outcomes_of
-from llmconf._review.queue import display_text
+from llmconf._review.queue import display_text, offered_alternatives
 from llmconf._review.view import form_inputs
 from llmconf._schema import Kind, Node
 from llmconf._schema.nodes import entry_paths
@@ -74,11 +74,11 @@ def _confirm_rest_of_row(context: _Context) -> Changes:
 
 
 def _pick_alternative(context: _Context) -> Changes:
-    field = context.labelled.record.result.fields.get(context.target.path)
-    index = context.action.index
-    if field is None or context.target.node.item or index >= len(field.alternatives):
+    record, path = context.labelled.record, context.target.path
+    alternatives = offered_alternatives(record, path) if path in record.result.fields else []
+    if context.action.index >= len(alternatives):
         raise InputError("this field has no such alternative")
-    return context.correct_to(field.alternatives[index].value)
+    return context.correct_to(alternatives[context.action.index].value)
 
 
 def _type_value(context: _Context) -> Changes:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from llmconf._schema.equality import as_text
 from llmconf._schema.paths import value_at
 from llmconf.notes import ReasonCode, codes_of
-from llmconf.result import FieldResult
+from llmconf.result import Alternative, FieldResult
 from llmconf.store._database import Database
 from llmconf.store._records import Labelled, Record
 
@@ -81,6 +81,17 @@ def blind_reasons(field: FieldResult) -> list[str]:
     return [str(reason) for code, reason in coded if code not in _HIDDEN_REASONS]
 
 
+def offered_alternatives(record: Record, path: str) -> list[Alternative]:
+    """Return the other values that a reviewer may pick as the right one.
+
+    Alternatives have not been through the validators. Where those change the value, they are in another
+    form than an answer must have, and only the reasons show them.
+    """
+    if path in record.scoring.trace.changed or record.schema.node_at(path).item:
+        return []
+    return record.result.fields[path].alternatives
+
+
 def display_text(value: Any) -> str:
     """Return a value as a reviewer sees it. Null is shown as nothing."""
     return "" if value is None else as_text(value)
@@ -110,8 +121,8 @@ def _review_item(record: Record, path: str) -> ReviewItem:
         doc_class=result.doc_class,
         field=path,
         kind=node.kind.value,
-        value=value_at(result.raw, path),
-        alternatives=[] if node.item else [alternative.value for alternative in field.alternatives],
+        value=value_at(result.json_data, path),
+        alternatives=[alternative.value for alternative in offered_alternatives(record, path)],
         reasons=blind_reasons(field),
         span=field.span,
         evidence="".join(excerpt(result.text, field.span)).strip(),

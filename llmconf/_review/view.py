@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from llmconf._labels.corrections import is_invented
-from llmconf._review.queue import blind_reasons, display_text, excerpt
+from llmconf._review.queue import blind_reasons, display_text, excerpt, offered_alternatives
 from llmconf._schema import Kind, Node
 from llmconf._schema.nodes import CONTAINER_KINDS, entries, entry_paths
 from llmconf._schema.paths import child_path, value_at
-from llmconf.result import Extraction
 from llmconf.store._records import Labelled, Outcome, Record
 
 _HINTS = {
@@ -45,8 +44,8 @@ def document(record: Record) -> dict[str, Any]:
         "docClass": result.doc_class,
         "text": result.text,
         "entries": [
-            _describe_entry(result, path, node, value) | row_of_entry.get(path, {})
-            for path, node, value in entries(record.schema.root, result.raw)
+            _describe_entry(record, path, node, value) | row_of_entry.get(path, {})
+            for path, node, value in entries(record.schema.root, result.json_data)
         ],
     }
 
@@ -72,13 +71,14 @@ def form_inputs(node: Node, path: str = "") -> Iterator[tuple[str, Node]]:
 
 
 def _list_rows(record: Record) -> Iterator[_ListRow]:
-    for path, node, rows in entries(record.schema.root, record.result.raw):
+    for path, node, rows in entries(record.schema.root, record.result.json_data):
         if node.item:
             for index, row in enumerate(rows or ()):
                 yield _ListRow(path, f"{path}[{index}]", node.item, row)
 
 
-def _describe_entry(result: Extraction[Any], path: str, node: Node, value: Any) -> dict[str, Any]:
+def _describe_entry(record: Record, path: str, node: Node, value: Any) -> dict[str, Any]:
+    result = record.result
     field = result.fields[path]
     in_review = field.decision == "review"
     description: dict[str, Any] = {
@@ -96,7 +96,7 @@ def _describe_entry(result: Extraction[Any], path: str, node: Node, value: Any) 
     return description | {
         "value": _as_printed(value, line.inside),
         "line": line if line.inside else None,
-        "alternatives": [[display_text(other.value), other.votes] for other in field.alternatives],
+        "alternatives": [[display_text(other.value), other.votes] for other in offered_alternatives(record, path)],
     }
 
 

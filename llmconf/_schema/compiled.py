@@ -10,10 +10,13 @@ from llmconf._schema.from_json_schema import read_schema
 from llmconf._schema.nodes import Kind, Node
 from llmconf._schema.paths import child_path, split_path
 from llmconf._schema.raw_values import to_raw
+from llmconf._schema.tracing import Traced, trace_data
 from llmconf.errors import InputError, LimitError, SchemaError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+    from llmconf._schema.model_code import ModelCode
 
 
 FIELDS_SHOWN = 30
@@ -53,6 +56,13 @@ class Schema:
         """Whether the pydantic model takes some field under more than one key."""
         return any(node.aliases for node in self.fields.values())
 
+    @cached_property
+    def model_code(self) -> "ModelCode":
+        """What the pydantic model may do to a reply."""
+        from llmconf._schema.model_code import ModelCode
+
+        return ModelCode(self.model.__pydantic_core_schema__ if self.model else {"type": "any"})
+
     def resolve(self, path: str) -> str:
         """Return a path as results spell it. An aliased field may be named by its attribute."""
         return self.find(path)[0]
@@ -88,9 +98,20 @@ class Schema:
         """Convert a whole document's data, a model instance or plain values, to the form of a sample."""
         return to_raw(self.root, data)
 
+    def validate(self, json_text: str) -> Any:
+        """Return the value that the caller gets. A pydantic model may raise whatever its validators do."""
+        return self.model.model_validate_json(json_text) if self.model else json.loads(json_text)
+
     def build(self, raw: Any) -> Any:
-        """Return the value that the caller gets. A pydantic model may raise its `ValidationError`."""
-        return self.model.model_validate_json(json.dumps(raw)) if self.model else raw
+        """Return what `validate` does, for JSON that has been read already."""
+        return self.validate(json.dumps(raw)) if self.model else raw
+
+    def trace(self, raw: Any, data: Any) -> Traced:
+        """Return the pydantic model's data as plain JSON, with how it differs from the JSON it came from."""
+        code = self.model_code
+        return trace_data(
+            self.root, raw, data, has_validators=code.has_validators, may_move_rows=code.may_move_rows
+        )
 
     def _no_such_field(self, path: str) -> InputError:
         nodes = list(self.fields.values())[:FIELDS_SHOWN]

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from llmconf._schema.markers import MATCH_FUNCTIONS
@@ -24,12 +23,10 @@ def equal(node: Node, first: Any, second: Any) -> bool:
 
 def custom_equality(node: Node) -> Comparison | None:
     """Return the field's function, or None if it has none or this process has not loaded its model."""
-    return _comparison(node.match) if node.match in MATCH_FUNCTIONS else None
+    return _comparison(MATCH_FUNCTIONS[node.match]) if node.match in MATCH_FUNCTIONS else None
 
 
-@cache
-def _comparison(name: str) -> Comparison:
-    function = MATCH_FUNCTIONS[name]
+def _comparison(function: Callable[..., Any]) -> Comparison:
     takes_two = _takes_two_values(function)
 
     def compare(first: Any, second: Any) -> bool:

@@ -4,18 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from llmconf._pipeline import digest
 from llmconf._schema.equality import MATCHES
+from llmconf._schema.function_digest import function_digest
 from llmconf.errors import InputError, SchemaError
 
 FUNCTION_PREFIX = "call:"
 """An `x-match` that starts with this names a user's function."""
 
 MATCH_FUNCTIONS: dict[str, Callable[..., Any]] = {}
-"""The functions given to `Match` in this process, by the name that a schema's JSON holds."""
+"""The functions given to `Match` in this process, by the name that a schema's JSON holds.
 
-_CODE_DIGEST_LENGTH = 8
-"""Enough to tell apart the lambdas of one scope. It is part of stored schemas, so it must not change."""
+A schema that is loaded from the store has only that name, and finds its function here to judge an answer.
+"""
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,12 @@ class Match:
             digits. A function with one required parameter takes a JSON value and returns what to compare.
             A function with two takes two JSON values and says whether they are equal. The function is not
             called for null, nor for values that are equal without it. If it raises, the values differ.
+        name: Your name for the function, which then stands for it in the pipeline's version. Change it when
+            the meaning changes, and give no two functions one name. By default the version follows the
+            function's code, its defaults and the values that it uses.
 
     Raises:
-        SchemaError: If `how` is neither of those words nor a function.
+        SchemaError: If `how` is neither of those words nor a function, or `name` is no text for a function.
 
     Example:
         >>> from typing import Annotated
@@ -48,35 +51,24 @@ class Match:
     """
 
     how: Literal["exact", "alnum"] | Callable[..., Any]
+    name: str | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.how) and self.how not in MATCHES:
             raise SchemaError(f'Match takes "exact", "alnum" or a function, not {self.how!r}')
+        if self.name is not None and not (callable(self.how) and isinstance(self.name, str) and self.name):
+            raise SchemaError("the name of a Match is a text, and only a function takes one")
 
     def __get_pydantic_json_schema__(self, core_schema: Any, handler: Any) -> Any:
         json_schema = handler(core_schema)
         # Only llmconf's own copy of the schema is marked, since an SDK sends the plain one to its provider.
         if not getattr(handler.generate_json_schema, "keeps_matches", False):
             return json_schema
-        return json_schema | {"x-match": _register(self.how) if callable(self.how) else self.how}
-
-
-def _register(function: Callable[..., Any]) -> str:
-    """Name a function in the same way in every process, and keep it under that name."""
-    qualified_name = getattr(function, "__qualname__", type(function).__qualname__)
-    name = f"{FUNCTION_PREFIX}{qualified_name}:{_code_digest(function)}"
-    # Closures from one factory share their code, so they are told apart by their order of first use.
-    while MATCH_FUNCTIONS.setdefault(name, function) is not function:
-        name += "+"
-    return name
-
-
-def _code_digest(function: Callable[..., Any]) -> str:
-    code = getattr(function, "__code__", None)
-    if code is None:
-        return ""
-    constants = [constant for constant in code.co_consts if isinstance(constant, str | int | float)]
-    return digest([code.co_names, constants])[:_CODE_DIGEST_LENGTH]
+        if not callable(self.how):
+            return json_schema | {"x-match": self.how}
+        name = FUNCTION_PREFIX + (self.name or function_digest(self.how))
+        MATCH_FUNCTIONS[name] = self.how
+        return json_schema | {"x-match": name}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Turn a person's value into JSON of the form that samples have."""
 
+from decimal import Decimal
 from typing import Any
 
+from llmconf._schema.instances import ROW_CONTAINERS, as_json, is_instance, untyped_json, unwrapped
 from llmconf._schema.nodes import NUMBER_KINDS, Kind, Node
 from llmconf._schema.paths import child_path
 from llmconf._text.normalize import fold
@@ -13,15 +15,17 @@ _ISO_KINDS = (Kind.DATE, Kind.DATETIME, Kind.TIME)
 def to_raw(node: Node, value: Any) -> Any:
     """Convert a model instance or plain values to JSON, or raise `InputError` if they do not fit the node.
 
-    Null is allowed anywhere, since a document may lack any field.
+    Null is allowed anywhere, since a document may lack any field. An instance's values are taken as it holds
+    them, which a validator may have given other types than the schema's.
     """
-    if hasattr(value, "model_dump"):
-        value = value.model_dump(mode="json", by_alias=False, exclude_computed_fields=True, warnings=False)
+    value = unwrapped(value)
+    if node.children and is_instance(value):
+        return _instance_to_raw(node, value)
     if value is None:
         return None
     if node.kind is Kind.OBJECT and isinstance(value, dict):
         return _object_to_raw(node, value)
-    if node.item and isinstance(value, list | tuple | set | frozenset):
+    if node.item and isinstance(value, ROW_CONTAINERS):
         return [to_raw(node.item, row) for row in value]
     return _leaf_to_raw(node, value)
 
@@ -32,6 +36,17 @@ def enum_member(node: Node, value: Any) -> Any:
         return value
     members = [member for member in node.enum if isinstance(member, str) and fold(member) == fold(value)]
     return members[0] if len(members) == 1 else value
+
+
+def _instance_to_raw(node: Node, instance: Any) -> Any:
+    try:
+        raw = as_json(node, instance)
+    except ValueError as error:
+        raise InputError(f"{node.field or 'the data'} cannot be read: {error}") from None
+    lacks_a_field = any(name not in raw and not child.optional for name, child in node.children.items())
+    if not raw or lacks_a_field:
+        raise InputError(f"a {type(instance).__name__} lacks fields of {node.field or 'the schema'}")
+    return raw
 
 
 def _object_to_raw(node: Node, values: dict[Any, Any]) -> dict[str, Any]:
@@ -62,12 +77,9 @@ def _leaf_to_raw(node: Node, value: Any) -> Any:
 
 
 def _to_json(node: Node, value: Any) -> Any:
-    if type(value) in (str, int, float, bool):
-        return value
-    # Imported here, so that a program with a plain JSON Schema starts without loading pydantic.
-    from pydantic_core import PydanticSerializationError, to_jsonable_python
-
+    if isinstance(value, Decimal) and node.kind is not Kind.ANY:
+        return str(value)
     try:
-        return to_jsonable_python(value)
-    except PydanticSerializationError:
+        return untyped_json(value)
+    except ValueError:
         raise InputError(f"{node.field or 'the data'} cannot take a {type(value).__name__}") from None

@@ -11,7 +11,7 @@ from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
 from llmconf._scoring.job import Job
 from llmconf._scoring.results import send_to_review
-from llmconf._scoring.scorer import SampleSet, Scorer
+from llmconf._scoring.scorer import InvalidData, SampleSet, Scorer
 from llmconf.errors import InputError, StoreError
 from llmconf.notes import Note, ReasonCode, WarningCode
 from llmconf.result import Extraction
@@ -32,7 +32,18 @@ def samples_wanted(scorer: Scorer, job: Job, pipeline: PipelineKey | None, sampl
 
 
 def score(scorer: Scorer, job: Job, sample_set: SampleSet) -> Record:
-    """Score the samples. If the store cannot be read, use the built-in prior and send all to review."""
+    """Score the samples. If the store cannot be read, use the built-in prior and send all to review.
+
+    If the user's model rejects the data, this saves it for review and then raises `NoUsableSample`.
+    """
+    try:
+        return _score_or_use_prior(scorer, job, sample_set)
+    except InvalidData as invalid:
+        was_saved = save(scorer.database, invalid.record)
+        raise invalid.for_caller(was_saved) from invalid.__cause__
+
+
+def _score_or_use_prior(scorer: Scorer, job: Job, sample_set: SampleSet) -> Record:
     try:
         return scorer.score(job, sample_set)
     except StoreError as error:
@@ -42,15 +53,17 @@ def score(scorer: Scorer, job: Job, sample_set: SampleSet) -> Record:
         return record
 
 
-def save(database: "Database | None", record: Record) -> None:
-    """Save the record if there is a store. If that fails, every field of its result goes to review."""
+def save(database: "Database | None", record: Record) -> bool:
+    """Save the record if there is a store, and say whether it was. If that fails, all goes to review."""
     if database is None:
-        return
+        return False
     try:
         database.save(record)
     except (StoreError, InputError) as error:
         text = f"the store failed, so this extraction was not recorded: {error}"
         _report_failure(record.result, Note(WarningCode.NOT_RECORDED, text))
+        return False
+    return True
 
 
 def _report_failure(result: Extraction[Any], warning: Note) -> None:

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
@@ -15,10 +17,11 @@ from llmconf._scoring.cache import ActiveCalibrator, ClassCache, built_in_prior
 from llmconf._scoring.candidates import MatrixOf, score_candidates
 from llmconf._scoring.job import Job
 from llmconf._scoring.results import UNSEEN_PROMPT, field_results, send_to_review
+from llmconf._scoring.returned import describe_returned
 from llmconf._scoring.selection import Selection, select_values
 from llmconf._signals.history import History
 from llmconf._voting.parsing import ParsedSample, parse_samples
-from llmconf._voting.tally import Tally, tally_votes
+from llmconf._voting.tally import tally_votes
 from llmconf.errors import NoUsableSample, warn
 from llmconf.notes import Note, ReasonCode, WarningCode
 from llmconf.result import AliasedFields, Decision, Extraction, FieldResult, Usage
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
 
 SamplesWanted = Callable[[PipelineKey | None, Sequence[Sample]], int]
 """`Scorer.samples_wanted` for one job."""
+
+_CONFIDENCE_DIGITS = 6
 
 _CACHES: "WeakKeyDictionary[Database, dict[str, ClassCache]]" = WeakKeyDictionary()
 
@@ -41,6 +46,23 @@ class SampleSet:
     samples: Sequence[Sample]
     usage: Usage | None = None
     warnings: Sequence[Note] = ()
+
+
+class InvalidData(NoUsableSample):
+    """The user's model rejects the voted data and every sample. Its error is the cause of this one.
+
+    Whoever catches this saves `record`, in which every field waits for review.
+    """
+
+    record: Record
+
+    def for_caller(self, was_saved: bool) -> NoUsableSample:
+        """Return the error to raise in place of this one, which does not hold the document."""
+        if not was_saved:
+            return NoUsableSample(str(self))
+        error = NoUsableSample(f"{self}; extraction {self.record.result.id} waits for review")
+        error.extraction_id = self.record.result.id
+        return error
 
 
 class Scorer:
@@ -65,7 +87,10 @@ class Scorer:
         return 1 if self._wants_another(job, pipeline, parsed, len(samples)) else 0
 
     def score(self, job: Job, drawn: SampleSet) -> Record:
-        """Vote, measure, calibrate and route. Raise `NoUsableSample` if no sample can vote."""
+        """Vote, measure, calibrate and route. 
+
+        Raise `NoUsableSample` if no sample can vote, and `InvalidData` if the user's model takes none.
+        """
         parsed, samples, problems = parse_samples(job.schema, drawn.samples)
         failures = _describe_failures(samples, problems)
         if not parsed:
@@ -75,7 +100,12 @@ class Scorer:
         tally = selection.scored.context.tally
         prompt_known = drawn.pipeline.prompt is not None
         fields, confidence = field_results(selection.scored, active, job.document_id, may_accept=prompt_known)
-        warnings = [*drawn.warnings, *_vote_warnings(tally, failures), *job.user_code.warnings]
+        returned = describe_returned(job.schema, selection, fields)
+        if selection.unlisted or returned.fields is not fields:
+            confidence = min(confidence, _document_confidence(active, returned.fields))
+        fields = returned.fields
+        _keep_document_whole(active, fields)
+        warnings = [*drawn.warnings, *_vote_warnings(selection, failures), *job.user_code.warnings]
         if active.warning:
             warnings.append(active.warning)
             warn(active.warning)
@@ -98,11 +128,13 @@ class Scorer:
             warnings=warnings,
             usage=drawn.usage,
             text=job.document.text if job.document else None,
+            validated=None if returned.values == selection.raw else returned.values,
         )
-        state = ScoringState(
-            job.user_code.results.to_json(), tally.fallback_sample, _validated(job, selection)
-        )
-        return Record(result, drawn.pipeline, job.schema, job.document, samples, state)
+        state = ScoringState(job.user_code.results.to_json(), tally.fallback_sample, trace=returned.trace)
+        record = Record(result, drawn.pipeline, job.schema, job.document, samples, state)
+        if selection.error:
+            raise _invalid_data(record, selection.error) from selection.error
+        return record
 
     def _wants_another(
         self, job: Job, pipeline: PipelineKey, parsed: Sequence[ParsedSample], samples_drawn: int
@@ -134,17 +166,46 @@ def _describe_failures(samples: Sequence[Sample], problems: list[str]) -> str:
     return f"{summary} ({problems[0]})" if problems else summary
 
 
-def _vote_warnings(tally: Tally, failures: str) -> list[Note]:
+def _invalid_data(record: Record, cause: Exception) -> InvalidData:
+    # The cause's own message may quote the document.
+    problem = f"every one fails the validation of {record.schema.name} ({type(cause).__name__})"
+    error = InvalidData(f"no sample could be used: {problem}")
+    error.record = record
+    return error
+
+
+def _vote_warnings(selection: Selection, failures: str) -> list[Note]:
+    tally = selection.scored.context.tally
     warnings = []
+    if selection.error:
+        text = "the data fails your model's validation, as does every sample"
+        warnings.append(Note(WarningCode.DATA_INVALID, text))
+    if any(votes.agreement < 1 for votes in selection.unlisted):
+        text = "the samples differ in keys that the schema does not list, and the commonest values were taken"
+        warnings.append(Note(WarningCode.UNSCORED_KEYS, text))
     if failures:
         warnings.append(Note(WarningCode.SAMPLES_LEFT_OUT, f"samples left out: {failures}"))
     if tally.fallback_sample is not None:
-        text = "the voted values were not valid together, so the most central sample was returned"
+        text = "the voted values were not valid together, so the most central valid sample was returned"
         warnings.append(Note(WarningCode.VOTE_INVALID, text))
     if tally.has_unscored_keys:
         text = "the data has keys that the schema does not list, and they are not scored"
         warnings.append(Note(WarningCode.UNSCORED_KEYS, text))
     return warnings
+
+
+def _document_confidence(active: ActiveCalibrator, fields: dict[str, FieldResult]) -> float:
+    confidences = np.array([field.confidence for field in fields.values()])
+    return round(active.calibrator.document_confidence(confidences), _CONFIDENCE_DIGITS)
+
+
+def _keep_document_whole(active: ActiveCalibrator, fields: dict[str, FieldResult]) -> None:
+    """Under a policy for whole documents, one field that must be reviewed takes the others with it."""
+    if active.threshold is None or active.threshold.policy.per != "document":
+        return
+    passed = {path: field for path, field in fields.items() if field.decision == "accept" or field.audit}
+    if len(passed) < len(fields):
+        send_to_review(passed, Note(ReasonCode.OTHER, "another field of this document must be reviewed"))
 
 
 def _document_decision(fields: dict[str, FieldResult]) -> Decision:
@@ -157,15 +218,3 @@ def _with_aliases(job: Job, fields: dict[str, FieldResult]) -> dict[str, FieldRe
     aliased = AliasedFields(fields)
     aliased.aliases = {job.schema.by_attributes(path): path for path in fields}
     return aliased
-
-
-def _validated(job: Job, selection: Selection) -> Any:
-    """Return the data after the user's validators, or None if they did not change it."""
-    if job.schema.model is None:
-        return None
-    try:
-        validated = job.schema.to_raw(selection.data)
-    except Exception:
-        # A serialiser failed or changed the types, so a truth can be compared with the raw values only.
-        return None
-    return validated if validated != selection.raw else None

@@ -1,25 +1,55 @@
-"""Give every candidate a probability, choose one for each path, and make sure that the data is valid."""
+"""Give every candidate a probability, choose one for each path, and validate the data."""
 
+import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+from llmconf._schema import Schema
 from llmconf._scoring.cache import ActiveCalibrator
 from llmconf._scoring.candidates import MatrixOf, ScoredCandidates, score_candidates
 from llmconf._scoring.job import Job
 from llmconf._signals.context import SignalContext
 from llmconf._voting.parsing import ParsedSample
 from llmconf._voting.tally import tally_votes
+from llmconf._voting.unlisted import UnlistedVotes, with_unlisted
 
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """The chosen values as valid data."""
+    """The chosen values, and what validation made of them."""
 
     scored: ScoredCandidates
     raw: Any
     data: Any
-    """What the user's pydantic model makes of `raw`. For a JSON Schema, it is `raw` itself."""
+    """What the user's pydantic model makes of `raw`. For a JSON Schema, or with an `error`, it is `raw`."""
+    unlisted: Sequence[UnlistedVotes] = ()
+    error: Exception | None = None
+    """What the model raised for `raw`, if it took neither that nor any sample."""
+
+
+class _Validated(NamedTuple):
+    data: Any
+
+
+class _Validation:
+    """Runs the user's validators, which may have side effects, at most once on the same JSON."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.errors: dict[str, Exception] = {}
+        """By the JSON text that failed, in the order of the attempts."""
+
+    def first_valid(self, json_texts: Sequence[str]) -> _Validated | None:
+        for text in json_texts:
+            if text not in self.errors:
+                try:
+                    return _Validated(self.schema.validate(text))
+                except Exception as error:
+                    # A validator may raise anything.
+                    self.errors[text] = error
+        return None
 
 
 def select_values(
@@ -29,37 +59,68 @@ def select_values(
     samples: Sequence[ParsedSample],
     samples_drawn: int,
 ) -> Selection:
-    """Return the chosen values if they are valid together, and otherwise those of the most central sample."""
-    tally = tally_votes(job.schema.root, samples, job.user_code.same)
-    scored = score_candidates(job, active, matrix_of, tally, samples_drawn)
-    if selection := _valid_selection(job, scored):
-        return selection
-    fallback_sample = _most_central_sample(scored.context)
-    tally = tally_votes(job.schema.root, samples, job.user_code.same, fallback_sample)
-    scored = score_candidates(job, active, matrix_of, tally, samples_drawn)
-    if selection := _valid_selection(job, scored):
-        return selection
-    raw = samples[fallback_sample].raw
-    return Selection(scored, raw, job.schema.build(raw))
+    """Return the chosen values if they are valid together, and otherwise the most central valid sample's."""
+    schema = job.schema
 
+    def score(fallback_sample: int | None) -> ScoredCandidates:
+        tally = tally_votes(schema.root, samples, job.user_code.same, fallback_sample)
+        return score_candidates(job, active, matrix_of, tally, samples_drawn)
 
-def _valid_selection(job: Job, scored: ScoredCandidates) -> Selection | None:
+    scored = score(None)
     raw = scored.assemble()
-    if job.schema.model is None:
-        equals_a_sample = any(raw == sample.raw for sample in scored.context.tally.samples)
-        valid = equals_a_sample or job.schema.root.problem(raw) is None
-        return Selection(scored, raw, raw) if valid else None
-    try:
-        return Selection(scored, raw, job.schema.build(raw))
-    except Exception:
-        # A validator may raise anything.
-        return None
+    if schema.model is None:
+        if any(raw == sample.raw for sample in samples) or schema.root.problem(raw) is None:
+            return Selection(scored, raw, raw)
+        scored = score(central := _most_central_first(scored.context)[0])
+        return Selection(scored, samples[central].raw, samples[central].raw)
+
+    raw, unlisted = _with_unlisted(schema, raw, samples)
+    validation = _Validation(schema)
+    if source := _sample_equal_to(raw, samples):
+        raw = source.raw
+    if valid := validation.first_valid(source.json_texts if source else [json.dumps(raw)]):
+        return Selection(scored, raw, valid.data, unlisted)
+    for number in _most_central_first(scored.context):
+        sample = samples[number]
+        if valid := validation.first_valid(sample.json_texts):
+            _, unlisted = _with_unlisted(schema, sample.raw, samples)
+            return Selection(score(number), sample.raw, valid.data, unlisted)
+    return Selection(scored, raw, raw, unlisted, error=next(iter(validation.errors.values())))
 
 
-def _most_central_sample(context: SignalContext) -> int:
-    """Find the sample whose values have the most votes in all."""
+def _with_unlisted(
+    schema: Schema, raw: Any, samples: Sequence[ParsedSample]
+) -> tuple[Any, list[UnlistedVotes]]:
+    if not schema.model_code.reads_unlisted_keys:
+        return raw, []
+    return with_unlisted(schema.root, raw, [sample.raw for sample in samples])
+
+
+def _sample_equal_to(raw: Any, samples: Sequence[ParsedSample]) -> ParsedSample | None:
+    """Find a sample that gave all the chosen values. Its text has their exact digits and their order."""
+    equal = {sample.text: sample for sample in samples if sample.raw == raw}
+    for text, _ in Counter(sample.text for sample in samples if sample.text in equal).most_common():
+        # `==` takes 1, 1.0 and True for the same value.
+        if json.dumps(equal[text].raw, sort_keys=True) == json.dumps(raw, sort_keys=True):
+            return equal[text]
+    if all(sample.raw == samples[0].raw for sample in samples) and _is_part_of(raw, samples[0].raw):
+        return samples[0]
+    return None
+
+
+def _is_part_of(part: Any, whole: Any) -> bool:
+    """Say whether two JSON values are equal but for keys that the first leaves out."""
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(key in whole and _is_part_of(value, whole[key]) for key, value in part.items())
+    if isinstance(part, list) and isinstance(whole, list):
+        return len(part) == len(whole) and all(map(_is_part_of, part, whole))
+    return bool(part == whole)
+
+
+def _most_central_first(context: SignalContext) -> list[int]:
+    """Order the samples by how many votes their values have in all."""
     totals = [0] * len(context.tally.samples)
     for candidate in context.candidates:
         for vote in candidate.votes:
             totals[vote.sample] += len(candidate.votes)
-    return totals.index(max(totals))
+    return sorted(range(len(totals)), key=lambda number: -totals[number])

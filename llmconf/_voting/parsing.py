@@ -20,6 +20,13 @@ class ParsedSample:
     text: str
     """The JSON alone, without a code fence."""
     raw: dict[str, Any]
+    mended: tuple[str, ...] = ()
+    """If an enum member was misspelled, the JSON texts to validate in place of `text`."""
+
+    @property
+    def json_texts(self) -> tuple[str, ...]:
+        """What to give the pydantic model, in the order in which to try it."""
+        return self.mended or (self.text,)
 
 
 class ParsedSamples(NamedTuple):
@@ -35,13 +42,14 @@ class _Content(NamedTuple):
     raw: dict[str, Any]
     problem: str | None = None
     """Why a sample with this content is invalid."""
+    mended: tuple[str, ...] = ()
 
 
 def parse_samples(schema: Schema, samples: Sequence[Sample], from_store: bool = False) -> ParsedSamples:
-    """Read and validate the samples. Equal contents are read once.
+    """Read the samples and check their shape. Equal contents are read once.
 
-    `from_store` is for samples from the store. They were validated when they were drawn, by a model's
-    validators that may not be at hand now, so the right shape is enough.
+    The user's validators and constraints have no say here, since a sample that they reject is still dissent.
+    `from_store` is for samples from the store, whose shape was checked when they were drawn.
     """
     contents: dict[str, _Content] = {}
     valid, marked, problems = [], [], []
@@ -57,7 +65,7 @@ def parse_samples(schema: Schema, samples: Sequence[Sample], from_store: bool = 
             problems.append(content.problem)
         else:
             marked.append(sample)
-            valid.append(ParsedSample(sample, content.text, content.raw))
+            valid.append(ParsedSample(sample, content.text, content.raw, content.mended))
     # A cache's copies do not vote, unless there is nothing else.
     fresh = [parsed for parsed in valid if not parsed.sample.repeat]
     return ParsedSamples(fresh or valid[:1], marked, problems)
@@ -89,10 +97,8 @@ def _read(schema: Schema, content: str, from_store: bool) -> _Content:
         return _Content(text, {}, "it is not a JSON object")
     if problem := _size_problem(text, raw):
         return _Content(text, {}, problem)
-    raw, problem = _validated(schema, raw, text)
-    if problem and from_store and _has_shape(schema.root, raw):
-        problem = None
-    return _Content(text, raw, problem)
+    read = _checked(schema, raw, text)
+    return read._replace(problem=None) if from_store else read
 
 
 def _size_problem(text: str, raw: dict[str, Any]) -> str | None:
@@ -124,40 +130,22 @@ def _rows_and_depth(raw: dict[str, Any]) -> tuple[int, int]:
     return rows, depth
 
 
-def _validated(schema: Schema, raw: dict[str, Any], text: str) -> tuple[dict[str, Any], str | None]:
-    """Return the data as the schema spells it, and its problem if it has one."""
-    problem = _schema_problem(schema, raw, text)
-    may_misspell_enum = problem and any(node.enum for node in schema.fields.values())
-    if schema.has_other_keys or may_misspell_enum:
-        raw = _respelled(schema.root, raw)
-        problem = _schema_problem(schema, raw, json.dumps(raw))
-    return raw, problem
-
-
-def _schema_problem(schema: Schema, raw: dict[str, Any], text: str) -> str | None:
+def _checked(schema: Schema, raw: dict[str, Any], text: str) -> _Content:
+    """Spell the data as the schema does, and find its problem if it has one."""
     problem = schema.root.problem(raw)
-    if schema.model is None:
-        return problem
-    try:
-        schema.model.model_validate_json(text)
-    except Exception as error:
-        # Validators may raise anything, and pydantic's message would quote the value.
-        return problem or f"it fails the validation of {schema.name} ({type(error).__name__})"
-    # Where pydantic coerces a value, the sample is valid as long as its shape can be voted on.
-    return problem if problem and not _has_shape(schema.root, raw) else None
-
-
-def _has_shape(node: Node, value: Any) -> bool:
-    """Return whether the value has lists and objects where the schema has them."""
-    if value is None:
-        return True
-    if node.item is not None:
-        return isinstance(value, list) and all(_has_shape(node.item, row) for row in value)
-    if not node.children:
-        return True
-    if not isinstance(value, dict):
-        return False
-    return all(_has_shape(child, value.get(name)) for name, child in node.children.items())
+    respelled = raw
+    if schema.has_other_keys or (problem and any(node.enum for node in schema.fields.values())):
+        respelled = _respelled(schema.root, raw)
+    if problem is None:
+        return _Content(text, respelled)
+    # Pydantic takes more than its JSON Schema says: it converts values, and reads keys that are not listed.
+    as_written = (text,) if schema.model and schema.model_code.has_right_types(text) else ()
+    if respelled != raw:
+        mended = json.dumps(respelled)
+        problem = schema.root.problem(respelled)
+        if problem is None or (schema.model and schema.model_code.has_right_types(mended)):
+            return _Content(text, respelled, None, (*as_written, mended))
+    return _Content(text, respelled, None if as_written else problem)
 
 
 def _respelled(node: Node, value: Any) -> Any:

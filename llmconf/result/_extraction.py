@@ -58,7 +58,7 @@ class Extraction(Generic[T]):
     data: T
     """An instance of the pydantic model, or plain JSON values for a JSON Schema."""
     raw: Any = field(repr=False)
-    """The voted JSON that `data` was validated from. The paths in `fields` index it."""
+    """The voted JSON that `data` was validated from."""
     confidence: float
     """The probability that the whole document is right."""
     decision: Decision
@@ -72,6 +72,13 @@ class Extraction(Generic[T]):
     """None where no model was called."""
     text: str | None = field(default=None, repr=False)
     """The text that spans index. It is left out of `to_dict`."""
+    validated: Any = field(default=None, repr=False)
+    """`data` as plain JSON, if validators or defaults made it differ from `raw`. Otherwise None."""
+
+    @property
+    def json_data(self) -> Any:
+        """`data` as plain JSON, without your serialisers. The paths in `fields` index it."""
+        return self.raw if self.validated is None else self.validated
 
     def __str__(self) -> str:
         return as_table(self._overview())
@@ -84,15 +91,15 @@ class Extraction(Generic[T]):
             f"{self.doc_class} {self.document_id}: {self.decision}, {percent(self.confidence)} that all "
             f"is right ({self.calibration.status}, {self.samples_valid} of {self.samples_drawn} samples)"
         )
-        return Overview(title, self.fields, self.raw, self.warnings, self.text)
+        return Overview(title, self.fields, self.json_data, self.warnings, self.text)
 
     def to_dict(self) -> dict[str, Any]:
         """The result line that `llmconf run` prints."""
-        return {
+        line = {
             "id": self.id,
             "document_id": self.document_id,
             "doc_class": self.doc_class,
-            "data": self.raw,
+            "data": self.json_data,
             "confidence": self.confidence,
             "decision": self.decision,
             "calibration": asdict(self.calibration),
@@ -103,11 +110,13 @@ class Extraction(Generic[T]):
             "usage": self.usage and asdict(self.usage),
             "fields": {path: result.to_dict() for path, result in self.fields.items()},
         }
+        return line if self.validated is None else line | {"raw": self.raw}
 
     @staticmethod
     def from_dict(given: dict[str, Any], text: str | None = None) -> "Extraction[Any]":
         parts = {
-            "raw": given["data"],
+            "raw": given.get("raw", given["data"]),
+            "validated": given["data"] if "raw" in given else None,
             "fields": {path: FieldResult.from_dict(result) for path, result in given["fields"].items()},
             "calibration": Calibration(**given["calibration"]),
             "usage": given["usage"] and Usage(**given["usage"]),

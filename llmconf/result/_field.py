@@ -55,7 +55,7 @@ class FieldResult:
     """
 
     value: Any
-    """As the model wrote it in JSON. For a list, the number of rows."""
+    """The value that `data` has at this path, as JSON. For a list, the number of rows."""
     confidence: float
     """The probability that the value is right. For a list, that no row is missing."""
     decision: Decision = "review"

@@ -9,6 +9,7 @@ from llmconf._documents import Document
 from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
 from llmconf._schema import Schema
+from llmconf._schema.tracing import Trace
 from llmconf.errors import InputError
 from llmconf.result import Extraction
 
@@ -24,16 +25,24 @@ class ScoringState:
     fallback_sample: int | None = None
     """The sample that was returned because the voted values were not valid together."""
     validated: Any = field(default=None, repr=False)
-    """The data after the user's validators, where that differs from the voted JSON."""
+    """Only the first release wrote this: the data as the model serialised it, where that was not `raw`."""
+    trace: Trace = field(default_factory=Trace, repr=False)
+    """How validation made the data differ from the voted JSON."""
 
     def to_json(self) -> dict[str, Any]:
         # These keys are part of the store's format.
-        parts = {"answers": self.user_results, "leader": self.fallback_sample, "validated": self.validated}
+        parts = {
+            "answers": self.user_results,
+            "leader": self.fallback_sample,
+            "validated": self.validated,
+            "trace": self.trace.to_json(),
+        }
         return {name: part for name, part in parts.items() if part not in (None, {})}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "ScoringState":
-        return cls(stored.get("answers", {}), stored.get("leader"), stored.get("validated"))
+        trace = Trace(**stored.get("trace", {}))
+        return cls(stored.get("answers", {}), stored.get("leader"), stored.get("validated"), trace)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,15 +1,18 @@
-"""After an upgrade, measure the signals again from the stored samples, and refit. No model is called."""
+"""After an upgrade, measure the signals again, mend the stored labels, and refit. No model is called."""
 
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
+from llmconf._labels.as_voted import as_voted
+from llmconf._labels.mending import mend_labels
 from llmconf._pipeline import FEATURES_VERSION
 from llmconf._scoring.job import stored_job
 from llmconf._scoring.scorer import SampleSet, Scorer
 from llmconf.errors import InputError, LlmconfWarning, NoUsableSample
 from llmconf.store import Record
 from llmconf.store._database import Database
+from llmconf.store._records import Labelled
 from llmconf.training._fit import FitReport, fit
 
 
@@ -18,15 +21,32 @@ class RebuildReport:
     rebuilt: int
     """The number of extractions whose features were from another release."""
     fits: list[FitReport]
+    labels_mended: int = 0
+    """The number of outcomes that called a wrong value right, and now call it wrong."""
+    labels_removed: int = 0
+    """The number of outcomes that were judged against a masked or excluded value, and were taken away."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {"rebuilt": self.rebuilt, "fits": [report.to_dict() for report in self.fits]}
+        return {
+            "rebuilt": self.rebuilt,
+            "labels_mended": self.labels_mended,
+            "labels_removed": self.labels_removed,
+            "fits": [report.to_dict() for report in self.fits],
+        }
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{self.rebuilt:,} extractions had features from another release, and were rebuilt.\n"
+            f"{self.labels_mended:,} labels were mended, and {self.labels_removed:,} that had been judged "
+            "against a masked or excluded value were removed."
+        )
 
 
 def rebuild(database: Database, doc_class: str | None = None) -> RebuildReport:
-    """Measure again each extraction whose features are from an older release, and then fit.
+    """Measure again each extraction whose features are from an older release, mend labels, and fit.
 
-    An extraction keeps its id, values, decisions and outcomes, since people have acted on those.
+    An extraction keeps its id, values and decisions, since people have acted on those.
     """
     scorer, rebuilt = Scorer(database), 0
     for name in database.classes(doc_class):
@@ -37,20 +57,24 @@ def rebuild(database: Database, doc_class: str | None = None) -> RebuildReport:
                 for extraction_id in database.extraction_ids(name, pipeline.version):
                     database.update_record(_measure_again(database.get(extraction_id), scorer))
                     rebuilt += 1
-    return RebuildReport(rebuilt, fit(database, doc_class))
+    mended = [mend_labels(database, name) for name in database.classes(doc_class)]
+    relabelled, removed = sum(each.relabelled for each in mended), sum(each.removed for each in mended)
+    return RebuildReport(rebuilt, fit(database, doc_class), relabelled, removed)
 
 
 def _measure_again(record: Record, scorer: Scorer) -> Record:
     result, pipeline = record.result, replace(record.pipeline, features=FEATURES_VERSION)
     job = stored_job(record)
+    voted_fields = as_voted(Labelled(record, {})).record.result.fields
     with warnings.catch_warnings(action="ignore", category=LlmconfWarning):
         try:
             rescored = scorer.score(job, SampleSet(pipeline, record.samples)).result.fields
         except NoUsableSample:
             rescored = {}
     for path, field in result.fields.items():
-        if path in rescored and rescored[path].value == field.value:
+        source = record.scoring.trace.sources.get(path, path)
+        if source in rescored and rescored[source].value == voted_fields[source].value:
             # The old history stays, because today's would include reviews that came after the extraction.
-            field.signals = replace(rescored[path].signals, history=field.signals.history)
+            field.signals = replace(rescored[source].signals, history=field.signals.history)
     result.calibration = replace(result.calibration, pipeline=pipeline.version)
     return replace(record, pipeline=pipeline)

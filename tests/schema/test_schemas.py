@@ -68,7 +68,8 @@ def test_a_validator_transforms_the_voted_value_once():
             return value * 100
 
     result = score(Price, {"cents": 2}, {"cents": 2}, {"cents": 3})
-    assert (result.data.cents, result.fields["cents"].value) == (200, 2)
+    assert (result.data.cents, result.fields["cents"].value) == (200, 200)
+    assert result.raw == {"cents": 2}
 
 
 def test_when_the_vote_is_invalid_the_most_central_sample_is_returned():
@@ -86,8 +87,8 @@ def test_when_the_vote_is_invalid_the_most_central_sample_is_returned():
         dict(zip(Sum.model_fields, row, strict=True)) for row in ((7, 2, 9), (1, 2, 3), (1, 8, 9), (1, 5, 6))
     ]
     result = score(Sum, *samples, {"a": 1, "b": 1, "total": 9})
-    assert (result.raw, result.samples_valid) == (samples[1], 4)
-    assert result.fields["total"].signals.agreement == 0.25
+    assert (result.raw, result.samples_valid) == (samples[1], 5)
+    assert result.fields["total"].signals.agreement == 0.2
     assert any("most central" in warning for warning in result.warnings)
 
 

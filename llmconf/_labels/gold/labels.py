@@ -6,7 +6,7 @@ from os import PathLike
 from typing import Any
 
 from llmconf._labels.gold.file import read_truth_file
-from llmconf._labels.gold.partial import PartialObject, corrections_for, plain
+from llmconf._labels.gold.partial import PartialObject, corrections_for, plain, without_blanks
 from llmconf._labels.gold.tree import document_truth, leaves, trees_by_document
 from llmconf._labels.recording import record_answer
 from llmconf._schema import Schema, compile_schema
@@ -68,9 +68,9 @@ class GoldLabels:
         if labels is None or not labels.data:
             return False
         if labels.whole:
-            answer = Answer(truth=labels.truth, source="gold")
+            answer = Answer(truth=without_blanks(self.schema.root, labels.truth), source="gold")
         else:
-            corrections = corrections_for(self.schema.root, extraction.raw, labels.truth, "")
+            corrections = corrections_for(self.schema.root, extraction.json_data, labels.truth, "")
             answer = Answer(corrected=dict(corrections), source="gold")
         record_answer(database, extraction.id, answer)
         return True

@@ -1,0 +1,152 @@
+"""Mend the stored labels that the first release's comparison got wrong, as far as the store can tell."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from llmconf._labels.comparison import label_node, order_matters
+from llmconf._labels.corrections import whole_truth
+from llmconf._labels.judged import judged_values, serialised_values
+from llmconf._labels.recording import amendment
+from llmconf._schema import Node
+from llmconf._schema.custom_equality import equal
+from llmconf._schema.nodes import entries
+from llmconf._schema.paths import child_path, value_at
+from llmconf.store._database import Database
+from llmconf.store._records import Amendment, Changes, Labelled
+
+_MASKED_TEXT = re.compile(r"[*•Xx#]{3}")
+
+
+class Mended(NamedTuple):
+    relabelled: int
+    """The number of outcomes that said "right" of a wrong value, and now say "wrong"."""
+    removed: int
+    """The number of outcomes that were judged against a masked or excluded value, and say nothing."""
+
+
+def mend_labels(database: Database, doc_class: str) -> Mended:
+    """Mend the outcomes of a class. Doing so again changes nothing."""
+    changes: list[Changes] = []
+
+    def mend(labelled: Labelled) -> Amendment:
+        changes.append(_changes(labelled))
+        # A truth that holds a mask is not the right document.
+        return amendment(labelled, changes[-1], labelled.truth if all(changes[-1].values()) else None)
+
+    labelled_extractions = database.labelled(doc_class, contents=False)
+    for extraction_id in [each.record.result.id for each in labelled_extractions if _changes(each)]:
+        database.amend_outcomes([(extraction_id, mend)])
+    outcomes = [outcome for change in changes for outcome in change.values()]
+    return Mended(len(outcomes) - outcomes.count(None), outcomes.count(None))
+
+
+def _changes(labelled: Labelled) -> Changes:
+    changes = _misordered(labelled)
+    if labelled.record.scoring.validated is not None:
+        changes |= _right_only_before_validation(labelled)
+        changes |= dict.fromkeys(_judged_through_serialisers(labelled))
+    return changes
+
+
+def _misordered(labelled: Labelled) -> Changes:
+    """Find the values that were confirmed by a truth which has them at other positions of their list."""
+    record, outcomes = labelled.record, labelled.outcomes
+    if labelled.truth is None:
+        return {}
+    judged = judged_values(record)
+    # In a truth that was put together from single answers, missing rows are at the end and not in place.
+    lists = tuple(
+        f"{path}["
+        for path, node, rows in entries(record.schema.root, judged.values)
+        if node.item and rows and order_matters(node, rows) and path in outcomes and outcomes[path].correct
+    )
+    if not lists:
+        return {}
+    changes: Changes = {}
+    for path, label in label_node(record.schema.root, judged.values, labelled.truth, "", judged):
+        outcome, node = outcomes.get(path), record.schema.node_at(path)
+        if path.startswith(lists) and outcome and outcome.correct and not label.correct:
+            if not node.item and not equal(node, outcome.truth, label.truth):
+                changes[path] = replace(outcome, correct=False, truth=label.truth)
+    return changes
+
+
+def _right_only_before_validation(labelled: Labelled) -> Changes:
+    """Find the values whose truth is what the samples wrote, which is not what the caller got.
+
+    A confirmation was stored in just that way, so there must be a sign that the outcome is none.
+    """
+    record = labelled.record
+    judged = judged_values(record)
+    truth_was_given = _truth_was_given(labelled)
+    changes: Changes = {}
+    for path, node, returned in entries(record.schema.root, judged.values):
+        outcome, field = labelled.outcomes.get(path), record.result.fields.get(path)
+        if node.item or node.children or not field or not outcome or not outcome.correct:
+            continue
+        if equal(node, returned, field.value) or equal(node, returned, outcome.truth):
+            continue
+        if outcome.truth is None:
+            is_correction = truth_was_given and _has_key(labelled.truth, path)
+        else:
+            # Nobody confirms a number that the document does not have.
+            is_correction = truth_was_given or field.signals.grounding not in (None, 1)
+        if is_correction:
+            changes[path] = replace(outcome, correct=False)
+    return changes
+
+
+def _truth_was_given(labelled: Labelled) -> bool:
+    """Say whether the stored truth came from a person whole, and was not put together from confirmations."""
+    if labelled.truth is None:
+        return False
+    if all(outcome.source == "gold" for outcome in labelled.outcomes.values()):
+        return True
+    if json.dumps(labelled.truth) != json.dumps(whole_truth(labelled.record, labelled.outcomes)):
+        return True
+    fields = labelled.record.result.fields
+    return any(
+        outcome.correct and outcome.truth is not None and repr(outcome.truth) != repr(fields[path].value)
+        for path, outcome in labelled.outcomes.items()
+    )
+
+
+def _has_key(data: Any, path: str) -> bool:
+    parent_path, _, name = path.rpartition(".")
+    parent = value_at(data, parent_path) if '"' not in path else None
+    return isinstance(parent, dict) and name in parent
+
+
+def _judged_through_serialisers(labelled: Labelled) -> Iterator[str]:
+    """Yield the paths whose truth was masked or excluded by the model's serialisers, and is lost."""
+    record = labelled.record
+    serialised, _ = serialised_values(record)
+    excluded = set(_excluded_fields(record.schema.root, record.scoring.validated))
+    if labelled.truth is not None:
+        excluded &= set(_excluded_fields(record.schema.root, labelled.truth))
+    for path, node, voted in entries(record.schema.root, record.result.raw):
+        outcome = labelled.outcomes.get(path)
+        if outcome is None:
+            continue
+        truth = outcome.truth
+        is_mask = isinstance(truth, str) and _MASKED_TEXT.search(truth) and not equal(node, voted, truth)
+        if is_mask and outcome.correct and truth == serialised.get(path):
+            yield path
+        elif labelled.truth is not None and node.field in excluded and truth is None:
+            yield path
+
+
+def _excluded_fields(node: Node, dumped: Any, field: str = "") -> Iterator[str]:
+    """Yield the fields that a model's dump lacks. It has every other field, even those that are null."""
+    if node.item is not None and isinstance(dumped, list):
+        for row in dumped:
+            yield from _excluded_fields(node.item, row, f"{field}[]")
+    elif isinstance(dumped, dict) and not node.variants:
+        for name, child in node.children.items():
+            if name in dumped:
+                yield from _excluded_fields(child, dumped[name], child_path(field, name))
+            else:
+                yield from (inner.field for inner in child.walk())

@@ -1,0 +1,138 @@
+"""Read the values that a model instance holds. Its serialisers never run, since they may hide or change them."""
+
+import dataclasses
+from collections import deque
+from collections.abc import Mapping
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from llmconf._schema.equality import number_key
+from llmconf._schema.nodes import Node
+
+ROW_CONTAINERS = (list, tuple, set, frozenset, deque)
+"""The types in which pydantic may hold the rows of a JSON list."""
+
+SECRET_MASK = "**********"
+"""What pydantic shows in place of a secret."""
+
+_JSON_SCALARS = (str, int, float, bool, type(None))
+
+
+def is_instance(value: Any) -> bool:
+    """Say whether a value is an instance of a pydantic model or of a dataclass."""
+    return hasattr(type(value), "__pydantic_fields__") or dataclasses.is_dataclass(type(value))
+
+
+def is_secret(value: Any) -> bool:
+    return hasattr(value, "get_secret_value")
+
+
+def unwrapped(value: Any) -> Any:
+    """Return what a `RootModel` holds, and any other value as it is."""
+    while type(value) not in _JSON_SCALARS and getattr(type(value), "__pydantic_root_model__", False):
+        value = value.root
+    return value
+
+
+def members(node: Node, value: Any) -> dict[str, Any] | None:
+    """Return the fields that an instance or a dict has, by their JSON keys. Return None for anything else."""
+    if isinstance(value, dict):
+        held = value
+    elif is_instance(value):
+        held = _attributes(value)
+    else:
+        return None
+    found = {}
+    for name, child in node.children.items():
+        attribute = child.attribute or name
+        if attribute not in held:
+            attribute = _attribute_for_key(value, name)
+        if attribute in held:
+            found[name] = held[attribute]
+    return found
+
+
+def holds_default(instance: Any, child: Node) -> bool:
+    """Say whether a field that the reply left out has its default, and not a value from a validator."""
+    attribute = child.attribute or _attribute_for_key(instance, child.name)
+    if hasattr(type(instance), "model_fields_set"):
+        return attribute not in instance.model_fields_set
+    field = getattr(instance, "__dataclass_fields__", {}).get(attribute)
+    if field is None:
+        # A plain dict does not tell.
+        return False
+    default = getattr(field.default, "default", field.default)
+    return field.default_factory is not dataclasses.MISSING or bool(default == getattr(instance, attribute))
+
+
+def as_json(node: Node, value: Any, mask_secrets: bool = False) -> Any:
+    """Return a value as JSON with the schema's keys, whether or not it fits the schema's types.
+
+    A secret that is a field's default is always masked, since it is the program's and not the document's.
+    """
+    value = unwrapped(value)
+    if node.item is not None and isinstance(value, ROW_CONTAINERS):
+        return [as_json(node.item, row, mask_secrets) for row in value]
+    if node.children and (found := members(node, value)) is not None:
+        return {
+            name: as_json(child, found[name], mask_secrets or _is_left_at_default(value, child))
+            for name, child in node.children.items()
+            if name in found
+        }
+    return untyped_json(value, mask_secrets)
+
+
+def _is_left_at_default(instance: Any, child: Node) -> bool:
+    return child.optional and holds_default(instance, child)
+
+
+def untyped_json(value: Any, mask_secrets: bool = False) -> Any:
+    """Return any value as JSON. Raise `ValueError` if JSON has no form for it."""
+    value = unwrapped(value)
+    if type(value) in _JSON_SCALARS:
+        return value
+    if is_secret(value):
+        return SECRET_MASK if mask_secrets else untyped_json(value.get_secret_value())
+    if is_instance(value):
+        value = {_key_for_attribute(value, name): member for name, member in _attributes(value).items()}
+    if isinstance(value, Mapping):
+        return {str(untyped_json(key)): untyped_json(member, mask_secrets) for key, member in value.items()}
+    if isinstance(value, ROW_CONTAINERS):
+        rows = [untyped_json(row, mask_secrets) for row in value]
+        return sorted(rows, key=repr) if isinstance(value, set | frozenset) else rows
+    return _scalar_json(value)
+
+
+def _scalar_json(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return untyped_json(value.value)
+    if isinstance(value, Decimal):
+        number = number_key(str(value))
+        return number if isinstance(number, float) else str(value)
+    # Imported here, so that a program with a plain JSON Schema starts without loading pydantic.
+    from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+    try:
+        return to_jsonable_python(value)
+    except PydanticSerializationError:
+        raise ValueError(f"JSON has no form for a {type(value).__name__}") from None
+
+
+def _attributes(instance: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(type(instance)):
+        return {field.name: getattr(instance, field.name, None) for field in dataclasses.fields(instance)}
+    held: dict[str, Any] = vars(instance)
+    return held | instance.model_extra if instance.model_extra else held
+
+
+def _key_for_attribute(instance: Any, attribute: str) -> str:
+    field = getattr(instance, "__pydantic_fields__", {}).get(attribute)
+    alias = field and field.validation_alias
+    return alias if isinstance(alias, str) else attribute
+
+
+def _attribute_for_key(instance: Any, key: str) -> str:
+    """The schema names the attribute behind an alias for a model's fields, but not for a dataclass's."""
+    attributes = getattr(instance, "__pydantic_fields__", ())
+    return next((name for name in attributes if _key_for_attribute(instance, name) == key), key)

@@ -1,0 +1,100 @@
+"""Find the user's own code in a pydantic model, and check a sample's types without running that code."""
+
+from typing import Any
+
+from pydantic_core import SchemaValidator
+
+CoreSchema = dict[str, Any]
+
+_CONSTRAINTS = ("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length", "pattern", "now_op")
+_DIGIT_LIMITS = ("max_digits", "decimal_places")
+_LEFT_OUT = frozenset({*_CONSTRAINTS, *_DIGIT_LIMITS, "metadata", "serialization", "computed_fields"})
+
+_HOLDING_A_SCHEMA = frozenset(
+    {"schema", "extras_schema", "keys_schema", "values_schema", "items_schema"}
+    | {"lax_schema", "strict_schema", "json_schema", "python_schema", "arguments_schema"}
+)
+_HOLDING_SCHEMAS = frozenset({"definitions", "fields", "choices", "steps"})
+
+_SINGLE_VALUES = frozenset(
+    {"str", "int", "float", "bool", "decimal", "date", "datetime", "time", "enum", "literal", "uuid", "none"}
+)
+
+
+class ModelCode:
+    """What a pydantic model may do to a reply, besides checking its types."""
+
+    def __init__(self, core_schema: Any) -> None:
+        self.has_validators = False
+        """Whether the user's code runs when the model is validated."""
+        self.may_move_rows = False
+        """Whether some of that code is given a list or an object, and not just a single value."""
+        self.reads_unlisted_keys = False
+        """Whether a key that the JSON Schema does not list can reach the data."""
+        self._types_only = SchemaValidator(self._without_code(core_schema))
+
+    def has_right_types(self, json_text: str) -> bool:
+        """Say whether pydantic takes a reply, if the user's validators and constraints are left out."""
+        try:
+            self._types_only.validate_json(json_text)
+        except ValueError:
+            return False
+        return True
+
+    def _without_code(self, schema: Any) -> Any:
+        if isinstance(schema, list | tuple):
+            return type(schema)(map(self._without_code, schema))
+        if not isinstance(schema, dict):
+            return schema
+        if schema.get("type", "").startswith("function-"):
+            return self._without_function(schema)
+        copy = {key: self._copy_of(key, part) for key, part in schema.items() if key not in _LEFT_OUT}
+        if copy.get("type") in ("model", "dataclass"):
+            return self._without_class(copy)
+        if copy.get("type") == "default":
+            return _with_ref(copy, {"type": "default", "schema": copy["schema"], "default": None})
+        if isinstance(copy.get("validation_alias"), list) or copy.get("extra_behavior") == "allow":
+            self.reads_unlisted_keys = True
+        return copy
+
+    def _copy_of(self, key: str, part: Any) -> Any:
+        if key in _HOLDING_SCHEMAS and isinstance(part, dict):
+            return {name: self._without_code(inner) for name, inner in part.items()}
+        if key in _HOLDING_SCHEMAS or key in _HOLDING_A_SCHEMA:
+            return self._without_code(part)
+        return part
+
+    def _without_function(self, schema: CoreSchema) -> CoreSchema:
+        inner: CoreSchema = self._without_code(schema.get("schema", {"type": "any"}))
+        runs_after = schema["type"] == "function-after"
+        module = getattr(schema["function"]["function"], "__module__", None) or ""
+        if module.partition(".")[0] != "pydantic":
+            self.has_validators = True
+            if not _is_single_value(schema.get("schema", {})):
+                self.may_move_rows = True
+                self.reads_unlisted_keys |= not runs_after
+        # A function that runs first may turn anything into a valid value.
+        return _with_ref(schema, inner if runs_after else {"type": "any"})
+
+    def _without_class(self, schema: CoreSchema) -> CoreSchema:
+        post_init, custom_init = schema.pop("post_init", None), schema.pop("custom_init", None)
+        if post_init or custom_init:
+            self.has_validators = self.may_move_rows = True
+        if custom_init or schema.get("config", {}).get("extra_fields_behavior") == "allow":
+            self.reads_unlisted_keys = True
+        if custom_init or schema["schema"]["type"] == "any":
+            return _with_ref(schema, {"type": "any"})
+        # Given the user's class, pydantic would use that class's own validator.
+        schema.pop("slots", None)
+        return schema | {"cls": type("Unvalidated", (), {})}
+
+
+def _with_ref(original: CoreSchema, replacement: CoreSchema) -> CoreSchema:
+    """Give a schema the name by which other parts refer to the one that it replaces."""
+    return replacement | {"ref": original["ref"]} if "ref" in original else replacement
+
+
+def _is_single_value(schema: CoreSchema) -> bool:
+    while "schema" in schema:
+        schema = schema["schema"]
+    return schema.get("type") in _SINGLE_VALUES

@@ -1,0 +1,223 @@
+"""Trace each value that the caller gets back to the voted value that pydantic made it from."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from llmconf._pipeline import digest
+from llmconf._schema.equality import alnum_key
+from llmconf._schema.instances import (
+    ROW_CONTAINERS,
+    SECRET_MASK,
+    as_json,
+    holds_default,
+    is_secret,
+    members,
+    unwrapped,
+)
+from llmconf._schema.nodes import Kind, Node, entries
+from llmconf._schema.paths import child_path
+from llmconf._schema.row_sources import row_sources
+
+
+@dataclass(slots=True)
+class Trace:
+    """How the data differs from the voted JSON. Keys are paths in the data. Stores hold these names."""
+
+    sources: dict[str, str | None] = field(default_factory=dict)
+    """The voted path of each entry that has another path in the data. It is None if there is no such path."""
+    changed: list[str] = field(default_factory=list)
+    """The values that a validator turned into other values."""
+    defaults: list[str] = field(default_factory=list)
+    """The fields that the samples left out, and that have a default which is not empty."""
+    spellings: dict[str, Any] = field(default_factory=dict)
+    """Another spelling of the same value, such as an account number before its spaces were taken out."""
+    masked: dict[str, str] = field(default_factory=dict)
+    """A digest of each secret that a validator made, by which a truth is compared. Its value is not kept."""
+    dropped: dict[str, list[str]] = field(default_factory=dict)
+    """For a list, the voted paths of the entries in the rows that are not found in it."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: part for name, part in asdict(self).items() if part}
+
+
+class Traced(NamedTuple):
+    values: Any
+    """The data as plain JSON. A value that validation left as it was keeps its spelling."""
+    trace: Trace
+
+
+class _Place(NamedTuple):
+    """The paths of one value, in the data and in the voted JSON."""
+
+    path: str
+    source: str
+
+    def child(self, name: str) -> "_Place":
+        path = child_path(self.path, name)
+        return _Place(path, path if self.path == self.source else child_path(self.source, name))
+
+
+def trace_data(root: Node, voted: Any, data: Any, *, has_validators: bool, may_move_rows: bool) -> Traced:
+    """Compare the data with the voted JSON that it was validated from."""
+    tracer = _Tracer(has_validators, may_move_rows)
+    return Traced(tracer.visit(root, voted, data, _Place("", "")), tracer.trace)
+
+
+def secret_digest(value: Any) -> str:
+    return digest([value])
+
+
+class _Tracer:
+    """Walks the voted JSON and the data together. Each `visit` returns its part of the data as JSON."""
+
+    def __init__(self, has_validators: bool, may_move_rows: bool) -> None:
+        self.has_validators = has_validators
+        self.may_move_rows = may_move_rows
+        self.trace = Trace()
+
+    def visit(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
+        value = unwrapped(value)
+        if node.children:
+            return self._visit_object(node, voted, value, place)
+        if node.item is not None:
+            return self._visit_list(node, node.item, voted, value, place)
+        return self._visit_leaf(node, voted, value, place)
+
+    def _unchanged(self, node: Node, voted: Any, place: _Place) -> Any:
+        if place.path != place.source:
+            for path, _, _ in entries(node, voted, place.path):
+                self.trace.sources[path] = place.source + path.removeprefix(place.path)
+        return voted
+
+    def _not_from_samples(self, node: Node, value: Any, path: str, source: str | None = None) -> Any:
+        """Note a value that no sample wrote at this place. A default's source is the field that it fills."""
+        shown = _masked_json(node, value)
+        unmasked = entries(node, _comparable_json(node, value) if source is None else shown, path)
+        secrets = {inner_path: inner for inner_path, _, inner in unmasked}
+        for inner_path, inner_node, inner in entries(node, shown, path):
+            if inner_path != source:
+                self.trace.sources[inner_path] = source
+            if inner_node.item is None and inner != secrets.get(inner_path, inner):
+                self.trace.masked[inner_path] = secret_digest(secrets[inner_path])
+        return shown
+
+    def _visit_object(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
+        found = members(node, value)
+        if found is None and (value is not None or voted is None):
+            # Either both are null, or a validator gave something in which the schema's paths name nothing.
+            return self._unchanged(node, voted, place)
+        if found is None or not isinstance(voted, dict):
+            return self._not_from_samples(node, value, place.path)
+        values = dict(voted)
+        for name, child in node.children.items():
+            if name not in found:
+                self._unchanged(child, voted.get(name), place.child(name))
+            elif name in voted:
+                values[name] = self.visit(child, voted[name], found[name], place.child(name))
+            elif filled := self._visit_absent(child, value, found[name], place.child(name)):
+                values.update(filled)
+        if self.trace.changed:
+            self._note_swaps(node, voted, values, place)
+        return values
+
+    def _visit_absent(self, node: Node, parent: Any, value: Any, place: _Place) -> dict[str, Any]:
+        """Return the key and the value with which the data fills a field, if it does."""
+        if value is None or _masked_json(node, value) in (None, [], {}):
+            self._unchanged(node, None, place)
+            return {}
+        if self.has_validators or not hasattr(parent, "__dataclass_fields__"):
+            is_default = holds_default(parent, node)
+        else:
+            is_default = True
+        if is_default:
+            self.trace.defaults.append(place.path)
+        source = place.source if is_default else None
+        return {node.name: self._not_from_samples(node, value, place.path, source)}
+
+    def _note_swaps(self, node: Node, voted: dict[str, Any], values: dict[str, Any], place: _Place) -> None:
+        """A value that a validator moved here from another field must not take this field's confidence."""
+        changed = [name for name in voted if name in node.children and values[name] != voted[name]]
+        for name in changed:
+            was_moved = any(values[name] == voted[other] for other in changed)
+            if was_moved and values[name] is not None and not node.children[name].children:
+                self.trace.sources[child_path(place.path, name)] = None
+
+    def _visit_list(self, node: Node, item: Node, voted: Any, value: Any, place: _Place) -> Any:
+        if value is not None and not isinstance(value, ROW_CONTAINERS):
+            return self._unchanged(node, voted, place)
+        rows = list(value or ())
+        if not isinstance(voted, list) and (rows or voted is not None):
+            return self._not_from_samples(node, value, place.path)
+        voted_rows = voted or []
+        sources = self._row_sources(item, voted_rows, rows, isinstance(value, set | frozenset))
+        self._unchanged(node, None, place)
+        values = []
+        for position, row in enumerate(rows):
+            path = f"{place.path}[{position}]"
+            if position in sources:
+                row_place = _Place(path, f"{place.source}[{sources[position]}]")
+                values.append(self.visit(item, voted_rows[sources[position]], row, row_place))
+            else:
+                values.append(self._not_from_samples(item, row, path))
+        for position in sorted(set(range(len(voted_rows))).difference(sources.values())):
+            row_entries = entries(item, voted_rows[position], f"{place.source}[{position}]")
+            self.trace.dropped.setdefault(place.path, []).extend(path for path, _, _ in row_entries)
+        return None if value is None else values
+
+    def _row_sources(self, item: Node, voted: list[Any], rows: list[Any], is_set: bool) -> dict[int, int]:
+        """Pair the rows. Those of a set have no order of their own, so they are put in the voted one."""
+        if len(rows) == len(voted) and not is_set and not self.may_move_rows:
+            return {position: position for position in range(len(rows))}
+        sources = row_sources(item, voted, [_comparable_json(item, row) for row in rows])
+        if not is_set:
+            return sources
+        order = sorted(range(len(rows)), key=lambda position: sources.get(position, len(voted)))
+        rows[:] = [rows[position] for position in order]
+        return {new: sources[old] for new, old in enumerate(order) if old in sources}
+
+    def _visit_leaf(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
+        if type(value) is type(voted) and value == voted:
+            return self._unchanged(node, voted, place)
+        if voted is None:
+            return self._not_from_samples(node, value, place.path)
+        self._unchanged(node, voted, place)
+        returned = _comparable_json(node, value)
+        if node.key(returned) == node.key(voted):
+            return value if type(value) is str or value is None else voted
+        if not self.has_validators and not is_secret(value):
+            # Pydantic only converted it, as it does "yes" to True.
+            self.trace.spellings[place.path] = returned
+            return voted
+        if _same_but_for_punctuation(node, voted, returned):
+            self.trace.spellings[place.path] = voted
+            return returned
+        self.trace.changed.append(place.path)
+        shown = _masked_json(node, value)
+        if shown != returned:
+            self.trace.masked[place.path] = secret_digest(returned)
+        return shown
+
+
+def _same_but_for_punctuation(node: Node, voted: Any, returned: Any) -> bool:
+    """In a text that is just a number, a point or a sign is more than punctuation."""
+    if node.kind is not Kind.TEXT or node.match or not isinstance(voted, str) or not isinstance(returned, str):
+        return False
+    is_number = not any(character.isalpha() for character in voted)
+    if is_number and (voted.count(".") == 1 or "," in voted or voted.startswith("-")):
+        return False
+    return alnum_key(voted) == alnum_key(returned)
+
+
+def _comparable_json(node: Node, value: Any) -> Any:
+    try:
+        return as_json(node, value)
+    except ValueError:
+        return _masked_json(node, value)
+
+
+def _masked_json(node: Node, value: Any) -> Any:
+    """Return a value as JSON without its secrets. What JSON cannot hold is masked like one."""
+    try:
+        return as_json(node, value, mask_secrets=True)
+    except ValueError:
+        return None if node.item or node.children else SECRET_MASK

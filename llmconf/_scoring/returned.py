@@ -1,0 +1,167 @@
+"""Make the field results describe the data that the caller gets, which validation may have changed."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from llmconf._schema import Node, Schema
+from llmconf._schema.nodes import entries
+from llmconf._schema.paths import child_path, value_at
+from llmconf._schema.tracing import Trace
+from llmconf._scoring.results import send_to_review
+from llmconf._scoring.selection import Selection
+from llmconf._voting.unlisted import UnlistedVotes
+from llmconf.notes import Note, ReasonCode
+from llmconf.result import Alternative, FieldResult
+
+_UNKNOWN_CONFIDENCE = 0.5
+"""The most that a value gets when no calibrated probability describes it."""
+
+_INVALID = Note(ReasonCode.VALIDATION_FAILED, "the data fails your model's validation, as does every sample")
+_MINORITY = Note(
+    ReasonCode.AGAINST_MAJORITY, "most samples did not give this, but the voted values were not valid together"
+)
+_UNTRACED = Note(ReasonCode.CHANGED_BY_VALIDATOR, "validation gave this, and no voted value stands for it")
+_TRANSFORMED = Note(ReasonCode.CHANGED_BY_VALIDATOR, "a validator made this from the value that was read")
+_DOUBTFUL_ROW_DROPPED = Note(
+    ReasonCode.CHANGED_BY_VALIDATOR, "validation dropped a row that may have been misread"
+)
+_UNLISTED_DISSENT = Note(
+    ReasonCode.OTHER_VALUE, "the samples differ in keys that the schema does not list, which may feed this"
+)
+
+Fields = dict[str, FieldResult]
+
+
+class Returned(NamedTuple):
+    fields: Fields
+    """By the paths of the data."""
+    values: Any
+    """The data as plain JSON."""
+    trace: Trace
+
+
+def describe_returned(schema: Schema, selection: Selection, voted_fields: Fields) -> Returned:
+    """Move each result to its value's path in the data, and send to review what the vote does not back."""
+    if selection.error:
+        send_to_review(voted_fields, _INVALID)
+        values = _in_shape(schema.root, selection.raw, voted_fields)
+        return Returned(voted_fields, values, Trace())
+    _review_minority_values(selection, voted_fields)
+    if schema.model is None:
+        return Returned(voted_fields, selection.raw, Trace())
+    values, trace = schema.trace(selection.raw, selection.data)
+    _review_unlisted_dissent(selection.unlisted, voted_fields, trace)
+    if values == selection.raw and not trace.sources:
+        return Returned(voted_fields, values, trace)
+    fields = dict(_returned_fields(schema.root, values, trace, voted_fields, selection.unlisted))
+    for path, dropped in trace.dropped.items():
+        _allow_for_dropped_rows(fields[path], [voted_fields[cell] for cell in dropped if cell in voted_fields])
+    return Returned(fields, values, trace)
+
+
+def _in_shape(node: Node, value: Any, fields: Fields, path: str = "") -> Any:
+    """Return invalid data without the parts that a before-validator was to turn into lists or objects."""
+    if node.item is not None:
+        if not isinstance(value, list):
+            return None
+        return [_in_shape(node.item, row, fields, f"{path}[{number}]") for number, row in enumerate(value)]
+    if not node.children:
+        return value
+    if not isinstance(value, dict) or path in fields:
+        return None
+    children = [(name, child) for name, child in node.children.items() if name in value]
+    return value | {name: _in_shape(child, value[name], fields, child_path(path, name)) for name, child in children}
+
+
+def _review(result: FieldResult, reason: Note, highest_confidence: float = 1.0) -> None:
+    result.confidence = min(result.confidence, highest_confidence)
+    send_to_review({"": result}, reason)
+
+
+def _review_minority_values(selection: Selection, fields: Fields) -> None:
+    """A sample that is returned because it is valid has not shown that it is right."""
+    tally = selection.scored.context.tally
+    if tally.fallback_sample is None:
+        return
+    for field, candidate in selection.scored.chosen.items():
+        if 2 * len(candidate.votes) <= len(tally.samples):
+            _review(fields[field.path], _MINORITY)
+
+
+def _review_unlisted_dissent(unlisted: Sequence[UnlistedVotes], fields: Fields, trace: Trace) -> None:
+    """Only the user's code knows which field such a key feeds. It may be any that is empty or was changed."""
+    agreements: dict[str, float] = {}
+    for votes in unlisted:
+        if votes.agreement < agreements.get(votes.parent, 1):
+            agreements[votes.parent] = votes.agreement
+    changed = {trace.sources.get(path, path) for path in trace.changed}
+    for path, result in fields.items() if agreements else ():
+        shares = [share for parent, share in agreements.items() if _is_inside(path, parent)]
+        if shares and (not result.value or path in changed):
+            result.signals.agreement = min(*shares, result.signals.agreement or 1.0)
+            _review(result, _UNLISTED_DISSENT, min(shares))
+
+
+def _is_inside(path: str, parent: str) -> bool:
+    return not parent or path.startswith((f"{parent}.", f"{parent}["))
+
+
+def _returned_fields(
+    root: Node, values: Any, trace: Trace, voted_fields: Fields, unlisted: Sequence[UnlistedVotes]
+) -> Iterator[tuple[str, FieldResult]]:
+    changed = set(trace.changed)
+    for path, node, value in entries(root, values):
+        shown = len(value or ()) if node.item else value
+        source = trace.sources.get(path, path)
+        if source in voted_fields:
+            voted = voted_fields[source]
+            reasons = [*voted.reasons, _TRANSFORMED] if path in changed else list(voted.reasons)
+            yield path, replace(voted, value=shown, reasons=reasons)
+        elif source is None or value is not None:
+            yield path, _untraced_result(path, node, shown, unlisted)
+
+
+def _untraced_result(path: str, node: Node, value: Any, unlisted: Sequence[UnlistedVotes]) -> FieldResult:
+    result = FieldResult(value, _UNKNOWN_CONFIDENCE, reasons=[_UNTRACED])
+    nearest_first = [votes for votes in reversed(unlisted) if _is_inside(path, votes.parent)]
+    key = node.key(value)
+    if node.item is None and key is not None and (given := _unlisted_source(node, key, nearest_first)):
+        counts = Counter(map(node.key, given))
+        others = {node.key(other): other for other in given if node.key(other) != key}
+        result.alternatives = [Alternative(other, counts[other_key]) for other_key, other in others.items()]
+        result.signals.agreement = counts[key] / len(given)
+    elif nearest_first:
+        result.signals.agreement = min(votes.agreement for votes in nearest_first)
+    if result.signals.agreement is not None and result.signals.agreement < 1:
+        _review(result, _UNLISTED_DISSENT, _UNKNOWN_CONFIDENCE * result.signals.agreement)
+    return result
+
+
+def _unlisted_source(node: Node, key: Any, unlisted: Sequence[UnlistedVotes]) -> list[Any]:
+    """Find a returned value under the unlisted keys, and return what each sample has in that place."""
+    for votes in unlisted:
+        for version in (votes.winner, *votes.values):
+            for inner_path, inner in _leaves(version):
+                if node.key(inner) == key:
+                    return [value_at(value, inner_path) for value in votes.values]
+    return []
+
+
+def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _leaves(inner, child_path(path, name))
+    elif isinstance(value, list):
+        for position, inner in enumerate(value):
+            yield from _leaves(inner, f"{path}[{position}]")
+    else:
+        yield path, value
+
+
+def _allow_for_dropped_rows(list_result: FieldResult, dropped: Sequence[FieldResult]) -> None:
+    """A validator may have dropped a row because it was misread, and then the list lacks that row."""
+    list_result.confidence = min([list_result.confidence, *(cell.confidence for cell in dropped)])
+    if any(cell.decision == "review" and not cell.audit for cell in dropped):
+        _review(list_result, _DOUBTFUL_ROW_DROPPED)
