@@ -128,7 +128,8 @@ def _correct(judged: Judged, target: Target, correction: Any) -> PathLabels:
         return label_invented_row(node, value, path)
     if node.kind is Kind.OBJECT and truth and value:
         with_default = {name for name in value if child_path(path, name) in judged.trace.defaults}
-        left_out = filled_fields(node, value) - with_default - truth.keys()
+        needed = filled_fields(node, value) & node.children_for(truth).keys()
+        left_out = needed - with_default - truth.keys()
         if left_out:
             # Read as null, these would be labelled wrong without anyone having said so.
             raise InputError(

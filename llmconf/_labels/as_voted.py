@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from llmconf._schema.paths import value_at
+from llmconf._schema.tracing import Trace
 from llmconf.store._records import Labelled, Outcome
 
 
@@ -31,4 +32,5 @@ def as_voted(labelled: Labelled) -> Labelled:
             truth = voted if outcome.correct and not is_list else outcome.truth
             outcomes[source] = replace(outcome, path=source, truth=truth)
     voted_result = replace(result, data=result.raw, fields=fields, validated=None)
-    return Labelled(replace(record, result=voted_result), outcomes, labelled.truth)
+    scoring = replace(record.scoring, trace=Trace())
+    return Labelled(replace(record, result=voted_result, scoring=scoring), outcomes, labelled.truth)

@@ -98,7 +98,9 @@ def _label_object(node: Node, returned: dict[str, Any], truth: Any, path: str, j
         yield from label_node(child, returned.get(name), right_value, inner_path, judged)
 
 
-def _label_list(node: Node, item: Node, returned: list[Any], truth: Any, path: str, judged: Judged) -> PathLabels:
+def _label_list(
+    node: Node, item: Node, returned: list[Any], truth: Any, path: str, judged: Judged
+) -> PathLabels:
     if not isinstance(truth, list):
         # A validator gave the instance something other than a list here.
         truth = [truth]

@@ -65,10 +65,13 @@ def filled_fields(node: Node, value: dict[str, Any]) -> set[str]:
 
 
 def _correct_object(node: Node, value: dict[str, Any], path: str, outcomes: Outcomes) -> Any:
-    corrected = {
-        name: apply_corrections(child, value.get(name), child_path(path, name), outcomes)
-        for name, child in node.children.items()
-    }
+    corrected = {}
+    for name, child in node.children.items():
+        inner_path = child_path(path, name)
+        first_entry, _, _ = next(entries(child, value.get(name), inner_path))
+        # The fields of a union's other members have no entries.
+        if first_entry in outcomes:
+            corrected[name] = apply_corrections(child, value.get(name), inner_path, outcomes)
     # An object whose every value was taken away is not in the document at all.
     if node.nullable and filled_fields(node, value) and not filled_fields(node, corrected):
         return None

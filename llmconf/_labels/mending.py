@@ -68,9 +68,10 @@ def _misordered(labelled: Labelled) -> Changes:
     changes: Changes = {}
     for path, label in label_node(record.schema.root, judged.values, labelled.truth, "", judged):
         outcome, node = outcomes.get(path), record.schema.node_at(path)
-        if path.startswith(lists) and outcome and outcome.correct and not label.correct:
-            if not node.item and not equal(node, outcome.truth, label.truth):
-                changes[path] = replace(outcome, correct=False, truth=label.truth)
+        if not outcome or not outcome.correct or node.item or not path.startswith(lists):
+            continue
+        if not label.correct and not equal(node, outcome.truth, label.truth):
+            changes[path] = replace(outcome, correct=False, truth=label.truth)
     return changes
 
 
@@ -133,9 +134,9 @@ def _judged_through_serialisers(labelled: Labelled) -> Iterator[str]:
             continue
         truth = outcome.truth
         is_mask = isinstance(truth, str) and _MASKED_TEXT.search(truth) and not equal(node, voted, truth)
-        if is_mask and outcome.correct and truth == serialised.get(path):
-            yield path
-        elif labelled.truth is not None and node.field in excluded and truth is None:
+        was_masked = is_mask and outcome.correct and truth == serialised.get(path)
+        was_excluded = labelled.truth is not None and node.field in excluded and truth is None
+        if was_masked or was_excluded:
             yield path
 
 

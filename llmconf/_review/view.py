@@ -96,7 +96,9 @@ def _describe_entry(record: Record, path: str, node: Node, value: Any) -> dict[s
     return description | {
         "value": _as_printed(value, line.inside),
         "line": line if line.inside else None,
-        "alternatives": [[display_text(other.value), other.votes] for other in offered_alternatives(record, path)],
+        "alternatives": [
+            [display_text(other.value), other.votes] for other in offered_alternatives(record, path)
+        ],
     }
 
 

@@ -1,7 +1,7 @@
 """A user's schema, ready to check, compare and build values."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from llmconf._schema.tracing import Traced, trace_data
 from llmconf.errors import InputError, LimitError, SchemaError
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
+    from pydantic import BaseModel, TypeAdapter
 
     from llmconf._schema.model_code import ModelCode
 
@@ -33,7 +33,8 @@ class Schema:
     name: str
     json: dict[str, Any]
     root: Node
-    model: "type[BaseModel] | None" = None
+    model: type[Any] | None = None
+    """A pydantic model or a dataclass."""
 
     @cached_property
     def digest(self) -> str:
@@ -61,7 +62,13 @@ class Schema:
         """What the pydantic model may do to a reply."""
         from llmconf._schema.model_code import ModelCode
 
-        return ModelCode(self.model.__pydantic_core_schema__ if self.model else {"type": "any"})
+        return ModelCode(self._adapter.core_schema)
+
+    @cached_property
+    def _adapter(self) -> "TypeAdapter[Any]":
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(self.model or Any)
 
     def resolve(self, path: str) -> str:
         """Return a path as results spell it. An aliased field may be named by its attribute."""
@@ -100,7 +107,9 @@ class Schema:
 
     def validate(self, json_text: str) -> Any:
         """Return the value that the caller gets. A pydantic model may raise whatever its validators do."""
-        return self.model.model_validate_json(json_text) if self.model else json.loads(json_text)
+        # The SDKs call this method, which a model may override.
+        validate_json = getattr(self.model, "model_validate_json", None) or self._adapter.validate_json
+        return validate_json(json_text)
 
     def build(self, raw: Any) -> Any:
         """Return what `validate` does, for JSON that has been read already."""
@@ -120,11 +129,13 @@ class Schema:
 
 
 def compile_schema(source: Any) -> Schema:
-    """Compile a pydantic model class or a JSON Schema. A `Schema` is returned as it is."""
+    """Compile a pydantic model class, a dataclass or a JSON Schema. A `Schema` is returned as it is."""
     if isinstance(source, Schema):
         return source
     if isinstance(source, type) and hasattr(source, "model_json_schema"):
         return _from_model(source)
+    if isinstance(source, type) and is_dataclass(source):
+        return _from_dataclass(source)
     if not isinstance(source, dict):
         raise SchemaError(
             f"a schema is a pydantic model class or a JSON Schema dict, not {type(source).__name__}"
@@ -141,6 +152,13 @@ def compile_schema(source: Any) -> Schema:
 def _from_json(text: str) -> Schema:
     json_schema = json.loads(text)
     return Schema(str(json_schema.get("title") or "Document"), json_schema, read_schema(json_schema))
+
+
+@lru_cache(maxsize=_CACHED_SCHEMAS)
+def _from_dataclass(cls: type[Any]) -> Schema:
+    from llmconf._schema.from_pydantic import json_schema_of_dataclass
+
+    return replace(compile_schema(json_schema_of_dataclass(cls)), model=cls)
 
 
 @lru_cache(maxsize=_CACHED_SCHEMAS)

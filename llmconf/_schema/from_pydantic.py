@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, PydanticUserError
+from pydantic import BaseModel, PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from llmconf.errors import SchemaError
@@ -14,6 +14,14 @@ def json_schema_of(model: type[BaseModel]) -> dict[str, Any]:
         return model.model_json_schema(schema_generator=_Generator)
     except PydanticUserError as error:
         raise SchemaError(f"{model.__name__} has no JSON Schema: {error.message}") from error
+
+
+def json_schema_of_dataclass(cls: type[Any]) -> dict[str, Any]:
+    """Return a dataclass's JSON Schema. It lacks llmconf's keywords, as in the stored pipelines."""
+    try:
+        return TypeAdapter(cls).json_schema()
+    except PydanticUserError as error:
+        raise SchemaError(f"{cls.__name__} has no JSON Schema: {error.message}") from error
 
 
 class _Generator(GenerateJsonSchema):

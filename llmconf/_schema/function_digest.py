@@ -15,8 +15,8 @@ _PLAIN_VALUES = (str, bytes, int, float, complex, bool, type(None), type(...))
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _NO_EFFECT = ("NOP", "EXTENDED_ARG", "RESUME", "PUSH_NULL")
 
-_MAX_DEPTH = 12
-"""An object such as a database client refers to a whole program, of which the far parts change no meaning."""
+_MAX_NESTED_OBJECTS = 4
+"""An object such as a database client refers to a whole program, whose far parts change no meaning."""
 
 _PICKLE_PROTOCOL = 2
 
@@ -29,12 +29,12 @@ def function_digest(function: Callable[..., Any]) -> str:
     return digest(_describe(function, (), is_top=True))
 
 
-def _describe(value: Any, parents: tuple[int, ...], is_top: bool = False) -> Any:
+def _describe(value: Any, parents: tuple[Any, ...], is_top: bool = False) -> Any:
     if type(value) in _PLAIN_VALUES:
         return repr(value)
-    if id(value) in parents or len(parents) > _MAX_DEPTH:
+    if any(value is parent for parent in parents) or sum(map(_is_object, parents)) > _MAX_NESTED_OBJECTS:
         return "..."
-    parents = (*parents, id(value))
+    parents = (*parents, value)
     if isinstance(value, list | tuple):
         return [_describe(part, parents) for part in value]
     if isinstance(value, set | frozenset):
@@ -47,10 +47,18 @@ def _describe(value: Any, parents: tuple[int, ...], is_top: bool = False) -> Any
     return _describe(_parts(value), parents)
 
 
-def _describe_function(function: FunctionType, parents: tuple[int, ...], is_top: bool) -> Any:
+def _is_object(value: Any) -> bool:
+    return not isinstance(value, list | tuple | set | frozenset | dict | FunctionType | CodeType)
+
+
+def _is_from_library(function: FunctionType) -> bool:
+    return function.__code__.co_filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))
+
+
+def _describe_function(function: FunctionType, parents: tuple[Any, ...], is_top: bool) -> Any:
     code = function.__code__
     parts = [function.__defaults__, function.__kwdefaults__, _closure(function)]
-    if code.co_filename.startswith(_LIBRARY_FOLDERS) and not is_top:
+    if _is_from_library(function) and not is_top:
         # A library's helpers, and their caches, are not followed.
         return _describe([function.__module__, function.__qualname__, *parts], parents)
     used = {name: function.__globals__[name] for name in _global_names(code) if name in function.__globals__}
@@ -111,9 +119,9 @@ def _instructions(code: CodeType) -> list[Any]:
 def _class_parts(cls: type) -> Any:
     parts: list[Any] = [cls.__name__]
     for base in cls.__mro__:
-        source_file = getattr(inspect.getmodule(base), "__file__", None) or ""
-        is_users = not source_file.startswith(_LIBRARY_FOLDERS) and (source_file or base.__module__ == "__main__")
-        if is_users:
+        methods = [part for part in vars(base).values() if isinstance(part, FunctionType)]
+        module_file = getattr(inspect.getmodule(base), "__file__", None) or _LIBRARY_FOLDERS[0]
+        if not module_file.startswith(_LIBRARY_FOLDERS) or not all(map(_is_from_library, methods)):
             parts.append({name: part for name, part in vars(base).items() if _is_behaviour(name, part)})
     return parts
 

@@ -1,4 +1,4 @@
-"""Read the values that a model instance holds. Its serialisers never run, since they may hide or change them."""
+"""Read the values that a model instance holds, without the serialisers that may hide or change them."""
 
 import dataclasses
 from collections import deque

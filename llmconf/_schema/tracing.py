@@ -200,7 +200,12 @@ class _Tracer:
 
 def _same_but_for_punctuation(node: Node, voted: Any, returned: Any) -> bool:
     """In a text that is just a number, a point or a sign is more than punctuation."""
-    if node.kind is not Kind.TEXT or node.match or not isinstance(voted, str) or not isinstance(returned, str):
+    if (
+        node.kind is not Kind.TEXT
+        or node.match
+        or not isinstance(voted, str)
+        or not isinstance(returned, str)
+    ):
         return False
     is_number = not any(character.isalpha() for character in voted)
     if is_number and (voted.count(".") == 1 or "," in voted or voted.startswith("-")):

@@ -68,8 +68,8 @@ def score(
 
     Raises:
         InputError: The schema, the document, a sample or an option cannot be used.
-        NoUsableSample: No sample is valid. If your model's validators rejected them, their error is the cause,
-            and a store has the document in its review queue under the exception's `extraction_id`.
+        NoUsableSample: No sample is valid. If your model's validators rejected them, their error is the
+            cause, and a store has queued the document for review under the exception's `extraction_id`.
 
     Example:
         >>> schema = {"type": "object", "properties": {"total": {"type": "number"}}}

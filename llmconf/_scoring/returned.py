@@ -20,7 +20,8 @@ _UNKNOWN_CONFIDENCE = 0.5
 
 _INVALID = Note(ReasonCode.VALIDATION_FAILED, "the data fails your model's validation, as does every sample")
 _MINORITY = Note(
-    ReasonCode.AGAINST_MAJORITY, "most samples did not give this, but the voted values were not valid together"
+    ReasonCode.AGAINST_MAJORITY,
+    "most samples did not give this, but the voted values were not valid together",
 )
 _UNTRACED = Note(ReasonCode.CHANGED_BY_VALIDATOR, "validation gave this, and no voted value stands for it")
 _TRANSFORMED = Note(ReasonCode.CHANGED_BY_VALIDATOR, "a validator made this from the value that was read")
@@ -57,7 +58,9 @@ def describe_returned(schema: Schema, selection: Selection, voted_fields: Fields
         return Returned(voted_fields, values, trace)
     fields = dict(_returned_fields(schema.root, values, trace, voted_fields, selection.unlisted))
     for path, dropped in trace.dropped.items():
-        _allow_for_dropped_rows(fields[path], [voted_fields[cell] for cell in dropped if cell in voted_fields])
+        _allow_for_dropped_rows(
+            fields[path], [voted_fields[cell] for cell in dropped if cell in voted_fields]
+        )
     return Returned(fields, values, trace)
 
 
@@ -72,7 +75,9 @@ def _in_shape(node: Node, value: Any, fields: Fields, path: str = "") -> Any:
     if not isinstance(value, dict) or path in fields:
         return None
     children = [(name, child) for name, child in node.children.items() if name in value]
-    return value | {name: _in_shape(child, value[name], fields, child_path(path, name)) for name, child in children}
+    return value | {
+        name: _in_shape(child, value[name], fields, child_path(path, name)) for name, child in children
+    }
 
 
 def _review(result: FieldResult, reason: Note, highest_confidence: float = 1.0) -> None:

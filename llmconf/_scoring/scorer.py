@@ -87,7 +87,7 @@ class Scorer:
         return 1 if self._wants_another(job, pipeline, parsed, len(samples)) else 0
 
     def score(self, job: Job, drawn: SampleSet) -> Record:
-        """Vote, measure, calibrate and route. 
+        """Vote, measure, calibrate and route.
 
         Raise `NoUsableSample` if no sample can vote, and `InvalidData` if the user's model takes none.
         """

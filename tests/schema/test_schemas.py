@@ -87,8 +87,9 @@ def test_when_the_vote_is_invalid_the_most_central_sample_is_returned():
         dict(zip(Sum.model_fields, row, strict=True)) for row in ((7, 2, 9), (1, 2, 3), (1, 8, 9), (1, 5, 6))
     ]
     result = score(Sum, *samples, {"a": 1, "b": 1, "total": 9})
-    assert (result.raw, result.samples_valid) == (samples[1], 5)
-    assert result.fields["total"].signals.agreement == 0.2
+    assert (result.raw, result.samples_valid) == (samples[2], 5)
+    assert result.fields["total"].signals.agreement == 0.6
+    assert result.fields["b"].reasons[-1].code == "against_majority"
     assert any("most central" in warning for warning in result.warnings)
 
 

@@ -4,8 +4,8 @@ import pytest
 from pydantic import AliasChoices, BaseModel, Field, field_serializer, field_validator
 
 import llmconf
+from llmconf._labels.as_voted import as_voted
 from llmconf._schema import compile_schema, without_keywords
-from llmconf.training._fit import load_examples
 
 
 class Line(BaseModel, populate_by_name=True):
@@ -43,16 +43,18 @@ def test_a_failing_serialiser_does_not_lose_the_extraction(store):
     assert store.get(llmconf.score(Bill, "5", ['{"total": 5}'], store=store).id).result.raw == {"total": 5}
 
 
-def test_a_truth_given_after_validators_does_not_mislabel_views_with_fewer_samples(store):
+def test_a_fit_is_given_each_outcome_under_its_voted_path(store):
     class Bill(BaseModel):
         cents: list[int]
 
         @field_validator("cents")
         def scale(cls, amounts):
-            return [100 * amount for amount in amounts]
+            return sorted(100 * amount for amount in amounts)
 
-    result = llmconf.score(Bill, "4 7", ['{"cents": [4, 7]}'] * 3, store=store)
-    store.record_outcome(result.id, truth=result.data)
-    (example,), _, _ = load_examples(store._database, "Bill", store._database.pipelines("Bill")[0])
-    assert example.all_samples.correct.all()
-    assert all(view.correct[view.weight > 0].all() for view in example.subsets)
+    result = llmconf.score(Bill, "9 4", ['{"cents": [7, 4]}'] * 3, store=store)
+    store.record_outcome(result.id, truth=Bill(cents=[9, 4]))
+    voted = as_voted(store._database.get_labelled(result.id))
+    fields = voted.record.result.fields
+    labels = {path: (fields[path].value, outcome.correct) for path, outcome in voted.outcomes.items()}
+    assert labels == {"cents": (2, True), "cents[0]": (7, False), "cents[1]": (4, True)}
+    assert as_voted(voted) is voted

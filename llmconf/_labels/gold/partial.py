@@ -42,7 +42,7 @@ def plain(truth: Any) -> Any:
 
 
 def without_blanks(node: Node, truth: Any) -> Any:
-    """Leave out the blank optional fields. A blank cell says that the document has none, so a default fits."""
+    """Leave out the blank optional fields. A blank says that the document has none, so a default fits."""
     if node.item and isinstance(truth, list):
         return [without_blanks(node.item, row) for row in truth]
     if not node.children or not isinstance(truth, dict):
