@@ -12,7 +12,7 @@ from llmconf._schema.tracing import Trace
 from llmconf._scoring.results import send_to_review
 from llmconf._scoring.selection import Selection
 from llmconf._voting.unlisted import UnlistedVotes
-from llmconf.notes import Note, ReasonCode
+from llmconf.notes import Note, ReasonCode, codes_of
 from llmconf.result import Alternative, FieldResult
 
 _UNKNOWN_CONFIDENCE = 0.5
@@ -91,7 +91,8 @@ def _review_minority_values(selection: Selection, fields: Fields) -> None:
     if tally.fallback_sample is None:
         return
     for field, candidate in selection.scored.chosen.items():
-        if 2 * len(candidate.votes) <= len(tally.samples):
+        is_marked = ReasonCode.AGAINST_MAJORITY in codes_of(fields[field.path].reasons)
+        if 2 * len(candidate.votes) <= len(tally.samples) and not is_marked:
             _review(fields[field.path], _MINORITY)
 
 

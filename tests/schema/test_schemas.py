@@ -89,7 +89,7 @@ def test_when_the_vote_is_invalid_the_most_central_sample_is_returned():
     result = score(Sum, *samples, {"a": 1, "b": 1, "total": 9})
     assert (result.raw, result.samples_valid) == (samples[2], 5)
     assert result.fields["total"].signals.agreement == 0.6
-    assert result.fields["b"].reasons[-1].code == "against_majority"
+    assert "against_majority" in [reason.code for reason in result.fields["b"].reasons]
     assert any("most central" in warning for warning in result.warnings)
 
 

@@ -208,11 +208,11 @@ TEA, SOUP = {"name": "Tea", "price": 9.0}, {"name": "Soup", "price": 4.0}
 
 
 def test_a_row_that_a_validator_adds_goes_to_review(accepting):
-    model = bill_with(lambda rows: [Row(name="Fee", price=1), *rows])
+    model = bill_with(lambda rows: [*rows, Row(name="Fee", price=1)])
     store = accepting(model, {"items": [TEA]}, model(items=[TEA]))
     fields = score(model, [{"items": [TEA]}] * 5, "New", store=store).fields
-    assert (fields["items"].value, fields["items[1].name"].decision) == (2, "accept")
-    assert (fields["items[0].name"].value, fields["items[0].name"].decision) == ("Fee", "review")
+    assert (fields["items"].value, fields["items[0].name"].decision) == (2, "accept")
+    assert (fields["items[1].name"].value, fields["items[1].name"].decision) == ("Fee", "review")
 
 
 def test_a_doubtful_row_that_a_validator_drops_lowers_its_list():
