@@ -36,6 +36,9 @@ def compare_with_truth(schema: Schema, returned: Any, truth: Any) -> dict[str, L
 
 def label_node(node: Node, returned: Any, truth: Any, path: str, judged: Judged) -> PathLabels:
     """Label the entries of the value that was returned at a path of the judged data."""
+    if node.kind in CONTAINER_KINDS and truth is not None and judged.trace.spellings.get(path) == truth:
+        # A validator gave the data another shape here, and the truth is just the same.
+        truth = returned
     if node.item is not None:
         yield from _label_list(node, node.item, returned or [], truth or [], path, judged)
     elif node.kind is not Kind.OBJECT:

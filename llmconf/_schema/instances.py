@@ -1,13 +1,14 @@
 """Read the values that a model instance holds, without the serialisers that may hide or change them."""
 
 import dataclasses
+import math
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from llmconf._schema.equality import number_key
+from llmconf._schema.equality import alnum_key, number_key
 from llmconf._schema.nodes import Node
 
 ROW_CONTAINERS = (list, tuple, set, frozenset, deque)
@@ -48,7 +49,7 @@ def members(node: Node, value: Any) -> dict[str, Any] | None:
         attribute = child.attribute or name
         if attribute not in held:
             attribute = _attribute_for_key(value, name)
-        if attribute in held:
+        if attribute in held and (attribute == name or attribute not in node.children or is_instance(value)):
             found[name] = held[attribute]
     return found
 
@@ -56,14 +57,19 @@ def members(node: Node, value: Any) -> dict[str, Any] | None:
 def holds_default(instance: Any, child: Node) -> bool:
     """Say whether a field that the reply left out has its default, and not a value from a validator."""
     attribute = child.attribute or _attribute_for_key(instance, child.name)
-    if hasattr(type(instance), "model_fields_set"):
-        return attribute not in instance.model_fields_set
-    field = getattr(instance, "__dataclass_fields__", {}).get(attribute)
-    if field is None:
-        # A plain dict does not tell.
+    field = _declared_fields(instance).get(attribute)
+    if field is None or attribute in getattr(instance, "model_fields_set", ()):
         return False
-    default = getattr(field.default, "default", field.default)
-    return field.default_factory is not dataclasses.MISSING or bool(default == getattr(instance, attribute))
+    if field.default_factory in (None, dataclasses.MISSING):
+        return bool(field.default == getattr(instance, attribute))
+    # What is in a new list or dict, a validator has put there.
+    is_empty_container = field.default_factory in (list, dict, set)
+    return not is_empty_container and not getattr(field, "default_factory_takes_validated_data", False)
+
+
+def _declared_fields(instance: Any) -> Mapping[str, Any]:
+    cls = type(instance)
+    return getattr(cls, "__pydantic_fields__", None) or getattr(cls, "__dataclass_fields__", {})
 
 
 def as_json(node: Node, value: Any, mask_secrets: bool = False) -> Any:
@@ -91,11 +97,11 @@ def untyped_json(value: Any, mask_secrets: bool = False) -> Any:
     """Return any value as JSON. Raise `ValueError` if JSON has no form for it."""
     value = unwrapped(value)
     if type(value) in _JSON_SCALARS:
-        return value
+        return None if type(value) is float and not math.isfinite(value) else value
     if is_secret(value):
         return SECRET_MASK if mask_secrets else untyped_json(value.get_secret_value())
     if is_instance(value):
-        value = {_key_for_attribute(value, name): member for name, member in _attributes(value).items()}
+        return _instance_json(value, mask_secrets)
     if isinstance(value, Mapping):
         return {str(untyped_json(key)): untyped_json(member, mask_secrets) for key, member in value.items()}
     if isinstance(value, ROW_CONTAINERS):
@@ -104,7 +110,18 @@ def untyped_json(value: Any, mask_secrets: bool = False) -> Any:
     return _scalar_json(value)
 
 
+def _instance_json(instance: Any, mask_secrets: bool) -> dict[str, Any]:
+    held = _attributes(instance)
+    given = getattr(instance, "model_fields_set", held)
+    return {
+        _key_for_attribute(instance, name): untyped_json(member, mask_secrets or name not in given)
+        for name, member in held.items()
+    }
+
+
 def _scalar_json(value: Any) -> Any:
+    if isinstance(value, Iterator):
+        raise ValueError("reading an iterator would use it up")
     if isinstance(value, Enum):
         return untyped_json(value.value)
     if isinstance(value, Decimal):
@@ -134,5 +151,8 @@ def _key_for_attribute(instance: Any, attribute: str) -> str:
 
 def _attribute_for_key(instance: Any, key: str) -> str:
     """The schema names the attribute behind an alias for a model's fields, but not for a dataclass's."""
+    if isinstance(instance, dict):
+        # A TypedDict keeps no record of its aliases, but most are its keys in another case.
+        return next((name for name in instance if alnum_key(name) == alnum_key(key)), key)
     attributes = getattr(instance, "__pydantic_fields__", ())
     return next((name for name in attributes if _key_for_attribute(instance, name) == key), key)

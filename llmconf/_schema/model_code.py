@@ -1,5 +1,6 @@
 """Find the user's own code in a pydantic model, and check a sample's types without running that code."""
 
+from functools import cached_property
 from typing import Any
 
 from pydantic_core import SchemaValidator
@@ -31,7 +32,11 @@ class ModelCode:
         """Whether some of that code is given a list or an object, and not just a single value."""
         self.reads_unlisted_keys = False
         """Whether a key that the JSON Schema does not list can reach the data."""
-        self._types_only = SchemaValidator(self._without_code(core_schema))
+        self._types_schema = self._without_code(core_schema)
+
+    @cached_property
+    def _types_only(self) -> SchemaValidator:
+        return SchemaValidator(self._types_schema)
 
     def has_right_types(self, json_text: str) -> bool:
         """Say whether pydantic takes a reply, if the user's validators and constraints are left out."""
@@ -52,7 +57,7 @@ class ModelCode:
         if copy.get("type") in ("model", "dataclass"):
             return self._without_class(copy)
         if copy.get("type") == "default":
-            return _with_ref(copy, {"type": "default", "schema": copy["schema"], "default": None})
+            return self._without_default(copy)
         if isinstance(copy.get("validation_alias"), list) or copy.get("extra_behavior") == "allow":
             self.reads_unlisted_keys = True
         return copy
@@ -75,6 +80,14 @@ class ModelCode:
                 self.reads_unlisted_keys |= not runs_after
         # A function that runs first may turn anything into a valid value.
         return _with_ref(schema, inner if runs_after else {"type": "any"})
+
+    def _without_default(self, schema: CoreSchema) -> CoreSchema:
+        """A default's factory is the user's code. Leaving out the rows that fail is like a validator."""
+        on_error = schema.get("on_error", "raise")
+        if on_error != "raise":
+            self.has_validators = self.may_move_rows = True
+        plain = {"type": "default", "schema": schema["schema"], "default": None, "on_error": on_error}
+        return _with_ref(schema, plain)
 
     def _without_class(self, schema: CoreSchema) -> CoreSchema:
         post_init, custom_init = schema.pop("post_init", None), schema.pop("custom_init", None)

@@ -77,6 +77,8 @@ def _leaf_to_raw(node: Node, value: Any) -> Any:
 
 
 def _to_json(node: Node, value: Any) -> Any:
+    if type(value) is float:
+        return value
     if isinstance(value, Decimal) and node.kind is not Kind.ANY:
         return str(value)
     try:

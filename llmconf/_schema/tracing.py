@@ -89,6 +89,11 @@ class _Tracer:
                 self.trace.sources[path] = place.source + path.removeprefix(place.path)
         return voted
 
+    def _reshaped(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
+        """A validator gave something in which the schema's paths name nothing, so they name what was voted."""
+        self.trace.spellings[place.path] = _masked_json(node, value)
+        return self._unchanged(node, voted, place)
+
     def _not_from_samples(self, node: Node, value: Any, path: str, source: str | None = None) -> Any:
         """Note a value that no sample wrote at this place. A default's source is the field that it fills."""
         shown = _masked_json(node, value)
@@ -103,12 +108,14 @@ class _Tracer:
 
     def _visit_object(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
         found = members(node, value)
-        if found is None and (value is not None or voted is None):
-            # Either both are null, or a validator gave something in which the schema's paths name nothing.
+        if found is None and value is not None:
+            return self._reshaped(node, voted, value, place)
+        if value is None and voted is None:
             return self._unchanged(node, voted, place)
         if found is None or not isinstance(voted, dict):
             return self._not_from_samples(node, value, place.path)
-        values = dict(voted)
+        keeps_other_keys = node.others or node.variants
+        values = {name: part for name, part in voted.items() if keeps_other_keys or name in node.children}
         for name, child in node.children.items():
             if name not in found:
                 self._unchanged(child, voted.get(name), place.child(name))
@@ -125,10 +132,7 @@ class _Tracer:
         if value is None or _masked_json(node, value) in (None, [], {}):
             self._unchanged(node, None, place)
             return {}
-        if self.has_validators or not hasattr(parent, "__dataclass_fields__"):
-            is_default = holds_default(parent, node)
-        else:
-            is_default = True
+        is_default = holds_default(parent, node)
         if is_default:
             self.trace.defaults.append(place.path)
         source = place.source if is_default else None
@@ -144,7 +148,7 @@ class _Tracer:
 
     def _visit_list(self, node: Node, item: Node, voted: Any, value: Any, place: _Place) -> Any:
         if value is not None and not isinstance(value, ROW_CONTAINERS):
-            return self._unchanged(node, voted, place)
+            return self._reshaped(node, voted, value, place)
         rows = list(value or ())
         if not isinstance(voted, list) and (rows or voted is not None):
             return self._not_from_samples(node, value, place.path)
@@ -181,7 +185,11 @@ class _Tracer:
         if voted is None:
             return self._not_from_samples(node, value, place.path)
         self._unchanged(node, voted, place)
-        returned = _comparable_json(node, value)
+        try:
+            returned = as_json(node, value)
+        except ValueError:
+            # JSON cannot hold the user's own kind of object, so the voted value stands for it.
+            return voted
         if node.key(returned) == node.key(voted):
             return value if type(value) is str or value is None else voted
         if not self.has_validators and not is_secret(value):

@@ -46,9 +46,10 @@ class Returned(NamedTuple):
 def describe_returned(schema: Schema, selection: Selection, voted_fields: Fields) -> Returned:
     """Move each result to its value's path in the data, and send to review what the vote does not back."""
     if selection.error:
-        send_to_review(voted_fields, _INVALID)
-        values = _in_shape(schema.root, selection.raw, voted_fields)
-        return Returned(voted_fields, values, Trace())
+        values = _in_shape(schema.root, selection.raw)
+        fields = dict(_returned_fields(schema.root, values, Trace(), voted_fields, selection.unlisted))
+        send_to_review(fields, _INVALID)
+        return Returned(fields, values, Trace())
     _review_minority_values(selection, voted_fields)
     if schema.model is None:
         return Returned(voted_fields, selection.raw, Trace())
@@ -64,19 +65,16 @@ def describe_returned(schema: Schema, selection: Selection, voted_fields: Fields
     return Returned(fields, values, trace)
 
 
-def _in_shape(node: Node, value: Any, fields: Fields, path: str = "") -> Any:
+def _in_shape(node: Node, value: Any) -> Any:
     """Return invalid data without the parts that a before-validator was to turn into lists or objects."""
     if node.item is not None:
-        if not isinstance(value, list):
-            return None
-        return [_in_shape(node.item, row, fields, f"{path}[{number}]") for number, row in enumerate(value)]
+        return [_in_shape(node.item, row) for row in value] if isinstance(value, list) else None
     if not node.children:
         return value
-    if not isinstance(value, dict) or path in fields:
+    if not isinstance(value, dict):
         return None
-    children = [(name, child) for name, child in node.children.items() if name in value]
     return value | {
-        name: _in_shape(child, value[name], fields, child_path(path, name)) for name, child in children
+        name: _in_shape(child, value[name]) for name, child in node.children.items() if name in value
     }
 
 
@@ -125,7 +123,7 @@ def _returned_fields(
             voted = voted_fields[source]
             reasons = [*voted.reasons, _TRANSFORMED] if path in changed else list(voted.reasons)
             yield path, replace(voted, value=shown, reasons=reasons)
-        elif source is None or value is not None:
+        else:
             yield path, _untraced_result(path, node, shown, unlisted)
 
 

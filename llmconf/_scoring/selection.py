@@ -76,7 +76,8 @@ def select_values(
 
     raw, unlisted = _with_unlisted(schema, raw, samples)
     validation = _Validation(schema)
-    if source := _sample_equal_to(raw, samples):
+    source = _sample_equal_to(raw, samples)
+    if source and source.raw == raw:
         raw = source.raw
     if valid := validation.first_valid(source.json_texts if source else [json.dumps(raw)]):
         return Selection(scored, raw, valid.data, unlisted)

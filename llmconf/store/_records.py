@@ -9,6 +9,7 @@ from llmconf._documents import Document
 from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
 from llmconf._schema import Schema
+from llmconf._schema.nodes import entry_paths
 from llmconf._schema.tracing import Trace
 from llmconf.errors import InputError
 from llmconf.result import Extraction
@@ -109,7 +110,13 @@ class Labelled:
         """The paths that were sent to review and have no answer that a fit can use."""
         answered = {path for path, outcome in self.outcomes.items() if outcome.weight}
         fields = self.record.result.fields
-        return [path for path in fields if fields[path].decision == "review" and path not in answered]
+        waiting = [path for path in fields if fields[path].decision == "review" and path not in answered]
+        schema = self.record.schema
+        if not any(node.variants for node in schema.fields.values()):
+            return waiting
+        # Older records also scored the fields of a union's other members, which nobody is asked about.
+        asked = set(entry_paths(schema.root, self.record.result.json_data))
+        return [path for path in waiting if path in asked]
 
 
 class LeafOutcome(NamedTuple):

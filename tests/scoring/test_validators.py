@@ -187,6 +187,12 @@ def test_a_dataclass_is_validated_like_a_model():
     assert (result.data, result.fields["low"].alternatives[0].votes) == (Range(1, 2), 2)
 
 
+def test_rows_that_pydantic_omits_do_not_cost_the_sample():
+    model = pydantic.create_model("Counts", counts=list[pydantic.OnErrorOmit[int]])
+    result = score(model, [{"counts": [1, "many", 2]}] * 3)
+    assert (result.data.counts, result.fields["counts[1]"].value) == ([1, 2], 2)
+
+
 class Row(BaseModel):
     name: str
     price: float
