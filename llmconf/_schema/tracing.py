@@ -90,7 +90,7 @@ class _Tracer:
         return voted
 
     def _reshaped(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
-        """A validator gave something in which the schema's paths name nothing, so they name what was voted."""
+        """The schema's paths name nothing in what a validator gave here, so they name what was voted."""
         self.trace.spellings[place.path] = _masked_json(node, value)
         return self._unchanged(node, voted, place)
 
@@ -114,6 +114,11 @@ class _Tracer:
             return self._unchanged(node, voted, place)
         if found is None or not isinstance(voted, dict):
             return self._not_from_samples(node, value, place.path)
+        return self._visit_fields(node, voted, value, found, place)
+
+    def _visit_fields(
+        self, node: Node, voted: dict[str, Any], value: Any, found: dict[str, Any], place: _Place
+    ) -> dict[str, Any]:
         keeps_other_keys = node.others or node.variants
         values = {name: part for name, part in voted.items() if keeps_other_keys or name in node.children}
         for name, child in node.children.items():
