@@ -4,15 +4,17 @@ import re
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
+from unicodedata import east_asian_width
 
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.markup.edits import CELL_BREAK
-from llmconf._text.normalize import alnum_lower, words_of
+from llmconf._text.normalize import alnum_lower, non_ascii, words_of
 
 _TABBED_CELL = re.compile(r"(?:^|(?<=\t))[^\t]*")
 _SPACED_CELL = re.compile(r"[^\s|]+(?: [^\s|]+)*")
-_NUMBERS_AT_END = re.compile(r"(?: [^\w\s]?\d[\d.,]*+[^\w\s]?){1,6}\Z")
-_NUMBERS = re.compile(r"(?:[A-Z][A-Za-z]{1,2}\.? ?)?\W{0,3}\d[\d\W]*+(?:[^\W\d]{1,3}\W?)?")
+_NUMBERS_AT_END = re.compile(r"(?: [^\w\s]?\d[\d.,]*+(?: ?[^\d\s]{1,3}(?!\S))?){1,6}\Z")
+_COUNT_AT_START = re.compile(r"\d{1,3}(?:\.| ?x)? ")
+_NUMBERS = re.compile(r"(?:[A-Z][A-Za-z]{1,2}\.? ?)?\W{0,3}\d[\d\W]*+(?:[^\W\d]{1,6}\W?)?")
 """A cell of numbers, with at most a currency or a unit."""
 _HYPHEN_AT_END = re.compile(r"-(?<=[^\W\d]-)\s")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -124,7 +126,8 @@ def _are_two_rows(index: TextIndex, upper: list[_Cell], lower: list[_Cell], tabb
     ]
     if any(have_numbers):
         return all(have_numbers)
-    return tabbed and len(lower) >= len(upper)
+    # Two blocks of plain text side by side, such as two addresses, fill both their columns.
+    return len(lower) >= len(upper) and (tabbed or len(upper) > 1)
 
 
 def _split_line(index: TextIndex, line: int) -> list[_Cell]:
@@ -134,7 +137,7 @@ def _split_line(index: TextIndex, line: int) -> list[_Cell]:
     if CELL_BREAK in text:
         spans = [(*match.span(), number) for number, match in enumerate(_TABBED_CELL.finditer(text))]
     else:
-        spans = [(low, high, low) for low, high in _spaced_cells(text)]
+        spans = _spaced_cells(text)
     return [
         _Cell(start + low, start + high, column, letters)
         for low, high, column in spans
@@ -142,14 +145,21 @@ def _split_line(index: TextIndex, line: int) -> list[_Cell]:
     ]
 
 
-def _spaced_cells(line: str) -> list[Span]:
-    """Split a line at its wide gaps.
+def _spaced_cells(line: str) -> list[tuple[int, int, int]]:
+    """Split a line at its wide gaps, and return the start, the end and the column of each part.
 
-    OCR may have closed those, so a line without any is also offered in two parts: its words, and the
-    numbers that end it.
+    OCR may have closed those gaps, so a line without any is also offered in parts: its words, with and
+    without a count before them, and the numbers that end it.
     """
-    spans = [match.span() for match in _SPACED_CELL.finditer(line)]
-    if len(spans) == 1 and (numbers := _NUMBERS_AT_END.search(line, *spans[0])):
-        start, end = spans[0]
-        spans += [(start, numbers.start()), (numbers.start() + 1, end)]
-    return spans
+    cells = [(*match.span(), _width(line[: match.start()])) for match in _SPACED_CELL.finditer(line)]
+    if len(cells) == 1 and (numbers := _NUMBERS_AT_END.search(line, *cells[0][:2])):
+        start, end, column = cells[0]
+        cells += [(start, numbers.start(), column), (numbers.start() + 1, end, numbers.start() + 1)]
+        if count := _COUNT_AT_START.match(line, start, numbers.start()):
+            cells.append((count.end(), numbers.start(), column))
+    return cells
+
+
+def _width(text: str) -> int:
+    """Return how many columns a text fills. A Chinese, Japanese or Korean character fills two."""
+    return len(text) + sum(east_asian_width(char) in "WF" for char in non_ascii(text))

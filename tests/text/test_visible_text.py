@@ -50,6 +50,8 @@ from llmconf._text.markup.visible import VisibleText
         ),
         ("<tr><td></td><td colspan=2>a</td><td>**1**</td></tr>", "a\t\t1"),
         ("<tr><td>Loss</td><td>$</td><td>(812</td><td>)</td><td>(3</td><td>%)</td>", "Loss\t$\t(812)\t(3%)"),
+        ("<td>(812&nbsp;</td><td>&nbsp;)(1)</td>", "(812)(1)"),
+        (r"Deposit \(\$300.00\) 4,812[^1]", "Deposit ($300.00) 4,812¹"),
         ("| Loss | ( | € | 812 | ) |", "Loss\t(€812)"),
         ('<tr><td>Tea</td><td>4</td><td colspan="3', "Tea\t4"),
         ("<p>a <!-- never closed 5</p><script>6", "a <!-- never closed 5\n6"),

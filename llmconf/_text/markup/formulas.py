@@ -22,6 +22,9 @@ _FORMULA = re.compile(
     rf"|<math[^<>]{{0,{_MAX_LENGTH}}}+>(?P<element>[^<]{{1,{_MAX_LENGTH}}}+)</math>"
 )
 _LATEX = re.compile(r"\\[A-Za-z$%#,;! ]|\{[.,]\}|\^|_\{")
+_COMMAND = re.compile(r"\\[A-Za-z]{2}")
+_ESCAPED_LOSS = re.compile(r"\\\((?:\\?[$€£])?\d+[.,][\d.,]+\\\)")
+"""In a text with no other LaTeX, these are Markdown's escapes of the brackets that mark a loss."""
 _BARE_NUMBER = re.compile(r" ?[-+<>(]? ?\d[\d.,]*\)? ?")
 _TAG = re.compile(r"</?[A-Za-z]+[ />]")
 _SCRIPT = re.compile(r"(?<!\\)([_^]) *(\{(?:[^{}]|\{[^{}]*\})*+\}|\\[A-Za-z]+|\w)")
@@ -41,7 +44,10 @@ def formula_edits(text: str) -> Iterator[Edit]:
     """Replace each formula with what it prints."""
     if "\\" not in text and text.count("$") < 2 and "<math" not in text:
         return
+    has_commands = _COMMAND.search(text) is not None
     for match in _FORMULA.finditer(text):
+        if not has_commands and _ESCAPED_LOSS.fullmatch(match[0]):
+            continue
         formula = match[match.lastgroup or 0]
         if _LATEX.search(formula):
             printed = None if _TAG.search(formula) else _printed(html.unescape(formula))

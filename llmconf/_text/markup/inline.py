@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from llmconf._text.markup.edits import Edit
-from llmconf._text.markup.formulas import formula_edits
+from llmconf._text.markup.formulas import formula_edits, raised
 from llmconf._text.markup.tags import TagReader
 
 # Each of these starts with a fixed character, which makes a search of plain text very quick.
@@ -16,13 +16,14 @@ _SIGNS_OF_MARKUP = {
     "-*": re.compile(r"-\*[$€£]?\d[\d.,]*+\*"),
     "__": re.compile(r"__(?<!\w__)[^\s_,.][^_\n]*+(?<! )__(?!\w)"),
     "](": re.compile(r"\]\("),
-    "\\": re.compile(r"\\[$*_#&%.<>\[\]|+-]"),
+    "\\": re.compile(r"\\[$*_#&%.<>()\[\]|+-]"),
 }
 
 _PARAGRAPH_START = "x "
 _SPACE = re.compile(r"[^\S ]")
 _ORDINARY = re.compile(r"[^ -~]|[`:]")
 _ADDRESS = re.compile(r"[/#@]|\.[A-Za-z]")
+_FOOTNOTE_MARK = re.compile(r"\[\^(\d{1,3})\]")
 _LINK_TEXT_END = "]("
 _MARK_LENGTHS = {"Emphasis": 1, "Strong": 2}
 
@@ -30,6 +31,8 @@ _MARK_LENGTHS = {"Emphasis": 1, "Strong": 2}
 def inline_edits(text: str, has_table: bool) -> list[Edit]:
     """Return the edits that leave only the visible text. Text with no sign of markup is not parsed."""
     formulas = list(formula_edits(text))
+    if "[^" in text:
+        formulas += [Edit(*mark.span(), raised(mark[1], "")) for mark in _FOOTNOTE_MARK.finditer(text)]
     signs = (mark in text and sign.search(text) for mark, sign in _SIGNS_OF_MARKUP.items())
     if not (any(signs) or (has_table and ("*" in text or "_" in text))):
         return formulas

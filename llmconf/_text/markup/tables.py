@@ -23,8 +23,8 @@ _PIPE = re.compile(r"(?<! ) *+(?<!\\)\| *+|(?<!\\)\| *+")
 # A dash alone is left in its cell, where it means "none".
 _OPENING = rf"(?:[(△▲]|[-−](?={SYMBOL})|{SYMBOL}\()(?:\t?{SYMBOL})?"
 _OPENING_CELL = re.compile(rf"(?<![^\t\n]){_OPENING}\t++(?=\d|{SYMBOL})")
-_CLOSING_CELL = re.compile(rf"(?<=[\d%)])\t++(?:{SYMBOL}\t*+(?=\)))?(?=(?:\)%?|%\)?)(?![^\t\n]))")
-_CELL_BREAKS = re.compile(r"\t+")
+_CLOSING_CELL = re.compile(rf"(?<=[\d%)])[ \xa0]?\t[\t \xa0]*+(?:{SYMBOL}\t*+(?=\)))?(?=\)|%\)?(?![^\s]))")
+_CELL_BREAKS = re.compile(r"[\t \xa0]+")
 
 
 def pipe_edits(text: str) -> Iterator[Edit]:
