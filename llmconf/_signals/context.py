@@ -56,9 +56,13 @@ class DocumentIndex:
         if not (isinstance(value, str) and isinstance(key, str)):
             return find(index, node, value, key)
         match = find(index, node, value, key)
-        if match and match.score < 1 and self._wrapped_cells and (spans := self._wrapped_cells.find(value)):
-            return TextMatch(1.0, spans)
-        return match
+        if match is None or match.score == 1 or self._wrapped_cells is None:
+            return match
+        wrapped = self._wrapped_cells.find(value)
+        # The cells are searched like any text, since a decimal mark, a sign or an empty box in them matters.
+        in_cells = {text: find(TextIndex(text), node, value, key) for text in {text for _, text in wrapped}}
+        spans = [span for span, text in wrapped if (found := in_cells[text]) and found.score == 1]
+        return TextMatch(1.0, spans) if spans else match
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,6 +39,13 @@ class _Cell(NamedTuple):
     letters: str
 
 
+class WrappedText(NamedTuple):
+    span: Span
+    """From the start of the first cell to the end of the last."""
+    text: str
+    """The cells alone, one on each line."""
+
+
 class WrappedCells:
     """Finds wrapped values in one text. A line is split into cells only when a value may be on it."""
 
@@ -47,20 +54,23 @@ class WrappedCells:
         self._cells_by_line: dict[int, list[_Cell]] = {}
         self._first_cells: dict[str, dict[str, list[tuple[int, _Cell]]]] = {}
 
-    def find(self, value: str) -> list[Span]:
-        """Return each span that runs over whole cells, one under the other, which spell the value."""
+    def find(self, value: str) -> list[WrappedText]:
+        """Return each run of whole cells, one under the other, that has the value's letters and digits."""
         needle = alnum_lower(value)
         if len(needle) <= _SHORTEST_HEAD or not _LETTER.search(value) or self._lacks_a_word(value):
             return []
         first_word = alnum_lower(value.split()[0]) if value.isascii() else ""
         head = needle[: max(_SHORTEST_HEAD, min(len(first_word), _LONGEST_HEAD))]
         first_cells = self._cells_starting_with(head)
-        spans = []
+        found = []
         for length in range(len(head), min(len(needle), _MAX_LINE)) if first_cells else ():
             for line, first in first_cells.get(needle[:length], ()):
-                if end := self._end_of_rest(line, first, needle[length:]):
-                    spans.append((first.start, end))
-        return sorted(spans)
+                rest = self._cells_of_rest(line, first, needle[length:])
+                # With nothing between its parts, the text is for the ordinary search to judge.
+                if rest and alnum_lower(self.index.text[first.start : rest[-1].end]) != needle:
+                    text = "\n".join(self.index.text[cell.start : cell.end] for cell in [first, *rest])
+                    found.append(WrappedText((first.start, rest[-1].end), text))
+        return sorted(found)
 
     def _lacks_a_word(self, value: str) -> bool:
         """Rule out quickly the many values that are only misread. A word may wrap after a hyphen."""
@@ -89,17 +99,19 @@ class WrappedCells:
                         found.setdefault(cell.letters, []).append((line, cell))
         return self._first_cells[head]
 
-    def _end_of_rest(self, line: int, first: _Cell, rest: str) -> int | None:
-        """Follow a cell down its column, and return where the rest of the value ends."""
+    def _cells_of_rest(self, line: int, first: _Cell, rest: str) -> list[_Cell]:
+        """Follow a cell down its column, and return the cells that hold the rest of the value, if any do."""
+        cells = []
         for below in range(line + 1, min(line + _MAX_LINES, len(self.index.line_starts))):
-            cells = [cell for cell in self._cells(below) if rest.startswith(cell.letters)]
-            cell = next((cell for cell in cells if self._continues(line, first, below, cell)), None)
+            fitting = [cell for cell in self._cells(below) if rest.startswith(cell.letters)]
+            cell = next((cell for cell in fitting if self._continues(line, first, below, cell)), None)
             if cell is None:
-                return None
+                break
+            cells.append(cell)
             rest = rest[len(cell.letters) :]
             if not rest:
-                return cell.end
-        return None
+                return cells
+        return []
 
     def _continues(self, line: int, first: _Cell, below: int, cell: _Cell) -> bool:
         tabbed = self.index.has_cells(line)
