@@ -55,7 +55,7 @@ def truth_as_raw(record: Record, truth: Any) -> Any:
         return schema.to_raw(truth)
     if not isinstance(truth, dict):
         raise InputError(f"truth must be a {schema.name} or a dict, not {type(truth).__name__}")
-    raw = schema.to_raw(truth)
+    raw = to_raw(schema.root, truth, _retyped_fields(record))
     for name, node in schema.root.children.items():
         if name not in raw and not node.nullable:
             # Read as null, it would be labelled wrong without anyone having said so.
@@ -63,6 +63,13 @@ def truth_as_raw(record: Record, truth: Any) -> Any:
                 f"the truth leaves out {name}; give the whole document, or correct single fields"
             )
     return raw
+
+
+def _retyped_fields(record: Record) -> set[str]:
+    """Return the fields in which a validator gave a value that the schema's own type does not allow."""
+    changed = [(record.schema.node_at(path), path) for path in record.scoring.trace.changed]
+    values = record.result.json_data
+    return {node.field for node, path in changed if (value := value_at(values, path)) and node.problem(value)}
 
 
 def labels_of(record: Record, answer: Answer) -> dict[str, Label]:
@@ -79,8 +86,10 @@ def labels_of(record: Record, answer: Answer) -> dict[str, Label]:
         return of_truth
     _refuse_confirmed_and_corrected(record, answer)
     parts = [_confirm(judged, find_target(record, path)) for path in answer.confirmed]
-    parts += [_correct(judged, find_target(record, path), value) for path, value in answer.corrected.items()]
-    parts += [_add_rows(find_target(record, path), rows) for path, rows in answer.added.items()]
+    parts += [
+        _correct(record, judged, find_target(record, path), value) for path, value in answer.corrected.items()
+    ]
+    parts += [_add_rows(record, find_target(record, path), rows) for path, rows in answer.added.items()]
     labels: dict[str, Label] = {}
     for path, label in chain.from_iterable(parts):
         earlier = labels.setdefault(path, label)
@@ -119,10 +128,10 @@ def _confirm(judged: Judged, target: Target) -> PathLabels:
         yield path, Label(True, value)
 
 
-def _correct(judged: Judged, target: Target, correction: Any) -> PathLabels:
+def _correct(record: Record, judged: Judged, target: Target, correction: Any) -> PathLabels:
     path, node, _ = target
     value = value_at(judged.values, path)
-    truth = to_raw(node, correction)
+    truth = to_raw(node, correction, _retyped_fields(record))
     is_row = isinstance(split_path(path)[-1], int)
     if is_row and truth is None:
         return label_invented_row(node, value, path)
@@ -139,11 +148,11 @@ def _correct(judged: Judged, target: Target, correction: Any) -> PathLabels:
     return label_node(node, value, truth, path, judged)
 
 
-def _add_rows(target: Target, rows: Any) -> PathLabels:
+def _add_rows(record: Record, target: Target, rows: Any) -> PathLabels:
     item = target.node.item
     if item is None:
         raise InputError(f"{target.path} is not a list, so it takes no added rows")
-    missing = to_raw(target.node, rows) or []
+    missing = to_raw(target.node, rows, _retyped_fields(record)) or []
     if any(is_empty(item, row) for row in missing):
         raise InputError(f"a row added to {target.path} is empty")
     return iter([(target.path, Label(not missing, missing, missing))])

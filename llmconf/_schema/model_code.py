@@ -58,6 +58,9 @@ class ModelCode:
             return self._without_class(copy)
         if copy.get("type") == "default":
             return self._without_default(copy)
+        if _has_alias_path(copy):
+            # The field may get another value than the one under its own key.
+            self.has_validators = self.may_move_rows = True
         if isinstance(copy.get("validation_alias"), list) or copy.get("extra_behavior") == "allow":
             self.reads_unlisted_keys = True
         return copy
@@ -105,6 +108,14 @@ class ModelCode:
 def _with_ref(original: CoreSchema, replacement: CoreSchema) -> CoreSchema:
     """Give a schema the name by which other parts refer to the one that it replaces."""
     return replacement | {"ref": original["ref"]} if "ref" in original else replacement
+
+
+def _has_alias_path(field: CoreSchema) -> bool:
+    """Pydantic gives an alias as one key, as a list that is a path, or as a list of such paths."""
+    alias = field.get("validation_alias")
+    if not isinstance(alias, list):
+        return False
+    return not all(isinstance(path, list) and len(path) == 1 for path in alias)
 
 
 def _is_single_value(schema: CoreSchema) -> bool:

@@ -1,5 +1,6 @@
 """Turn a person's value into JSON of the form that samples have."""
 
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
@@ -12,11 +13,12 @@ from llmconf.errors import InputError
 _ISO_KINDS = (Kind.DATE, Kind.DATETIME, Kind.TIME)
 
 
-def to_raw(node: Node, value: Any) -> Any:
+def to_raw(node: Node, value: Any, retyped: Collection[str] = ()) -> Any:
     """Convert a model instance or plain values to JSON, or raise `InputError` if they do not fit the node.
 
     Null is allowed anywhere, since a document may lack any field. An instance's values are taken as it holds
-    them, which a validator may have given other types than the schema's.
+    them, which a validator may have given other types than the schema's. So are the values of the fields
+    in `retyped`, for which that is known.
     """
     value = unwrapped(value)
     if node.children and is_instance(value):
@@ -24,10 +26,10 @@ def to_raw(node: Node, value: Any) -> Any:
     if value is None:
         return None
     if node.kind is Kind.OBJECT and isinstance(value, dict):
-        return _object_to_raw(node, value)
+        return _object_to_raw(node, value, retyped)
     if node.item and isinstance(value, ROW_CONTAINERS):
-        return [to_raw(node.item, row) for row in value]
-    return _leaf_to_raw(node, value)
+        return [to_raw(node.item, row, retyped) for row in value]
+    return _to_json(node, value) if node.field in retyped else _leaf_to_raw(node, value)
 
 
 def enum_member(node: Node, value: Any) -> Any:
@@ -49,11 +51,11 @@ def _instance_to_raw(node: Node, instance: Any) -> Any:
     return raw
 
 
-def _object_to_raw(node: Node, values: dict[Any, Any]) -> dict[str, Any]:
+def _object_to_raw(node: Node, values: dict[Any, Any], retyped: Collection[str]) -> dict[str, Any]:
     raw = {}
     for name, value in values.items():
         if child := node.child_named(name):
-            raw[child.name] = to_raw(child, value)
+            raw[child.name] = to_raw(child, value, retyped)
         elif not node.others:
             raise InputError(f"the schema has no field {child_path(node.field, str(name))!r}")
     return raw

@@ -1,5 +1,6 @@
 """Trace each value that the caller gets back to the voted value that pydantic made it from."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -67,6 +68,18 @@ def secret_digest(value: Any) -> str:
     return digest([value])
 
 
+def json_leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the path and the value of everything in some JSON that is neither a list nor an object."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from json_leaves(inner, child_path(path, name))
+    elif isinstance(value, list):
+        for position, inner in enumerate(value):
+            yield from json_leaves(inner, f"{path}[{position}]")
+    else:
+        yield path, value
+
+
 class _Tracer:
     """Walks the voted JSON and the data together. Each `visit` returns its part of the data as JSON."""
 
@@ -129,7 +142,7 @@ class _Tracer:
             elif filled := self._visit_absent(child, value, found[name], place.child(name)):
                 values.update(filled)
         if self.trace.changed:
-            self._note_swaps(node, voted, values, place)
+            self._note_replaced(node, voted, values, value, place)
         return values
 
     def _visit_absent(self, node: Node, parent: Any, value: Any, place: _Place) -> dict[str, Any]:
@@ -143,12 +156,17 @@ class _Tracer:
         source = place.source if is_default else None
         return {node.name: self._not_from_samples(node, value, place.path, source)}
 
-    def _note_swaps(self, node: Node, voted: dict[str, Any], values: dict[str, Any], place: _Place) -> None:
-        """A value that a validator moved here from another field must not take this field's confidence."""
+    def _note_replaced(
+        self, node: Node, voted: dict[str, Any], values: dict[str, Any], instance: Any, place: _Place
+    ) -> None:
+        """A value that came from another key, or from a default, must not take the voted one's confidence."""
         changed = [name for name in voted if name in node.children and values[name] != voted[name]]
         for name in changed:
-            was_moved = any(values[name] == voted[other] for other in changed)
-            if was_moved and values[name] is not None and not node.children[name].children:
+            others = [voted[key] for key in voted if key != name and _may_feed(node, key, changed, voted)]
+            elsewhere = [leaf for _, leaf in json_leaves(others) if leaf is not None]
+            child = node.children[name]
+            is_single_value = not child.children and child.item is None
+            if is_single_value and (values[name] in elsewhere or holds_default(instance, child)):
                 self.trace.sources[child_path(place.path, name)] = None
 
     def _visit_list(self, node: Node, item: Node, voted: Any, value: Any, place: _Place) -> Any:
@@ -209,6 +227,11 @@ class _Tracer:
         if shown != returned:
             self.trace.masked[place.path] = secret_digest(returned)
         return shown
+
+
+def _may_feed(node: Node, key: str, changed: list[str], voted: dict[str, Any]) -> bool:
+    """Say whether a key's value may have been moved to another field: it is unlisted, or lost that value."""
+    return key not in node.children or (key in changed and not isinstance(voted[key], dict | list))
 
 
 def _same_but_for_punctuation(node: Node, voted: Any, returned: Any) -> bool:

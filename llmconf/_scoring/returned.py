@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from llmconf._schema import Node, Schema
 from llmconf._schema.nodes import entries
-from llmconf._schema.paths import child_path, value_at
-from llmconf._schema.tracing import Trace
+from llmconf._schema.paths import value_at
+from llmconf._schema.tracing import Trace, json_leaves
 from llmconf._scoring.results import send_to_review
 from llmconf._scoring.selection import Selection
 from llmconf._voting.unlisted import UnlistedVotes
@@ -147,21 +147,10 @@ def _unlisted_source(node: Node, key: Any, unlisted: Sequence[UnlistedVotes]) ->
     """Find a returned value under the unlisted keys, and return what each sample has in that place."""
     for votes in unlisted:
         for version in (votes.winner, *votes.values):
-            for inner_path, inner in _leaves(version):
+            for inner_path, inner in json_leaves(version):
                 if node.key(inner) == key:
                     return [value_at(value, inner_path) for value in votes.values]
     return []
-
-
-def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _leaves(inner, child_path(path, name))
-    elif isinstance(value, list):
-        for position, inner in enumerate(value):
-            yield from _leaves(inner, f"{path}[{position}]")
-    else:
-        yield path, value
 
 
 def _allow_for_dropped_rows(list_result: FieldResult, dropped: Sequence[FieldResult]) -> None:

@@ -2,9 +2,19 @@
 
 import json
 from dataclasses import replace
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, Field, HttpUrl, SecretStr, create_model, field_serializer, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    HttpUrl,
+    SecretStr,
+    create_model,
+    field_serializer,
+    field_validator,
+)
 
 import llmconf
 from llmconf._schema import compile_schema
@@ -88,6 +98,12 @@ def test_a_truth_in_any_form_is_compared_without_serialisers(store, model, retur
 @pytest.mark.parametrize("written", [27.8, 2780])
 def test_an_answer_is_in_the_form_of_the_data(store, answer, written):
     assert judge(store, Cents, {"total": written}, **answer) == {"total": written == 27.8}
+
+
+def test_an_answer_may_have_the_type_that_a_validator_gives(store):
+    model = create_model("Euros", total=Annotated[int, AfterValidator(lambda cents: cents / 100)])
+    assert judge(store, model, {"total": 2780}, truth={"total": 27.8}) == {"total": True}
+    assert judge(store, model, {"total": 2780}, corrected={"total": 21.8}) == {"total": False}
 
 
 def test_a_truth_from_before_the_validators_is_pointed_out(store, caplog):

@@ -133,6 +133,15 @@ def test_a_null_is_not_accepted_while_an_unlisted_key_may_fill_it(model, accepti
     assert (total.value, total.decision, total.signals.agreement) == (None, "review", 0.6)
 
 
+@pytest.mark.parametrize(
+    ("sample", "value"), [({"total": 5}, None), ({"total": 5, "amounts": {"total": 7}}, 7)]
+)
+def test_a_value_that_the_model_does_not_read_vouches_for_nothing(sample, value):
+    result = score(ByPath, [sample] * 5, "Total 5")
+    total = result.fields["total"]
+    assert (result.data.total, total.value, total.confidence) == (value, value, 0.5)
+
+
 def test_a_before_validator_may_take_another_shape():
     class Tags(BaseModel):
         tags: list[str]
