@@ -79,7 +79,15 @@ def _from_numbers_in_text(match: re.Match[str]) -> list[PossibleDate]:
         return []
     if _ERA_AT_END.search(match.string, max(0, match.start() - 3), match.start()):
         return []
+    day, month, year = match.group("first", "second", "third")
+    lead = match.string[max(0, match.start() - _MONTH_REACH) : match.start()]
+    if len(day) <= len(year) == 2 and not lead.isascii() and _THAI_LETTER.search(lead):
+        return [PossibleDate(_thai_years(year), int(month), int(day), "dmy")]
     return _from_numbers(match)
+
+
+def _thai_years(digits: str) -> tuple[int, ...]:
+    return 2500 + int(digits) - _BUDDHIST_ERA, 2000 + int(digits)
 
 
 def _from_eight_digits(match: re.Match[str]) -> list[PossibleDate]:
@@ -131,7 +139,7 @@ def _with_month_name(year: str, name: str, day: str) -> list[PossibleDate]:
         return []
     years = _years(year)
     if len(year) == 2 and _THAI_LETTER.match(name):
-        years = (2500 + int(year) - _BUDDHIST_ERA, 2000 + int(year))
+        years = _thai_years(year)
     return [PossibleDate(years, month, int(day)) for month in month_numbers(name)]
 
 
@@ -161,13 +169,17 @@ _NUMERIC = re.compile(
     r"(?P<third>\d{4}|\d\d?)(?!\d)"
 )
 _EIGHT_DIGITS = re.compile(rf"{_FIRST_DIGIT}\d{{7}}(?!\d)")
+# In "1 June - 30 August 2031", the 30 is no year.
+_REST_OF_RANGE = r"\.? (?:de )?\w{3,14}\.? ?- ?\d\d?\S{0,2} (?:de )?[^\W\d]{3,14}\.?,? (?:de )?(?:19|20)\d\d"
 _DAY_MONTH_YEAR = re.compile(
-    rf"{DAY}(?![.,:/]\d){ORDINAL}{_GAP}(?:(?:day\s+)?(?:of|de)\s+|d['’]|ב)?"
+    rf"{DAY}(?![.,:/]\d){ORDINAL}(?!{_REST_OF_RANGE}){_GAP}(?:\d\d?[月월] ?/ ?)?"
+    rf"(?:(?:day\s+)?(?:of|de)\s+|d['’]|ב)?"
     rf"{MONTH}{_SECOND_NAME}{_GAP}(?:(?:del?|of)\s+|[พค]\.ศ\. ?|['’])?(?P<year>\d{{4}}|{_SHORT_YEAR})(?!\d)",
     re.IGNORECASE,
 )
 _YEAR_MONTH_DAY = re.compile(
-    rf"(?P<year>{_FIRST_DIGIT}\d{{3}})(?: m\.)?[ \xa0,./-]{{1,2}}{MONTH}{_BREAK}{{1,3}}(?P<day>\d\d?)(?![\d:])"
+    rf"(?P<year>{_FIRST_DIGIT}\d{{3}})(?: m\.)?[ \xa0,./-]{{1,2}}{MONTH}"
+    rf"{_BREAK}{{1,3}}(?P<day>\d\d?)(?![\d:])"
 )
 _ROMAN_MONTH = re.compile(
     rf"{DAY}[. /-] ?(?P<month>{'|'.join(_ROMAN_MONTHS)})[. /-] ?(?P<year>\d{{4}})(?!\d)"

@@ -26,6 +26,7 @@ _TAG_REACH = 300
 _DIGITS = re.compile(r"[0-9]+")
 
 _ADDRESS = re.compile(r"(?:mailto:)?([^\s@]+@[^\s@]+\w)\.?")
+_WEB_ADDRESS = re.compile(r"(?:https?://|www\.)\S+\Z")
 _ADDRESS_GOES_ON_BEFORE = re.compile(r"\w[.+_-]\Z")
 _ADDRESS_GOES_ON_AFTER = re.compile(r"[.-][a-z0-9]")
 
@@ -39,7 +40,7 @@ _NEGATED = re.compile(
 _MAX_NEGATED_LENGTH = 24
 """A longer text is a sentence or a name, which may well start after a "not"."""
 
-_GROUP_AFTER = re.compile(r"[-/._]([A-Z]*[0-9][A-Za-z0-9]*|[A-Z]{1,3})(?!\w)")
+_GROUP_AFTER = re.compile(r"[-/._]([A-Z]*[0-9][A-Za-z0-9]*|[A-Z]{1,3}|(?<=-)[a-d])(?!\w)")
 _GROUP_BEFORE = re.compile(r"(?<!\w)(?!N[OR]\W|ID\W|REF\W|TEL\W|FAX\W)(\w*[0-9]\w*[-/._]|[A-Z]{1,4}[-/_])\Z")
 _SPACED_GROUPS = re.compile(r"[A-Z0-9]{1,6}(?: [A-Z0-9]{1,6}){1,9}")
 _SPACED_GROUP_AFTER = re.compile(r" [A-Z]{0,3}[0-9][A-Z0-9]{0,4}(?!\w|[.,:/-]\w| [a-z%])")
@@ -79,13 +80,16 @@ def keeps_its_meaning(text: str, span: Span, value: str, is_bound: bool) -> bool
     fills_its_lines = text[start - 1 : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
     if fills_its_lines and text[start:end] == value:
         return True
+    if _WEB_ADDRESS.match(value):
+        # OCR often reads a dot as a comma or a space, but seldom loses a hyphen.
+        return text[start:end].replace("-\n", "").count("-") <= value.count("-") <= text[start:end].count("-")
+    if "@" in value and (address := _ADDRESS.fullmatch(value)):
+        return _same_address(text, span, address[1])
     return _marks_agree(text, span, value, is_bound) and not _lost_a_group(text, span, value)
 
 
 def _marks_agree(text: str, span: Span, value: str, is_bound: bool) -> bool:
     start, end = span
-    if "@" in value and (address := _ADDRESS.fullmatch(value)):
-        return _same_address(text, span, address[1])
     if (value[-1] in "+#-" or text[end : end + 1] in ("+", "#", "-")) and not _same_suffix(text, span, value):
         return False
     if not _DIGITS.search(value):

@@ -12,7 +12,11 @@ _BEFORE_YEAR = re.compile(
     rf"(?:(?<!\w){MONTH}\.?,?[ /-]?(?:del? |of )?|(?<![\d./-])(?P<number>\d\d?) ?[/.-] ?)\Z"
 )
 _AFTER_YEAR = re.compile(r"(?:[-/]| ?[年년] ?)(?P<number>\d\d?)(?![\d/]|-\d)(?: ?[月월])?")
-_MONTH_AND_SHORT_YEAR = re.compile(rf"(?<!\w){MONTH}\.?(?:-| ?')(?P<year>\d\d)(?![\d,.-]\d|\d)")
+_MONTH_AND_SHORT_YEAR = re.compile(
+    rf"(?<![\w/])(?:{MONTH}\.?(?:-| ?')|(?P<number>\d\d)/)(?P<year>\d\d)(?![\d,./-]\d|\d)"
+)
+_NAME_AFTER_YEAR = re.compile(rf"(?:\. |-){MONTH}(?!\w|\W{{1,2}}\d)")
+_NAME_BEFORE_LINK = re.compile(rf"(?<!\w){MONTH}\.? ?(?:-|—|to|bis|à|a) ?\Z")
 _MONTH_REACH = len("septiembre del ") + 5
 
 
@@ -28,14 +32,26 @@ def find_months(text: str) -> Iterator[MonthMention]:
         before = _BEFORE_YEAR.search(text, max(0, year.start() - _MONTH_REACH), year.start())
         if before and (months := _months_of(before)):
             yield from (MonthMention(int(year[0]), month, (before.start(), year.end())) for month in months)
+            yield from _start_of_range(text, before.start(), int(year[0]), max(months))
         elif (after := _AFTER_YEAR.match(text, year.end())) and 1 <= int(after["number"]) <= 12:
             yield MonthMention(int(year[0]), int(after["number"]), (year.start(), after.end()))
+        elif (after := _NAME_AFTER_YEAR.match(text, year.end())) and (
+            months := month_numbers(after["month"])
+        ):
+            yield from (MonthMention(int(year[0]), month, (year.start(), after.end())) for month in months)
     for match in _MONTH_AND_SHORT_YEAR.finditer(text):
-        for month in month_numbers(match["month"]):
+        for month in _months_of(match):
             yield MonthMention(2000 + int(match["year"]), month, match.span())
 
 
-def _months_of(before: re.Match[str]) -> frozenset[int]:
-    if before["month"]:
-        return month_numbers(before["month"])
-    return frozenset({int(before["number"])}) & frozenset(range(1, 13))
+def _start_of_range(text: str, start: int, year: int, last_month: int) -> Iterator[MonthMention]:
+    """Read the "Jan" of "Jan - Mar 2031"."""
+    if first := _NAME_BEFORE_LINK.search(text, max(0, start - _MONTH_REACH), start):
+        for month in month_numbers(first["month"]):
+            yield MonthMention(year if month < last_month else year - 1, month, first.span("month"))
+
+
+def _months_of(match: re.Match[str]) -> frozenset[int]:
+    if match["month"]:
+        return month_numbers(match["month"])
+    return frozenset({int(match["number"])}) & frozenset(range(1, 13))

@@ -50,11 +50,15 @@ _MINUS_BEFORE = re.compile(
 _MINUS_AFTER = re.compile(rf"(?: ?{SYMBOL})?-(?![\w-]|{SYMBOL} ?[0-9])")
 _YEN_BEFORE = re.compile(r"[¥金] ?\Z")
 """A dash after a yen amount closes it, so that no digit can be added."""
-_START_OF_RANGE = re.compile(rf"[0-9](?: ?(?:%|°[CF]?|{SYMBOL})|[kKmM]|bn)\Z")
+_START_OF_RANGE = re.compile(rf"[0-9](?: ?(?:%|°[CF]?|{SYMBOL}|[a-z]{{1,2}})|[KM])\Z")
+_START_OF_SPACED_RANGE = re.compile(rf"(?:(?:{SYMBOL}|\b[A-Z]{{3}} )[0-9][0-9.,]*[kKmM]?|[0-9] ?%) \Z")
+_RANGE_REACH = len("EUR 000,000,000.00 ")
 # A table may put a currency and the closing bracket in cells of their own.
-_CELL_BREAK = r"(?: *[|\t] *| {0,3})"
-_OPENING_BRACKET = re.compile(rf"\( ?{CURRENCY}? ?\Z")
+_CELL_BREAK = r"(?: {0,3}[|\t\n] {0,3}| {0,3})"
+_OPENING_BRACKET = re.compile(rf"\({_CELL_BREAK}{CURRENCY}? ?\Z")
 _CLOSING_BRACKET = re.compile(rf" ?{CURRENCY}?{_CELL_BREAK}\)")
+_PERCENT_IN_A_COLUMN = re.compile(r"(?:(?<=[|\t])|(?<=[| ] ))\([0-9.,]+ ?%\)")
+"""It may be a loss, unlike the one in "VAT (20%)"."""
 _CREDIT_OR_DEBIT = re.compile(r" ?[CD]R\b", re.IGNORECASE)
 _FIRST_CJK_CHARACTER = "\u2e80"
 
@@ -153,14 +157,16 @@ def sign_at(text: str, start: int, end: int) -> SignMarks:
     if minus := _MINUS_BEFORE.search(text, reach, start):
         return SignMarks(_sign_of_leading_minus(minus), minus.start("minus"), end)
     if minus := _MINUS_AFTER.match(text, end):
-        if _YEN_BEFORE.search(text, reach, start):
-            return SignMarks(Sign.NONE, start, minus.end())
-        return SignMarks(Sign.MINUS, start, minus.end())
+        return SignMarks(
+            Sign.NONE if _YEN_BEFORE.search(text, reach, start) else Sign.MINUS, start, minus.end()
+        )
     opening = _OPENING_BRACKET.search(text, reach, start)
     if opening and (closing := _CLOSING_BRACKET.match(text, end)):
         may_be_a_count = end - start <= 2 and text[start:end].isdecimal()
         sign = Sign.MINUS_OR_PUNCTUATION if may_be_a_count else Sign.MINUS
         return SignMarks(sign, opening.start(), closing.end())
+    if opening and (percent := _PERCENT_IN_A_COLUMN.match(text, opening.start())):
+        return SignMarks(Sign.MINUS_OR_PUNCTUATION, *percent.span())
     if credit := _CREDIT_OR_DEBIT.match(text, end):
         return SignMarks(Sign.CREDIT_OR_DEBIT, start, credit.end())
     return SignMarks(Sign.NONE, start, end)
@@ -170,10 +176,11 @@ def _sign_of_leading_minus(minus: re.Match[str]) -> Sign:
     previous, dash = minus["previous"], minus.start("minus")
     if previous.isdigit():
         return Sign.NONE  # "10-20" is a range.
-    if minus["minus"].startswith("-") and _START_OF_RANGE.search(minus.string, max(0, dash - 4), dash):
-        return Sign.NONE  # So is "5%-12%".
     if not minus["minus"].startswith("-"):
         return Sign.MINUS
+    start_of_range = _START_OF_SPACED_RANGE if minus["space"] and previous == " " else _START_OF_RANGE
+    if start_of_range.search(minus.string, max(0, dash - _RANGE_REACH), dash):
+        return Sign.NONE  # So are "5%-12%" and "$40 - $60".
     # A dash that touches a word may be a hyphen, except in scripts that have no spaces.
     may_be_a_hyphen = previous == "-" or (previous.isalpha() and previous < _FIRST_CJK_CHARACTER)
     return Sign.MINUS_OR_PUNCTUATION if minus["space"] or may_be_a_hyphen else Sign.MINUS

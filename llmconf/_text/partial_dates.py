@@ -32,9 +32,11 @@ _MONTH_REACH = 17
 _NUMERIC = re.compile(
     r"(?P<first>\d(?<![\w.,:/$-]\d)\d?)(?P<mark>[/.-])(?P<second>\d\d?)(?P<dot>\.)?(?![\w/%]|[.,:-]\d(?<!\.-\d))"
 )
+_SLASHED_DATE = re.compile(r"(\d(?<![\d/]\d)\d?)/(\d\d?)/\d\d")
 _CJK = re.compile(r"(?P<month>\d(?<!\d\d)\d?) ?[月월] ?(?P<day>\d\d?) ?[日일]")
 _STARTS_A_ROW = re.compile(r"[\s|]*(?:\d\d?[/.-]\d\d?[\s|]+)?")
-_WORD_FOLLOWS = re.compile(r"[ \t|]+(?:[\d/.-]{5}[ \t|]+)?[^\W\d]{2}")
+_WORD_FOLLOWS = re.compile(r"[ \t|]+(?:[\d/.-]{5}[ \t|]+)?[^\W\d]{2}[^\n\d]{0,80}\d")
+"""A statement's row goes on with a description and an amount."""
 _WIDE_GAP = re.compile(r"\s\s|[\n\t]")
 
 _MID_MONTH = 15
@@ -75,6 +77,9 @@ class PartialDates:
     def has_a_year(self) -> bool:
         return bool(self._mentions or YEAR.search(self._text))
 
+    def places_of_month_alone(self, year: int, month: int) -> list[Span]:
+        return self._months.get((year, month), [])
+
     def places_of_month(self, year: int, month: int) -> list[Span]:
         """Return where the month is printed with its year, alone or as part of a whole date."""
         in_dates = [
@@ -82,7 +87,7 @@ class PartialDates:
             for start, end, days in self._mentions
             if any(day[:2] == (year, month) for day in days)
         ]
-        return self._months.get((year, month)) or in_dates
+        return self.places_of_month_alone(year, month) or in_dates
 
     @cached_property
     def _days(self) -> dict[tuple[int, int], list[_DayAndMonth]]:
@@ -149,9 +154,10 @@ class PartialDates:
                 yield _DayAndMonth(int(match["month"]), int(match["day"]), match.span())
         matches = [match for match in _NUMERIC.finditer(self._text) if self._is_a_day(match)]
         pairs = [(int(match["first"]), int(match["second"])) for match in matches]
-        # One row that can be read in only one order settles it for all.
-        day_first = any(second <= 12 < first <= 31 for first, second in pairs)
-        month_first = any(first <= 12 < second <= 31 for first, second in pairs)
+        # One date that can be read in only one order settles it for all.
+        pairs_in_dates = [(int(first), int(second)) for first, second in _SLASHED_DATE.findall(self._text)]
+        day_first = any(second <= 12 < first <= 31 for first, second in pairs + pairs_in_dates)
+        month_first = any(first <= 12 < second <= 31 for first, second in pairs + pairs_in_dates)
         for match, (first, second) in zip(matches, pairs, strict=True):
             if day_first or not month_first or match["mark"] == ".":
                 yield _DayAndMonth(second, first, match.span())
@@ -186,7 +192,7 @@ class PartialDates:
     def _is_sure(self, mention: DateMention) -> bool:
         """In "14 Mar  24 Hour Gym" and "14 Mar 15 Mar", what looks like a short year is the next column."""
         printed = self._text[mention.start : mention.end]
-        if YEAR.search(printed) or not (printed[-2:].isdigit() and printed[-3].isspace()):
+        if YEAR.search(printed) or not (printed[-2:].isdigit() and printed[-3] in " \t\n-"):
             return True
         after = _MONTH_AFTER.match(self._text, mention.end)
         return not (_WIDE_GAP.search(printed) or (after and month_numbers(after["month"])))
@@ -225,7 +231,9 @@ class PartialDates:
         """The text's whole dates, or else the middles of its months."""
         days = [day for mention in self._mentions if self._is_sure(mention) for day in _likeliest(mention)]
         days += [(f.year, f.month, f.day) for found in self._days.values() for f in found if f.year]
-        return sorted(set(_dates(days or [(year, month, _MID_MONTH) for year, month in self._months])))
+        months = [(year, month, _MID_MONTH) for year, month in ([] if days else self._months)]
+        # The "03/15" of a row is no March 2015.
+        return sorted(set(_dates(days or [day for day in months if day[0] in self._bare_years])))
 
     @cached_property
     def _periods(self) -> set[tuple[date, date]]:

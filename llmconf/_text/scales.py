@@ -22,9 +22,8 @@ _WORDS: dict[int | Decimal, str] = {
     10**6: r"mil[lh]?[ijy]?[oóõã]{1,2}(?:n\w{0,4}|es)?(?<!milo)|miljoen(?:en)?|milioane|mio|mill|mln|mn"
     r"|млн|миллион\w*|мільйон\w*|juta(?:an)?|jt|triệu|مليون|ملايين|ล้าน",
     10**7: r"crores?|करोड़",
-    10
-    ** 9: r"billions?|bn|bln|bil[hl]?(?:ão|ões)|mil[l]?[ijy]?ar(?:d\w{0,4})?|mil(?:es de)? millones|mrd|mld|mds?"
-    r"|млрд|миллиард\w*|мільярд\w*|tỷ|مليار",
+    10**9: r"billions?|bn|bln|bil[hl]?(?:ão|ões)|mil[l]?[ijy]?ar(?:d\w{0,4})?|mrd|mld|mds?"
+    r"|mil(?:es de)? millones|млрд|миллиард\w*|мільярд\w*|tỷ|مليار",
     10**12: r"trillions?|trn|billionen|bill[oó]n(?:es)?|biljoen|triliun|трлн",
 }
 _CJK = {"千": 10**3, "천": 10**3, "万": 10**4, "萬": 10**4, "만": 10**4, "百万": 10**6, "百萬": 10**6}
@@ -40,13 +39,15 @@ _CODE = "EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|CAD|AUD|NZD|JPY|CNY|RMB|INR|SGD
 _MONEY = rf"(?:[A-Z]{{0,2}}{SYMBOL}|(?:{_CODE}|(?i:euros?|dollars?|pounds?))\b)"
 
 _AFTER_NUMBER = re.compile(
-    rf"\)?[ \xa0\n-]?(?:(?P<word>{_WORD})|(?P<cjk>{_CJK_WORD})(?![克米瓦卡帕])"
+    rf"(?:[ |\t]{{0,3}}\))?[ \xa0\n-]?(?:(?P<word>{_WORD})|(?P<cjk>{_CJK_WORD})(?![克米瓦卡帕])"
     rf"|(?P<letter>[kK]|MM|mm|[mMbB]|[cC]r|tn|T(?={_MONEY}))(?:(?P<money> ?{_MONEY})|(?![\w²³/])))"
 )
-_FOLLOWING = re.compile(r"\)?[ \xa0\n-]?[^\s\d.,:;|)/*-]+")
+_FOLLOWING = re.compile(r"(?:[ |\t]{0,3}\))?[ \xa0\n-]?[^\s\d.,:;|)/*-]+")
 _FIRST_OF_SEVERAL_WORDS = ("per", "por", "pour", "basis", "miles")
 _MONEY_BEFORE = re.compile(rf"{_MONEY}\.? ?[(-]?\Z")
 _MONEY_REACH = len("USD. -")
+_ALSO_OTHER_WORDS = ("mil", "mill", "md", "mn", "lac", "tis", "rb")
+_NEXT_WORD_OF_A_NAME = re.compile(rf" (?!{_MONEY})[A-Z]")
 _LOWER_CASE_WORD = re.compile(" [a-z]")
 _REST_OF_RANGE = re.compile(rf" ?(?:[-~]|to|and|bis|à|a|y|et) ?{SYMBOL}?[0-9][0-9.,]*")
 
@@ -84,15 +85,19 @@ def scale_after(text: str, start: int, end: int) -> Scale | None:
     following = _FOLLOWING.match(text, end)
     match = following and _may_be_a_scale(following[0]) and _AFTER_NUMBER.match(text, end)
     if not match:
-        return None
+        # Turkish puts the percent sign first.
+        return Scale(PERCENT, end) if text[start - 1 : start] == "%" else None
     if match["letter"]:
         return _scale_of_letter(text, start, match)
-    factor = _CJK[match["cjk"]] if match["cjk"] else _factor_of(match["word"])
-    # A short word may be something else: "5 Mill Lane", "10 mil" of thickness.
-    is_spelled_out = bool(match["cjk"]) or match["word"].lower() not in ("mil", "mill", "md", "mn", "lac")
-    return Scale(
-        factor, match.end(), factor >= _SMALLEST_MAGNITUDE and is_spelled_out and "\n" not in match[0]
-    )
+    if match["cjk"]:
+        return Scale(_CJK[match["cjk"]], match.end(), is_sure=True)
+    word, factor = match["word"], _factor_of(match["word"])
+    if "\n" in match[0] and not word.islower():
+        return None
+    # The word may be something else: "10 mil" of thickness, "100 Thousand Oaks Road".
+    is_a_name = not word.islower() and _NEXT_WORD_OF_A_NAME.match(text, match.end())
+    is_sure = factor >= _SMALLEST_MAGNITUDE and word.lower() not in _ALSO_OTHER_WORDS and not is_a_name
+    return Scale(factor, match.end(), is_sure)
 
 
 @lru_cache(maxsize=65536)

@@ -10,11 +10,11 @@ Span = tuple[int, int]
 
 _SYMBOLS = "☐☑☒⊠⌧🗹🗷✅✓✔□▢◻⬜❑❏■▣◼⬛○◯⚪●◉⦿⚫🔘"
 _MARK = re.compile(
-    rf"[\[(:{_SYMBOLS}]"
+    rf"[\[(:_{_SYMBOLS}]"
     r"(?:(?<=\[)(?: ?[xX✓✔✗✘√*•] ?| {0,3}|_)\](?!\()|(?<=\()(?: ?[xX✓✔√*•●] ?| {1,3})\)"
-    r"|(?<=:)(?:un)?selected:|(?<![\[(:])\ufe0f?)"
+    r"|(?<=:)(?:un)?selected:|(?<=_)(?<!\w_)(?:_*+[xX✓✔]_++|_{1,5}+)(?!\w)|(?<![\[(:_])\ufe0f?)"
 )
-_EMPTY = re.compile(r"[☐□▢◻⬜❑❏○◯⚪]|[\[(][ _]*[\])]|:un")
+_EMPTY = re.compile(r"[☐□▢◻⬜❑❏○◯⚪]|[\[(][ _]*[\])]|:un|_+\Z")
 # The other marks are also bullets or the numbers of clauses, so each needs its opposite in the text.
 _SURELY_A_BOX = re.compile(r"[☐☑☒⊠⌧🗹🗷]|\[.|:")
 _ROUND = "○◯⚪●◉⦿⚫🔘"
@@ -77,7 +77,7 @@ def find_options(text: str, line_starts: list[int]) -> list[Option]:
 
 def _boxes(text: str) -> list[_Box]:
     # These searches are much faster than the pattern. A ticked round bracket needs an empty one.
-    if not ("[" in text or "( " in text or "selected:" in text or _has_a_symbol(text)):
+    if not ("[" in text or "( " in text or "__" in text or "selected:" in text or _has_a_symbol(text)):
         return []
     marks = list(_MARK.finditer(text))
     kinds = {(_family(mark[0]), _is_ticked(mark)) for mark in marks}
@@ -91,7 +91,7 @@ def _has_a_symbol(text: str) -> bool:
 def _family(mark: str) -> str:
     if mark[0] in _ROUND:
         return "round"
-    return "bracket" if mark[0] == "(" else "square"
+    return {"(": "bracket", "_": "line"}.get(mark[0], "square")
 
 
 def _is_a_box(mark: re.Match[str], kinds: set[tuple[str, bool]]) -> bool:

@@ -14,6 +14,7 @@ _CLOCK = (
 )
 _NAMED_TIME = re.compile(r"\b(?:(?P<noon>noon|midday)|midnight)\b", re.IGNORECASE)
 _HALF_BEFORE = re.compile(r"(?:(?P<morning>午前|上午|오전|凌晨)|午後|下午|晚上|오후) ?\Z")
+_ARABIC_HALF = re.compile(r" ?(?:(?P<morning>صباحا|ص)|مساء|م)(?![ء-ي])")
 _HALF_REACH = len("午後 ")
 # In "2:00-4:30 pm", the first time is in the afternoon too.
 _REST_OF_RANGE = re.compile(
@@ -68,9 +69,11 @@ def _time_of(match: re.Match[str]) -> time | None:
 
 
 def _half_from_neighbours(match: re.Match[str], hour: int) -> str | None:
-    """Return "a" or "p" if a word before the time, or the end of its range, gives the half of the day."""
+    """Return "a" or "p" if a word beside the time, or the end of its range, gives the half of the day."""
     text, start = match.string, match.start()
     if before := _HALF_BEFORE.search(text, max(0, start - _HALF_REACH), start):
         return "a" if before["morning"] else "p"
+    if arabic := _ARABIC_HALF.match(text, match.end()):
+        return "a" if arabic["morning"] else "p"
     rest = _REST_OF_RANGE.match(text, match.end())
     return rest["half"] if rest and hour % 12 <= int(rest["hour"]) % 12 else None

@@ -24,8 +24,26 @@ _COUNTRY_FIELD = re.compile(
 )
 _REGION_FIELD = re.compile(r"state|province|region|unit|uom")
 """In such a field, "CA" is no Canada and "KG" no Kyrgyzstan."""
-_SMALL_WORDS = ("US", "IN", "IT", "IS", "AT", "TO", "BE", "BY", "DO", "ME", "MY", "SO", "AS", "ALL", "TRY")
+_SMALL_WORDS: tuple[str, ...] = (
+    "US",
+    "IN",
+    "IT",
+    "IS",
+    "AT",
+    "TO",
+    "BE",
+    "BY",
+    "DO",
+    "ME",
+    "MY",
+    "SO",
+    "AS",
+    "ALL",
+    "TRY",
+)
+_SMALL_WORDS += ("DE", "LA", "ES", "ET", "AU", "IL", "AL", "SE", "SI", "NE", "IM", "AM")
 """In any field, these words in lower case are not the codes."""
+_MAJOR_CURRENCIES = ("USD", "EUR", "GBP", "JPY", "CNY", "INR", "CHF")
 _LONGEST_SYMBOL = 4
 _DIGIT_BEFORE, _DIGIT_AFTER = re.compile(r"[0-9][.,]?-? ?\Z"), re.compile(r"\.?:? {0,3}[(-]?[0-9]")
 _MAX_PLACES = 200
@@ -54,7 +72,7 @@ def find_respelled_code(index: TextIndex, node: Node, value: str) -> TextMatch |
     if asks_for_country and (country := code_names.country_of_name(value)):
         match = _find_country(index, country)
     elif asks_for_currency or _SYMBOL.fullmatch(value):
-        codes = [code for code in _codes_printed(index) if value in code_names.currency_spellings(code)]
+        codes = [code for code in (*_codes_printed(index), *_MAJOR_CURRENCIES) if _spells(value, code)]
         match = _find_currency(index, codes[0]) if codes else None
     elif _CODE.fullmatch(value) and not asks_for_region:
         match = _find_by_code_alone(index, value)
@@ -64,11 +82,14 @@ def find_respelled_code(index: TextIndex, node: Node, value: str) -> TextMatch |
 def same_currency(index: TextIndex, one: str, other: str) -> bool:
     """Tell whether one of these is a currency's code, and the other spells that currency in this text."""
     for code, spelling in ((one, other), (other, one)):
-        if _THREE_CAPITALS.fullmatch(code) and code_names.is_currency_code(code):
-            spellings = {known.lower() for known in code_names.currency_spellings(code)}
-            if spelling.lower() in spellings and _find_currency(index, code).score == PRESENT:
-                return True
+        is_code = _THREE_CAPITALS.fullmatch(code) and code_names.is_currency_code(code)
+        if is_code and _spells(spelling, code) and _find_currency(index, code).score == PRESENT:
+            return True
     return False
+
+
+def _spells(spelling: str, code: str) -> bool:
+    return spelling.lower() in map(str.lower, code_names.currency_spellings(code))
 
 
 @lru_cache(maxsize=4096)

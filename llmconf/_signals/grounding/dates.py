@@ -4,7 +4,7 @@ import re
 from datetime import date, datetime, time
 from itertools import product
 
-from llmconf._signals.grounding.match import NOT_FOUND, TextMatch, find_near, per_document
+from llmconf._signals.grounding.match import NEAR, NOT_FOUND, TextMatch, find_near, per_document
 from llmconf._text.amounts import PARTIAL, PRESENT
 from llmconf._text.dates import find_dates, read_date
 from llmconf._text.index import TextIndex
@@ -55,6 +55,9 @@ def find_date(index: TextIndex, day: date) -> TextMatch:
         return TextMatch(PRESENT, spans)
     if not partial.has_a_year and (spans := partial.places_in_any_year(day)):
         return TextMatch(PARTIAL, spans)
+    # The first of the month is what a model writes when the document gives no day.
+    if day.day == 1 and (spans := partial.places_of_month_alone(day.year, day.month)):
+        return TextMatch(NEAR, spans)
     formats = ("%d%m%Y", "%m%d%Y", "%Y%m%d", "%d%b%Y", f"%B{day.day}%Y")
     matches = [find_near(index, day.strftime(spelling).lower()) for spelling in formats]
     best = max(matches, key=lambda match: match.score)

@@ -33,7 +33,9 @@ def with_ticks(index: TextIndex, node: Node, match: TextMatch) -> TextMatch:
     """Keep the places of a value that are ticked. If it is only an unticked option, it is contradicted."""
     options, text = options_of(index), index.ascii_text
     labelled = [(span, option) for span in match.spans for option in _options_at(options, span)]
-    if not labelled:
+    is_an_option = any(_is_whole_label(text, option, span) for span, option in labelled)
+    # Boxes that are all empty may be a list of things to do, whose words are still facts.
+    if not labelled or not (is_an_option or any(option.is_ticked for option in options)):
         return match
     offered = [option for _, option in labelled]
     # The label "Single" is meant before "Single parent".
@@ -44,7 +46,7 @@ def with_ticks(index: TextIndex, node: Node, match: TextMatch) -> TextMatch:
     # A mention in a sentence does not choose an option, but an answer that is written out does.
     others = [span for span in match.spans if not _options_at(options, span)]
     written = [span for span in others if _AFTER_A_COLON.search(text, max(0, span[0] - 4), span[0])]
-    if not any(_is_whole_label(text, option, span) for span, option in labelled):
+    if not is_an_option:
         written = others
     return TextMatch(PRESENT, written) if written else TextMatch(CONTRADICTED, [_span_of(min(own))])
 

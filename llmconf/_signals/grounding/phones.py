@@ -54,16 +54,17 @@ def _find_international(index: TextIndex, number: str) -> TextMatch | None:
     spans = [span for span, country, trunk in places if not country and trunk in (None, own_trunk)]
     if not spans:
         return None
-    is_likely = phonenumbers.is_possible_number(parsed) and _fits_the_text(index, code, regions)
+    fits = _fits_the_text(index, code, regions)
+    is_likely = phonenumbers.is_valid_number(parsed) if fits is None else fits
     return TextMatch(PRESENT if is_likely else PARTIAL, spans)
 
 
-def _fits_the_text(index: TextIndex, code: str, regions: tuple[str, ...]) -> bool:
-    """Tell whether a country code agrees with the countries and the other phone numbers of the text."""
+def _fits_the_text(index: TextIndex, code: str, regions: tuple[str, ...]) -> bool | None:
+    """Tell whether a country code agrees with the text's countries and phone numbers, if it has any."""
     named, printed = countries_named(index), _COUNTRY_CODE.findall(index.ascii_text)
-    if named.intersection(regions) or any(other.startswith(code) for other in printed):
-        return True
-    return not named and not printed
+    if not named and not printed:
+        return None
+    return not named.isdisjoint(regions) or any(other.startswith(code) for other in printed)
 
 
 def _places(index: TextIndex, national: str) -> list[tuple[Span, str | None, str | None]]:
