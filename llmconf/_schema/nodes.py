@@ -187,7 +187,7 @@ def entries(node: Node, value: Any, path: str = "") -> Iterator[tuple[str, Node,
     These entries are what `Extraction.fields` scores. A list comes before the entries of its rows.
     """
     if node.children and isinstance(value, dict):
-        for name, child in node.children.items():
+        for name, child in node.children_for(value).items():
             yield from entries(child, value.get(name), child_path(path, name))
         return
     yield path, node, value

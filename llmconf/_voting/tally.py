@@ -161,7 +161,7 @@ class _VoteCounter:
     ) -> dict[str, Any]:
         shape = {}
         first = objects[0].value
-        for name, child in node.children.items():
+        for name, child in node.children_for(first).items():
             inner_path = child_path(path, name)
             step = inner_path[len(path) :]
             votes = [Vote(vote.sample, vote.path + step, vote.value.get(name, ABSENT)) for vote in objects]

@@ -54,6 +54,16 @@ def test_another_member_has_no_vote_on_a_field_of_the_same_name_but_shows_as_dis
     assert tracking.reasons[0].startswith("2 of 5 samples gave another kind of object")
 
 
+def test_only_the_fields_of_the_returned_member_are_scored_and_reviewed():
+    with llmconf.Store(":memory:") as store:
+        result = deliver([PALLET, PALLET, *PARCELS], store=store)
+        assert list(result.fields) == ["load.kind", "load.weight", "load.tracking", "extras"]
+        confirmed = ["load.kind", "load.tracking", "extras"]
+        store.record_outcome(result.id, confirmed=confirmed, corrected={"load.weight": 4.6})
+        labelled = store._database.get_labelled(result.id)
+    assert (labelled.truth["load"], labelled.pending) == (PARCELS[1], [])
+
+
 def test_an_optional_union_is_null_if_most_samples_say_so():
     assert deliver([None, PALLET, None, PARCELS[0], None]).data.load is None
     result = deliver([None, PALLET, PARCELS[0], None, PARCELS[0]])
@@ -95,6 +105,7 @@ def test_the_commonest_member_is_returned_with_values_from_its_own_samples(seed)
     result = llmconf.score(schema(x=union), "", [sample({"x": given}) for given in objects])
     assert result.data["x"] in [given for given in objects if f"own{winner}" in given]
     assert not result.warnings
+    assert not any(f"x.own{other}" in result.fields for other in {0, 1, 2} - {winner})
     assert all(field.signals.agreement <= votes / len(numbers) + 1e-4 for field in result.fields.values())
 
 
