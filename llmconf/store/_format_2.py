@@ -15,9 +15,9 @@ from llmconf.calibration._heldout import HeldOut
 from llmconf.errors import StoreError
 from llmconf.result import Extraction
 from llmconf.store._codec import AnyText, JsonText, pack, unpack
+from llmconf.store._fingerprints import fingerprint_of
 from llmconf.store._records import Outcome
 from llmconf.store._release_wording import reason_code, warning_code
-from llmconf.store._reviewed import fingerprint_of
 from llmconf.store._stored_calibrator import heldout_from_bytes
 
 _PAGE_SIZE = 500

@@ -95,7 +95,7 @@ def _leaf_values(record: Record) -> dict[str, Any]:
     """The returned value at each path that is not a list or an object."""
     return {
         path: value
-        for path, node, value in entries(record.schema.root, record.result.raw)
+        for path, node, value in entries(record.schema.root, record.result.json_data)
         if node.kind not in CONTAINER_KINDS
     }
 

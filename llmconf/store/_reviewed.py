@@ -5,18 +5,17 @@ goes, so nothing marks the place of a forgotten document.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from llmconf._schema import Node
-from llmconf._schema.nodes import entries
 from llmconf._schema.paths import field_of
-from llmconf._signals.copies.fingerprint import NO_FINGERPRINT, Fingerprint, Value, fingerprint
+from llmconf._signals.copies.fingerprint import NO_FINGERPRINT, Fingerprint
 from llmconf.store import _classes, _tables
 from llmconf.store._codec import pack
-from llmconf.store._records import Labelled, Outcome, Revision
+from llmconf.store._fingerprints import fingerprint_of
+from llmconf.store._records import Labelled, Revision
 
 _PAGE_SIZE = 500
 
@@ -78,24 +77,12 @@ class ReviewedDocument(NamedTuple):
     labels: list[LeafLabel]
 
 
-def fingerprint_of(
-    root: Node, raw: Any, outcomes: Mapping[str, Outcome], text: str, file_digest: str | None
-) -> Fingerprint:
-    """Take the right value at each path that has an outcome, and the returned value at the others."""
-    values = []
-    for path, node, returned in entries(root, raw):
-        outcome = outcomes.get(path)
-        value = outcome.truth if outcome and not outcome.correct else returned
-        values.append(Value(node, None if node.item else node.key(value), checked=outcome is not None))
-    return fingerprint(text, file_digest, values)
-
-
 def note_change(connection: Connection, number: int, labelled: Labelled, seq: int) -> None:
     """Write the row of an extraction that now has these outcomes."""
     record, outcomes = labelled.record, labelled.outcomes
     document, file_digest = connection.execute(_CONTENTS, {"number": number}).one()
     text = document[0] if document else ""
-    its_fingerprint = fingerprint_of(record.schema.root, record.result.raw, outcomes, text, file_digest)
+    its_fingerprint = fingerprint_of(record.schema.root, record.result.json_data, outcomes, text, file_digest)
     row = {
         "extraction": number,
         "doc_class": record.result.doc_class,

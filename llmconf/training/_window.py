@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from llmconf._labels.as_voted import as_voted
 from llmconf._pipeline import checksum
 from llmconf._scoring.job import stored_job
 from llmconf._scoring.recent_reviews import WINDOW, RecentReviews
@@ -58,7 +59,7 @@ def _choose(database: Database, labelled: Iterable[Labelled]) -> Iterator[_Chose
     """Take the newest extraction of each document, until there are enough fields and enough documents."""
     seen_names: set[str] = set()
     field_count = document_count = 0
-    for extraction in labelled:
+    for extraction in map(as_voted, labelled):
         job, labels = stored_job(extraction.record), stored_labels(extraction)
         if not labels or not seen_names.isdisjoint(job.identifiers):
             continue
@@ -88,7 +89,7 @@ def _choose(database: Database, labelled: Iterable[Labelled]) -> Iterator[_Chose
 
 def _measure_stored(database: Database, extraction_id: str, with_subsets: bool) -> Measurement | None:
     try:
-        extraction = database.get_labelled(extraction_id)
+        extraction = as_voted(database.get_labelled(extraction_id))
     except InputError:
         # It was forgotten while the fit ran.
         return None

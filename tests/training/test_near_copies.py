@@ -12,8 +12,8 @@ from llmconf._documents.original import OriginalFile
 from llmconf._schema import compile_schema
 from llmconf._signals.copies.index import group_copies
 from llmconf.calibration._model.calibrator import Calibrator
+from llmconf.store._fingerprints import fingerprint_of
 from llmconf.store._records import Outcome
-from llmconf.store._reviewed import fingerprint_of
 from tests.synthetic.copies import rescan, stamped
 
 PROPERTIES = {
