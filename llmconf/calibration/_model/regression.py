@@ -21,6 +21,9 @@ _ANCHOR_WEIGHT = 400.0
 _TOLERANCE = 1e-4
 _MOST_ITERATIONS = 50
 
+_SMALL_FIT_COEFFICIENTS, _SMALL_FIT_TOLERANCE = 10, 1e-10
+"""A fit with at most this many coefficients takes no time, so it runs until it has converged."""
+
 
 class OffsetFit(NamedTuple):
     """The fitted logit is `offset_slope * offset + design @ coefficients`."""
@@ -44,8 +47,9 @@ def fit_with_offset(design: sparse.csr_array, offset: Floats, correct: Floats, w
         (np.full(2, _OFFSET_SCALE), ([0, 1], [0, 0])), shape=(2, data_rows.shape[1])
     )
     matrix = sparse.vstack([data_rows, anchor_rows], format="csr")
+    tolerance = _SMALL_FIT_TOLERANCE if design.shape[1] <= _SMALL_FIT_COEFFICIENTS else _TOLERANCE
     regression = LogisticRegression(
-        fit_intercept=False, solver="newton-cg", tol=_TOLERANCE, max_iter=_MOST_ITERATIONS
+        fit_intercept=False, solver="newton-cg", tol=tolerance, max_iter=_MOST_ITERATIONS
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
