@@ -4,15 +4,38 @@ python benchmarks/store.py [--fields 1000000] [--store URL_OF_AN_EMPTY_DATABASE]
 """
 
 import argparse
+import json
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import llmconf
+from llmconf._labels.recording import record_answers, restore_outcomes
+from llmconf.store import Answer
 from llmconf.store._database import Database
-from tests.store.records import RAW, make_record
+from tests.store.records import RAW, SCHEMA, TEXT, make_record, record_outcome
+
+
+def time_a_worker(database: Database, extraction_id: str) -> None:
+    """Time the first call of a worker after each kind of change to the labels."""
+
+    def score(after: str) -> None:
+        start = time.process_time()
+        llmconf.score(SCHEMA, TEXT, [json.dumps(RAW)], store=database)
+        print(f"score, {after:24}{1000 * (time.process_time() - start):8.1f} ms of processor time")
+
+    score("the first call")
+    score("nothing changed")
+    (undo,) = record_answers(database, [(extraction_id, Answer({"total": 1}))])
+    score("a label replaced")
+    restore_outcomes(database, extraction_id, undo)
+    score("that undone")
+    database.forget(database.get(extraction_id).result.document_id)
+    score("a document forgotten")
 
 
 def main() -> None:
@@ -27,13 +50,14 @@ def main() -> None:
 
     def timed(name: str, *args: object, **keywords: object) -> None:
         start = time.perf_counter()
-        getattr(database, name)(*args, **keywords)
+        call = partial(record_outcome, database) if name == "record_outcome" else getattr(database, name)
+        call(*args, **keywords)
         spent[name] += time.perf_counter() - start
 
     with tempfile.TemporaryDirectory() as folder, Database(options.store or f"{folder}/store.db") as database:
         database.classes()
         for number in range(count):
-            record = make_record(str(number), raw=raw)
+            record = make_record(str(number), raw=raw, text=f"Slip {number}\n{TEXT}")
             timed("revision", "Receipt")
             timed("save", record)
             timed("record_outcome", record.result.id, truth=raw, source="gold")
@@ -48,6 +72,7 @@ def main() -> None:
             start = time.perf_counter()
             work()
             print(f"{name:16}{time.perf_counter() - start:8.2f} s")
+        time_a_worker(database, record.result.id)
         if not options.store:
             print(f"{'file':16}{Path(database.name).stat().st_size / count:8.0f} bytes a record")
 
