@@ -17,7 +17,7 @@ from llmconf._text.numbers import (
     sign_at,
     significant_digits,
 )
-from llmconf._text.scales import Heading, find_headings, scale_after, scale_of_range
+from llmconf._text.scales import PERCENT, Heading, find_headings, scale_after, scale_of_range
 from llmconf._text.spelled_numbers import find_spelled_numbers
 
 PRESENT = 1.0
@@ -50,6 +50,7 @@ _TWO_NUMBERS = re.compile(
 _FRACTION_AFTER = re.compile(r" ?[¼-¾⅐-⅞]|[ -][1-7][/⁄][2348](?![0-9/])")
 _SURE_DECIMAL = re.compile(r"(?![0-9]+\.[0-9]+\.)[0-9][0-9.,]*([.,])[0-9]{1,2}")
 _REST_OF_SUM = re.compile(r"(?<=[万萬億亿兆千천])[0-9]|(?<=[만억조]) ?[0-9]")
+_SMALLEST_MAGNITUDE = 1000
 _CJK_UNITS = "万萬億亿兆千만억조천"
 _RESTATED_REACH = len(" United States Dollars (US$ ")
 _HEADINGS_IN_FORCE = 200
@@ -137,7 +138,8 @@ class Amounts:
         """Score each numeral that a word, a percent sign or a heading multiplies into the value."""
         matches = []
         for numeral in self._by_digits.get(digits, ()):
-            factors = {abs(value) / Decimal(str(size)) for size in self._likely_values(numeral) if size} - {1}
+            factors = {abs(value) / Decimal(str(size)) for size in self._likely_values(numeral) if size}
+            factors = {factor for factor in factors if not PERCENT < factor < _SMALLEST_MAGNITUDE}
             for start, end in self.spans[numeral] if factors else ():
                 if match := self._match_scaled(value, factors, numeral, start, end):
                     matches.append(match)

@@ -32,7 +32,7 @@ def stands_alone(index: TextIndex, span: Span, needle: str, value: str) -> bool:
         return False
     if printed == value or needle.isalpha():
         return True
-    if value.isdigit() and any(mark in printed for mark in ".,\n"):
+    if value.isdigit() and any(mark in printed for mark in ".,\n\t"):
         # "6248" is in "6,248", but not in "62.48".
         return len(needle) >= _LONG_REFERENCE or int(needle) in numeral_values(printed)
     return same_numbers(printed, ascii_digits(value))

@@ -148,13 +148,14 @@ class _Spelling(NamedTuple):
     read: Callable[[re.Match[str]], list[PossibleDate]]
 
 
-# Letters, the marks of scripts that have them, and the full stops inside a Thai abbreviation.
-_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u05f3\u0900-\u0dff\u0e31-\u0e4e]|(?<=[ก-๎])\.)"
+# The alphabets that have names for months, with their marks. One class is faster than several.
+_LETTER = r"[A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u05f3\u0620-\u065f\u066e-\u06d3\u0900-\u1fff]"
+_THAI_NAME = r"[ก-๎](?:[ก-๎]|(?<=[ก-๎])\.){2,13}"
 # Only Arabic and Indian scripts, and Catalan, have names of two letters.
-MONTH = rf"(?P<month>{_LETTER}{{3,14}}|[\u0621-\u0dff]{{2}}|ag)"
+MONTH = rf"(?P<month>(?-i:{_THAI_NAME}|{_LETTER}{{3,14}}|[\u0621-\u0dff]{{2}})|ag)"
 _THAI_LETTER = re.compile("[ก-๎]")
 # A passport names the month in two languages.
-_SECOND_NAME = rf"(?: ?/ ?{_LETTER}{{3,9}})?"
+_SECOND_NAME = r"(?: ?/ ?[^\W\d]{3,9})?"
 ORDINAL = r"(?:st|nd|rd|th|er|\.?[º°]|\s?th)?"
 # A line break counts as one, however far the next line is indented.
 _BREAK = r"(?:\r?\n\s*+|[\s,./»”\"-])"
@@ -199,7 +200,7 @@ _DAY_YEAR = re.compile(
 )
 _DAYS_AND_YEAR = re.compile(r"\d\d? ?- ?\d\d,? (?:19|20)\d\d(?!\d)")
 """In "June 1-30, 2031", the 30 is no year."""
-_MONTH_AT_END = re.compile(rf"{MONTH}{_GAP}(?:the)?\Z")
+_MONTH_AT_END = re.compile(rf"(?<![A-Za-z]){MONTH}{_GAP}(?:the)?\Z")
 _MONTH_REACH = 19
 """The longest name of a month, with what may follow it."""
 _INDENT_REACH = 80
@@ -230,9 +231,14 @@ _LABELLED_SPELLINGS = (
     _Spelling(_ROMAN_MONTH, _from_roman_month),
 )
 _MAY_HAVE_LABELS = re.compile(
-    r"[年년áÁ和成.SHRIVX](?:(?<=[年년áÁ和成])|(?<=\d{4}\.) |(?<=[SHR])\d\d?[./-]\d|(?<=[IVX])[. /-] ?\d{4})"
+    r"[年년áÁ和成.SHRIVX](?:(?<=[年년áÁ和成])|(?<=\d{4}\.) |(?<=[SHR])\d\d?[./-]\d\d?[./-]\d"
+    r"|(?<=[IVX])[. /-] ?(?:19|20)\d\d)"
 )
 """One quick search for this saves most documents several slower ones."""
+
+_LONG_TEXT = 2000
+_NEARBY_DIGITS = re.compile(r"[0-9](?:[^0-9]{0,120}+[0-9])++")
+_LOOK_AHEAD = 40
 
 _SEPARATOR = r"[\s.,/年月년월-]+"
 _SPELLINGS_OF_A_KNOWN_DATE = (
@@ -248,16 +254,32 @@ _SPELLINGS_OF_A_KNOWN_DATE = (
 
 def match_all(text: str) -> Iterator[tuple[int, int, list[PossibleDate]]]:
     """Yield the start, end and possible dates of every match of every spelling."""
-    spellings: tuple[_Spelling, ...] = _COMMON_SPELLINGS
-    if _MAY_HAVE_LABELS.search(text):
-        spellings += _LABELLED_SPELLINGS
+    rare: tuple[_Spelling, ...] = _LABELLED_SPELLINGS if _MAY_HAVE_LABELS.search(text) else ()
     if _DAY_OF.search(text):
-        spellings += (_Spelling(_ORDINAL_WORD, _from_ordinal_word),)
-    for pattern, read in spellings:
+        rare += (_Spelling(_ORDINAL_WORD, _from_ordinal_word),)
+    passages = _passages_with_digits(text)
+    for pattern, read in _COMMON_SPELLINGS:
+        for start, end in passages:
+            for match in pattern.finditer(text, start, end):
+                yield match.start(), match.end(), read(match)
+    for pattern, read in rare:
         for match in pattern.finditer(text):
             yield match.start(), match.end(), read(match)
-    for match in _DAY_YEAR.finditer(text):
-        if (month := _month_before(text, match.start())) and not _DAYS_AND_YEAR.match(text, match.start()):
+    for start, end in passages:
+        yield from _match_month_first(text, start, end)
+
+
+def _passages_with_digits(text: str) -> list[tuple[int, int]]:
+    """Find the parts of a long text that could hold a date, so that each pattern need not read all of it."""
+    if len(text) < _LONG_TEXT:
+        return [(0, len(text))]
+    return [(match.start(), match.end() + _LOOK_AHEAD) for match in _NEARBY_DIGITS.finditer(text)]
+
+
+def _match_month_first(text: str, start: int, end: int) -> Iterator[tuple[int, int, list[PossibleDate]]]:
+    for match in _DAY_YEAR.finditer(text, start, end):
+        month = _month_before(text, match.start()) if 1 <= int(match["day"]) <= 31 else None
+        if month and not _DAYS_AND_YEAR.match(text, match.start()):
             yield month.start(), match.end(), _with_month_name(match["year"], month["month"], match["day"])
 
 

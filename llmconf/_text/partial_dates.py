@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ _YEAR_AFTER = re.compile(r",? (?P<year>(?:19|20)\d\d)(?![.,]?\d)")
 
 _DAY_NUMBER = re.compile(rf"{DAY}(?![.,:]\d)(?<!\d[.,:]\d)(?<!\d[.,:]\d\d){ORDINAL}", re.IGNORECASE)
 _MONTH_AFTER = re.compile(rf"(?:\.? {{0,2}}|[-/])(?:(?:of|de) )?{MONTH}(?!\w)")
-_MONTH_BEFORE = re.compile(rf"(?<!\w){MONTH}\.?(?: {{0,2}}|-)\Z")
+_MONTH_BEFORE = re.compile(rf"\b{MONTH}\.?(?: {{0,2}}|-)\Z")
 _MONTH_REACH = 17
 _NUMERIC = re.compile(
     r"(?P<first>\d(?<![\w.,:/$-]\d)\d?)(?P<mark>[/.-])(?P<second>\d\d?)(?P<dot>\.)?(?![\w/%]|[.,:-]\d(?<!\.-\d))"
@@ -38,6 +38,10 @@ _STARTS_A_ROW = re.compile(r"[\s|]*(?:\d\d?[/.-]\d\d?[\s|]+)?")
 _WORD_FOLLOWS = re.compile(r"[ \t|]+(?:[\d/.-]{5}[ \t|]+)?[^\W\d]{2}[^\n\d]{0,80}\d")
 """A statement's row goes on with a description and an amount."""
 _WIDE_GAP = re.compile(r"\s\s|[\n\t]")
+
+_NAME = re.compile(MONTH)
+_DAY_AND_MONTH_IN_DIGITS = re.compile(r"\d(?:[/.-]\d| ?[月월])")
+_NEIGHBOURHOOD = len("th through 30th of September")
 
 _MID_MONTH = 15
 _MAX_PERIOD_DAYS = 370
@@ -61,17 +65,18 @@ class PartialDates:
         self._text = text
         self._mentions = sorted(mentions)
         self._starts = [mention.start for mention in self._mentions]
+        self._is_worth_reading = False
 
     def places_of_day(self, day: date) -> list[Span]:
         """Return where the day is printed without its year, if the rest of the text points to that year."""
-        printed = self._days.get((day.month, day.day), [])
+        printed = self._mentions_of(day)
         fits = any(found.year is None for found in printed) and day.year in self._likely_years(day)
         return sorted(
             {found.span for found in printed if found.year == day.year or (fits and not found.year)}
         )
 
     def places_in_any_year(self, day: date) -> list[Span]:
-        return [found.span for found in self._days.get((day.month, day.day), [])]
+        return [found.span for found in self._mentions_of(day)]
 
     @property
     def has_a_year(self) -> bool:
@@ -88,6 +93,20 @@ class PartialDates:
             if any(day[:2] == (year, month) for day in days)
         ]
         return self.places_of_month_alone(year, month) or in_dates
+
+    def _mentions_of(self, day: date) -> list[_DayAndMonth]:
+        # Reading every partial date is slow, so it waits until the day's number is seen outside a whole one.
+        places = _pattern_of_day(day.day).finditer(self._text)
+        self._is_worth_reading = self._is_worth_reading or any(self._may_be_a_day(place) for place in places)
+        return self._days.get((day.month, day.day), []) if self._is_worth_reading else []
+
+    def _may_be_a_day(self, number: re.Match[str]) -> bool:
+        start, end = number.span()
+        around = self._text[max(0, start - _NEIGHBOURHOOD) : end + _NEIGHBOURHOOD]
+        has_a_month = _DAY_AND_MONTH_IN_DIGITS.search(around) or any(
+            map(month_numbers, _NAME.findall(around))
+        )
+        return bool(has_a_month) and not self._in_a_whole_date((start, end))
 
     @cached_property
     def _days(self) -> dict[tuple[int, int], list[_DayAndMonth]]:
@@ -253,6 +272,11 @@ class PartialDates:
             if not self._in_a_whole_date(span):
                 months.setdefault((year, month), []).append(span)
         return months
+
+
+@cache
+def _pattern_of_day(day: int) -> re.Pattern[str]:
+    return re.compile(rf"{day}(?<![1-9]{day})(?<!\d\d{day})(?!\d)")
 
 
 def _likeliest(mention: DateMention) -> list[Day]:

@@ -14,6 +14,13 @@ _MARK = re.compile(
     r"(?:(?<=\[)(?: ?[xX✓✔✗✘√*•] ?| {0,3}|_)\](?!\()|(?<=\()(?: ?[xX✓✔√*•●] ?| {1,3})\)"
     r"|(?<=:)(?:un)?selected:|(?<=_)(?<!\w_)(?:_*+[xX✓✔]_++|_{1,5}+)(?!\w)|(?<![\[(:_])\ufe0f?)"
 )
+_HINTS = [
+    ("[", re.compile(r"\[[ xX_*•√✗✘]{1,3}\]")),
+    ("(", re.compile(r"\( +\)")),
+    ("_", re.compile(r"_[xX]_")),
+    (":", re.compile("selected:")),
+]
+"""A text that has boxes in ASCII matches one of these, which are much faster to search for than `_MARK`."""
 _EMPTY = re.compile(r"[☐□▢◻⬜❑❏○◯⚪]|[\[(][ _]*[\])]|:un|_+\Z")
 # The other marks are also bullets or the numbers of clauses, so each needs its opposite in the text.
 _SURELY_A_BOX = re.compile(r"[☐☑☒⊠⌧🗹🗷]|\[.|:")
@@ -76,8 +83,7 @@ def find_options(text: str, line_starts: list[int]) -> list[Option]:
 
 
 def _boxes(text: str) -> list[_Box]:
-    # These searches are much faster than the pattern. A ticked round bracket needs an empty one.
-    if not ("[" in text or "( " in text or "__" in text or "selected:" in text or _has_a_symbol(text)):
+    if not (_has_a_symbol(text) or any(hint.search(text) for first, hint in _HINTS if first in text)):
         return []
     marks = list(_MARK.finditer(text))
     kinds = {(_family(mark[0]), _is_ticked(mark)) for mark in marks}

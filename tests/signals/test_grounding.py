@@ -152,6 +152,7 @@ def test_present_in_another_spelling(kind, value, text, printed):
         (TEXT, "5 mg", "Dose 2.5 mg"),
         (TEXT, "2.5 mg", "Dose 25 mg"),
         (TEXT, "1234", "12\n34"),
+        (TEXT, "12450", "12\t450"),
         (TEXT, "Elm", "Elmley Road"),
         (TEXT, "कमल", "कमला"),
         (TEXT, "DE44500105175407324931", "IBAN DE44 5001 0517 5407 3249 37"),

@@ -60,9 +60,10 @@ def per_document(read: Callable[[TextIndex], T]) -> Callable[[TextIndex], T]:
 
     @wraps(read)
     def cached(index: TextIndex) -> T:
-        if index not in results:
-            results[index] = read(index)
-        return results[index]
+        try:
+            return results[index]
+        except KeyError:
+            return results.setdefault(index, read(index))
 
     return cached
 
