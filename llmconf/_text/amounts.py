@@ -53,6 +53,7 @@ _REST_OF_SUM = re.compile(r"(?<=[万萬億亿兆千천])[0-9]|(?<=[만억조]) ?
 _SMALLEST_MAGNITUDE = 1000
 _CJK_UNITS = "万萬億亿兆千만억조천"
 _RESTATED_REACH = len(" United States Dollars (US$ ")
+_MAX_HEADINGS = 4
 _HEADINGS_IN_FORCE = 200
 """Headings within this many characters of the last one apply too: "in millions, and shares in thousands"."""
 
@@ -181,8 +182,8 @@ class Amounts:
 
     def _factors_of_headings(self, start: int) -> list[int | Decimal]:
         """Return the scales of the last heading before a place, or of the first, which may be a footnote."""
-        headings = self._headings
-        above = headings[: bisect_left(headings, (start,))] or headings[:1]
+        last = max(1, bisect_left(self._headings, (start,)))
+        above = self._headings[max(0, last - _MAX_HEADINGS) : last]
         return [factor for place, factor in above if place >= above[-1].start - _HEADINGS_IN_FORCE]
 
     def _match(self, value: float, numeral: str, start: int, end: int) -> AmountMatch:

@@ -170,10 +170,12 @@ _NUMERIC = re.compile(
     r"(?P<third>\d{4}|\d\d?)(?!\d)"
 )
 _EIGHT_DIGITS = re.compile(rf"{_FIRST_DIGIT}\d{{7}}(?!\d)")
+# This quick look ahead spares most numbers the rest of the pattern.
+_NAME_MAY_FOLLOW = r"(?=[\s,./»”\"-]*+(?:[^\W\d]|°|\d\d?[月월]))"
 # In "1 June - 30 August 2031", the 30 is no year.
 _REST_OF_RANGE = r"\.? (?:de )?\w{3,14}\.? ?- ?\d\d?\S{0,2} (?:de )?[^\W\d]{3,14}\.?,? (?:de )?(?:19|20)\d\d"
 _DAY_MONTH_YEAR = re.compile(
-    rf"{DAY}(?![.,:/]\d){ORDINAL}(?!{_REST_OF_RANGE}){_GAP}(?:\d\d?[月월] ?/ ?)?"
+    rf"{DAY}(?![.,:/]\d){_NAME_MAY_FOLLOW}{ORDINAL}(?!{_REST_OF_RANGE}){_GAP}(?:\d\d?[月월] ?/ ?)?"
     rf"(?:(?:day\s+)?(?:of|de)\s+|d['’]|ב)?"
     rf"{MONTH}{_SECOND_NAME}{_GAP}(?:(?:del?|of)\s+|[พค]\.ศ\. ?|['’])?(?P<year>\d{{4}}|{_SHORT_YEAR})(?!\d)",
     re.IGNORECASE,
@@ -238,7 +240,7 @@ _MAY_HAVE_LABELS = re.compile(
 
 _LONG_TEXT = 2000
 _NEARBY_DIGITS = re.compile(r"[0-9](?:[^0-9]{0,120}+[0-9])++")
-_LOOK_AHEAD = 40
+_LOOK_BACK, _LOOK_AHEAD = 30, 40
 
 _SEPARATOR = r"[\s.,/年月년월-]+"
 _SPELLINGS_OF_A_KNOWN_DATE = (
@@ -254,10 +256,13 @@ _SPELLINGS_OF_A_KNOWN_DATE = (
 
 def match_all(text: str) -> Iterator[tuple[int, int, list[PossibleDate]]]:
     """Yield the start, end and possible dates of every match of every spelling."""
-    rare: tuple[_Spelling, ...] = _LABELLED_SPELLINGS if _MAY_HAVE_LABELS.search(text) else ()
-    if _DAY_OF.search(text):
-        rare += (_Spelling(_ORDINAL_WORD, _from_ordinal_word),)
     passages = _passages_with_digits(text)
+    near_digits = "\n".join(text[max(0, start - _LOOK_BACK) : end] for start, end in passages)
+    rare: tuple[_Spelling, ...] = ()
+    if "年" in text or _MAY_HAVE_LABELS.search(near_digits):
+        rare += _LABELLED_SPELLINGS
+    if _DAY_OF.search(near_digits):
+        rare += (_Spelling(_ORDINAL_WORD, _from_ordinal_word),)
     for pattern, read in _COMMON_SPELLINGS:
         for start, end in passages:
             for match in pattern.finditer(text, start, end):

@@ -12,7 +12,7 @@ _FRACTION = re.compile(
     r"(?<![\d.,/])(?:(?P<whole>\d{1,6})[ -]?)??"
     r"(?:(?P<sign>[¼-¾⅐-⅞])|(?<!\d)(?P<parts>[1-9]\d?[/⁄](?:[2-68]|16|32|64))(?![\d/]|[.,]\d))"
 )
-_MAY_HAVE_FRACTION = re.compile(r"[¼-¾⅐-⅞]|[/⁄][1-68](?<![\d/]{4}.)(?![\d/]{2})")
+_MAY_HAVE_FRACTION = re.compile(r"[¼-¾⅐-⅞/⁄](?:(?<![/⁄])|[1-68](?<![\d/]{4}.)(?![\d/]{2}))")
 _PAGE = re.compile(r"(?:page|seite|p[aá]gina|pag|blatt|sheet|\bp)\W{0,2}\Z", re.IGNORECASE)
 _PAGE_REACH = len("pagina: ")
 _ROUNDED_PLACES = (2, 3, 4)
@@ -60,7 +60,7 @@ def find_spelled_numbers(text: str) -> dict[Decimal, list[tuple[int, int]]]:
 
 def _with_halves(numbers: list[SpelledNumber], text: str) -> list[SpelledNumber]:
     """Add "half a million" and dozens, which the spelling rules do not have."""
-    if "half" not in text and "Half" not in text and "dozen" not in text:
+    if "alf " not in text and "dozen" not in text:
         return numbers
     by_end = {number.end: number for number in numbers}
     for match in _HALF_A.finditer(text):

@@ -222,6 +222,8 @@ def test_marks_and_respellings_in_a_text_field(text, right, wrong):
 )
 def test_dates_that_lack_a_part_or_have_a_short_form(text, right, wrong):
     check(DATE, text, right, wrong)
+    # A long text is searched only near its digits.
+    check(DATE, f"{'Some words. ' * 100}\n{text}\n{'More words. ' * 100}", right, wrong)
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,8 @@ def find_date(index: TextIndex, day: date) -> TextMatch:
     if day.day == 1 and (spans := partial.places_of_month_alone(day.year, day.month)):
         return TextMatch(NEAR, spans)
     formats = ("%d%m%Y", "%m%d%Y", "%Y%m%d", "%d%b%Y", f"%B{day.day}%Y")
-    matches = [find_near(index, day.strftime(spelling).lower()) for spelling in formats]
+    needles = dict.fromkeys(day.strftime(spelling).lower() for spelling in formats)
+    matches = [find_near(index, needle) for needle in needles]
     best = max(matches, key=lambda match: match.score)
     return best if best.edits <= _MAX_DATE_EDITS else NOT_FOUND
 
