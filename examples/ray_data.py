@@ -2,22 +2,23 @@
 
     python examples/ray_data.py DOCS OUT --schema schema.json --model openai:NAME --store postgresql://...
 
-DOCS is JSON Lines as for `llmconf run`, plain or in a .gz file. OUT gets the same result lines, in any order.
+DOCS is a folder or a file, as for `llmconf run`. OUT gets the same result lines, in any order.
+The workers read the PDFs and images, so every node must see them at the same path.
 Ray schedules the work, and does it again when a worker dies. The store has every reply, so that costs only
 the requests that were in flight.
 Set RAY_ADDRESS to use a running cluster. Its nodes need llmconf, and the provider's key in their environment.
 """
 
 import argparse
-import gzip
 import json
+import pickle
 import sys
 from pathlib import Path
 
 import ray
 
 from llmconf import Store
-from llmconf.runs import run
+from llmconf.runs import list_documents, run, skipped_files
 
 
 class Extract:
@@ -29,7 +30,7 @@ class Extract:
         self.store = Store(options.store)
 
     def __call__(self, batch: dict) -> dict:
-        documents = [json.loads(line) for line in batch["line"]]
+        documents = [pickle.loads(entry) for entry in batch["entry"]]
         options = self.options
         results = list(
             run(documents, self.schema, self.store, model=options.model, concurrency=options.concurrency)
@@ -38,19 +39,6 @@ class Extract:
             "line": [json.dumps(result.to_dict()) for result in results],
             "failed": [bool(result.problem) for result in results],
         }
-
-
-def read_lines(path: str) -> list[str]:
-    """Read JSON Lines, and stop at a damaged line before anything is paid for."""
-    open_file = gzip.open if path.endswith(".gz") else open
-    with open_file(path, "rt", encoding="utf-8-sig") as file:
-        lines = list(file)
-    for number, line in enumerate(lines, 1):
-        try:
-            json.loads(line.strip() or "{}")
-        except ValueError:
-            sys.exit(f"{path} line {number} is not valid JSON")
-    return [line for line in lines if line.strip()]
 
 
 def main() -> None:
@@ -64,8 +52,10 @@ def main() -> None:
     options = parser.parse_args()
     schema = json.loads(Path(options.schema).read_text(encoding="utf-8-sig"))
 
-    # The documents travel as text, so that Arrow does not make one table of truths that differ in shape.
-    rows = [{"line": line} for line in read_lines(options.docs)]
+    for skipped in skipped_files(options.docs):
+        print(f"skipped {skipped}", file=sys.stderr)
+    # The entries travel as bytes, so that Arrow does not make one table of truths that differ in shape.
+    rows = [{"entry": pickle.dumps(entry)} for entry in list_documents(options.docs)]
     results = ray.data.from_items(rows).map_batches(
         Extract,
         fn_constructor_args=(schema, options),

@@ -12,10 +12,10 @@ from typing import Any
 
 from llmconf._documents.content import FileContent, check_length
 from llmconf._documents.document import Document
-from llmconf._documents.files import read_file
+from llmconf._documents.files import read_file, read_original
 from llmconf._documents.folders import SUFFIXES, DocumentFiles, SkippedFile, list_folder, without_suffix
 from llmconf._documents.formats import is_in_a_known_format
-from llmconf._documents.original import OriginalFile, is_data_url
+from llmconf._documents.original import ORIGINAL_SUFFIXES, OriginalFile, is_data_url
 from llmconf._documents.parts import read_parts
 from llmconf._sample import Sample
 from llmconf._text.json_lines import (
@@ -29,6 +29,9 @@ from llmconf.errors import InputError
 
 _STANDARD_INPUT = "-"
 _MOST_SKIPPED_IN_AN_ERROR = 5
+
+ReadOriginal = Callable[[OriginalFile], Document]
+"""Reads a PDF or an image, or finds an earlier reading of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +65,7 @@ class UnreadDocument:
 
     where: str
     id: str | None
-    load: Callable[[], InputDocument | InputProblem] = field(repr=False)
+    load: Callable[[ReadOriginal], InputDocument | InputProblem] = field(repr=False)
     """Reads the file, each time that it is called. Any thread may call it."""
 
 
@@ -85,7 +88,7 @@ def list_documents(path: str | os.PathLike[str]) -> Iterator[Entry]:
 
 
 def loaded(entry: Entry) -> InputDocument | InputProblem:
-    return entry.load() if isinstance(entry, UnreadDocument) else entry
+    return entry.load(read_original) if isinstance(entry, UnreadDocument) else entry
 
 
 def skipped_files(path: str | os.PathLike[str]) -> list[SkippedFile]:
@@ -137,10 +140,10 @@ def _unread(folder: Path, files: DocumentFiles) -> UnreadDocument:
     return UnreadDocument(files.names[0], files.id, partial(_from_files, folder, files))
 
 
-def _from_files(folder: Path, files: DocumentFiles) -> InputDocument | InputProblem:
+def _from_files(folder: Path, files: DocumentFiles, read: ReadOriginal) -> InputDocument | InputProblem:
     where = at_fault = files.names[0]
     try:
-        document = _read_text(folder, files)
+        document = _read_text(folder, files, read)
         check_storable(document, files.id)
         if files.original:
             at_fault = files.original
@@ -153,10 +156,13 @@ def _from_files(folder: Path, files: DocumentFiles) -> InputDocument | InputProb
     return InputDocument(where, files.id, document)
 
 
-def _read_text(folder: Path, files: DocumentFiles) -> Document:
+def _read_text(folder: Path, files: DocumentFiles, read: ReadOriginal) -> Document:
     if files.is_in_parts:
         return Document(*read_parts([folder / name for name in files.names]))
-    return read_file(folder / files.names[0])
+    path = folder / files.names[0]
+    if path.name.lower().endswith(ORIGINAL_SUFFIXES):
+        return read(OriginalFile.from_path(path))
+    return read_file(path)
 
 
 @contextmanager
@@ -193,18 +199,46 @@ def entry_of(record: Mapping[str, Any], where: str, folder: Path | None = None) 
 
 
 def from_record(
-    record: Mapping[str, Any], where: str, folder: Path | None = None
+    record: Mapping[str, Any], where: str, folder: Path | None = None, read: ReadOriginal = read_original
 ) -> InputDocument | InputProblem:
     """Read an object that is shaped like a line of input. Its "file" is relative to the folder."""
     document_id = None
     try:
         document_id = _document_id(record)
         samples = _samples(record)
-        document = Document.from_json(record, folder)
+        document = _document_of(record, folder, read)
         check_storable(document, document_id)
     except InputError as error:
         return InputProblem(where, document_id, str(error))
     return InputDocument(where, document_id, document, samples, record.get("truth"))
+
+
+def _document_of(record: Mapping[str, Any], folder: Path | None, read: ReadOriginal) -> Document:
+    if not _is_read_from_an_original(record):
+        return Document.from_json(record, folder)
+    unread = Document.from_json({**record, "text": ""}, folder)
+    assert unread.file is not None
+    try:
+        document = read(unread.file)
+    except InputError as error:
+        name = _file_name(record)
+        raise InputError(f"{name}: {error}" if name else str(error)) from None
+    return replace(document, readings=unread.readings) if unread.readings else document
+
+
+def _is_read_from_an_original(record: Mapping[str, Any]) -> bool:
+    if not _has_only_a_file(record) or record.get("words") or record.get("regions"):
+        return False
+    name = (_file_name(record) or "").lower()
+    return name.endswith(ORIGINAL_SUFFIXES) or not name.endswith(SUFFIXES)
+
+
+def _file_name(record: Mapping[str, Any]) -> str | None:
+    """Return the path in "file", or None if that holds the content itself."""
+    file = record.get("file")
+    if isinstance(file, str | os.PathLike) and not is_data_url(str(file)):
+        return Path(file).as_posix()
+    return None
 
 
 def _document_id(record: Mapping[str, Any]) -> str | None:
@@ -218,10 +252,8 @@ def _document_id(record: Mapping[str, Any]) -> str | None:
 
 def _id_from_file(record: Mapping[str, Any]) -> str | None:
     """A line that only names a file gets the id that the file would have in a folder."""
-    file = record.get("file")
-    if _has_only_a_file(record) and isinstance(file, str | os.PathLike) and not is_data_url(str(file)):
-        return without_suffix(Path(file).as_posix())
-    return None
+    name = _file_name(record)
+    return without_suffix(name) if name and _has_only_a_file(record) else None
 
 
 def _has_only_a_file(record: Mapping[str, Any]) -> bool:

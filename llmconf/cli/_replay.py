@@ -50,7 +50,8 @@ def replay(
         if call is not None:
             report = _replay_with_call(database, doc_class, call, limit, options.concurrency)
         else:
-            report = _replay_with_model(Replay(database, doc_class, limit), schema, options, as_json)
+            work = Replay(database, doc_class, limit, sends_pages=options.send == "pages")
+            report = _replay_with_model(work, schema, options, as_json)
     print(json.dumps(report.to_dict()) if as_json else _describe(report))
     raise typer.Exit(1 if report.problems else 0)
 

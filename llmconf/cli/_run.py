@@ -17,7 +17,11 @@ app = typer.Typer()
 def run(
     options: RunOptions,
     docs: Annotated[
-        str, typer.Argument(metavar="DOCS", help="JSON Lines, plain or gzipped, a folder of OCR files, or -.")
+        str,
+        typer.Argument(
+            metavar="DOCS",
+            help="A folder of PDFs, images or OCR files, one such file, JSON Lines, a JSON array, or -.",
+        ),
     ],
     schema: Annotated[str, typer.Option(help="A JSON Schema file, or module:Class.")],
     doc_class: Annotated[str | None, typer.Option(help="By default, the schema's name.")] = None,

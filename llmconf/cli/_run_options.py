@@ -58,6 +58,12 @@ class RunOptions:
     no_evidence: Annotated[
         bool, _model("--no-evidence", None, "Ask for no quotes or self-reported scores.")
     ] = False
+    send: Annotated[
+        str, _model("--send", "text|pages", "Send the text, or the pages of the PDF or image.")
+    ] = "text"
+    no_keep_files: Annotated[
+        bool, _scoring("--no-keep-files", None, "Keep no PDF or image in the store.")
+    ] = False
     prompt_version: Annotated[
         str | None, _scoring("--prompt-version", "NAME", "Names the prompt. Each name has its own fit.")
     ] = None
@@ -116,6 +122,8 @@ class RunOptions:
             parameters=dict(map(_parse_parameter, self.option or ())),
             api=self.api,
             evidence=not self.no_evidence,
+            send=self.send,
+            keep_files=not self.no_keep_files,
             doc_class=doc_class,
             prompt_version=self.prompt_version,
             rules=rules,

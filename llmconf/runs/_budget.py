@@ -1,8 +1,11 @@
-"""What a run has spent, and what its next requests are likely to cost."""
+"""What a run has spent, and how it stays within a limit.
 
-import math
+A request goes out only if the limit covers its likely cost together with the most that all the requests in
+flight can cost. So only the last request to go out can take a run past its limit.
+"""
+
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,9 +14,11 @@ from llmconf.providers._pricing import price
 from llmconf.providers._request import Request
 from llmconf.providers.api import Capability, Tokens
 from llmconf.providers.reply import Reply, SampleRequest
+from llmconf.runs._document_job import DocumentJob
 from llmconf.runs._errors import CostLimit, RunStopped
 from llmconf.runs._model_spec import ModelSpec
 from llmconf.runs._results import dollars
+from llmconf.runs._token_bounds import most_sample_tokens
 
 _GUESSED_ROWS = 5
 """The number of rows that a list is taken to have until a reply has been seen."""
@@ -25,9 +30,7 @@ _CHARACTERS_PER_TOKEN = 4
 _BATCH_DISCOUNT = 0.5
 """Both providers charge half for a request in a batch."""
 _MARGIN = 1.25
-"""A request is sent only if the limit leaves this many times the cost of the longest reply so far."""
-_EARLY_MARGIN = 20
-"""Divided by the number of replies and added to the margin, since a few replies say little of the next."""
+"""A request is likely to cost no more than this many times what the replies so far lead one to expect."""
 
 
 class Rates(NamedTuple):
@@ -35,6 +38,13 @@ class Rates(NamedTuple):
 
     input: float
     output: float
+
+
+class Allowance(NamedTuple):
+    """How many of a document's requests may go out, counted from the first, and the most they can cost."""
+
+    requests: int
+    dollars: float
 
 
 @dataclass
@@ -48,8 +58,6 @@ class _TokenStatistics:
     guessed_input: int = 0
     """What `input` was guessed to be from the length of the requests."""
     longest_sample: float = 0.0
-    highest_input_ratio: float = 0.0
-    """The most that one request's real input tokens were, as a multiple of the guess."""
 
     def add(self, used: Tokens, samples: int, guessed_input: int) -> None:
         self.replies += 1
@@ -58,14 +66,18 @@ class _TokenStatistics:
         self.input += used.input
         self.guessed_input += guessed_input
         self.longest_sample = max(self.longest_sample, used.output / samples)
-        self.highest_input_ratio = max(self.highest_input_ratio, used.input / guessed_input)
 
 
 class Budget:
     """Counts a run's spending in US dollars, and keeps it under a limit. Threads may share one."""
 
     def __init__(
-        self, model: ModelSpec, limit: float | None = None, rates: Rates | None = None, batch: bool = False
+        self,
+        model: ModelSpec,
+        limit: float | None = None,
+        rates: Rates | None = None,
+        batch: bool = False,
+        on_message: Callable[[str], None] = lambda message: None,
     ) -> None:
         """`rates` take the place of the price list. With `batch`, requests cost what they do in a batch."""
         self.model = model
@@ -76,6 +88,12 @@ class Budget:
         """The number of requests that were answered, and so paid for."""
         self.unpriced_requests = 0
         self._rates = rates
+        self._on_message = on_message
+        self._has_explained_waiting = False
+        self._lost = 0.0
+        """The likely cost of the replies that never arrived, which the provider may have charged for."""
+        self._price_ratio = 1.0
+        """The most that a reply has cost, as a multiple of the list's price for its tokens."""
         self._reserved = 0.0
         self._reservations = 0
         self._seen = _TokenStatistics()
@@ -120,6 +138,10 @@ class Budget:
             cost = self.price(_tokens_used(reply, guessed_input))
             if reply.usage.output_tokens:
                 reply = replace(reply, usage=replace(reply.usage, cost=cost))
+        elif self.limit is not None and (listed := self.price(_tokens_used(reply, guessed_input))):
+            # A gateway or a service tier may charge more than the list says.
+            with self._lock:
+                self._price_ratio = max(self._price_ratio, cost / listed)
         self.observe(reply, guessed_input)
         with self._lock:
             self.requests += 1
@@ -129,61 +151,97 @@ class Budget:
                 self.spent += cost
         return reply
 
-    def reserve(self, request: Request, sample_requests: Sequence[SampleRequest]) -> float | None:
-        """Set money aside for these requests, and return the amount, which goes back to `release`.
+    def charge_lost_reply(self, request: Request, samples: int) -> None:
+        """Count against the limit a request whose reply never arrived. Raise `CostLimit` if no retry fits."""
+        if self.limit is None:
+            return
+        cost = self._likely_cost(request, samples)
+        with self._lock:
+            self._lost += cost
+            if self.spent + self._lost + _MARGIN * cost > self.limit:
+                raise self._limit_reached()
 
-        Returns None if they have to wait until some of the requests in flight have ended.
+    def reserve(self, job: DocumentJob, sample_requests: Sequence[SampleRequest]) -> Allowance | None:
+        """Set money aside for as many of these requests as fit. The allowance goes back to `release`.
+
+        Returns None if they all have to wait until some of the requests in flight have ended.
 
         Raises:
-            CostLimit: They might pass the limit even with nothing else in flight.
+            CostLimit: They are likely to pass the limit even with nothing else in flight.
             RunStopped: There is a limit, and the model's price is unknown.
         """
         if self.limit is None:
-            return 0.0
-        cost = self.price(self._highest_likely_tokens(request, sample_requests))
+            return Allowance(len(sample_requests), 0.0)
+        likely = [_MARGIN * self._likely_cost(job.plan.request, request.n) for request in sample_requests]
+        highest = [self._highest_cost(job, request.n) for request in sample_requests]
+        with self._lock:
+            if self._reservations and not self.requests:
+                # The first reply shows whether the server keeps to the listed price and the length limit.
+                return None
+            allowance = _allowance(self.limit - self.spent - self._lost - self._reserved, likely, highest)
+            if allowance.requests:
+                self._reserved += allowance.dollars
+                self._reservations += 1
+            elif not self._reservations:
+                raise self._limit_reached()
+        if allowance.requests < len(sample_requests):
+            self._explain_waiting(job.plan.request)
+        return allowance if allowance.requests else None
+
+    def release(self, allowance: Allowance) -> None:
+        if self.limit is not None:
+            with self._lock:
+                self._reservations -= 1
+                # Rounding errors must not add up.
+                self._reserved = self._reserved - allowance.dollars if self._reservations else 0.0
+
+    def _likely_cost(self, request: Request, samples: int) -> float:
+        if self.requests:
+            return self._cost(self.expected_tokens(request, request.input_tokens, samples))
+        # A generous guess would keep a small limit from buying anything, so the first request finds out.
+        shortest_sample = _output_tokens(request.schema.root, 1, _TOKENS_PER_VALUE)
+        return self._cost(Tokens(request.input_tokens, round(samples * shortest_sample)))
+
+    def _highest_cost(self, job: DocumentJob, samples: int) -> float:
+        sample_tokens = most_sample_tokens(job.plan.request, self._seen.longest_sample)
+        return self._cost(Tokens(job.most_input_tokens, samples * sample_tokens))
+
+    def _cost(self, tokens: Tokens) -> float:
+        cost = self.price(tokens)
         if cost is None:
             raise RunStopped(
                 f"--max-cost needs a price, and the price list has none for {self.model.name}; "
                 "give --price INPUT,OUTPUT in dollars per million tokens"
             )
-        with self._lock:
-            if self.spent + self._in_flight_with_margin() + _MARGIN * cost <= self.limit:
-                self._reserved += cost
-                self._reservations += 1
-                return cost
-            if self._reservations:
-                return None
-        raise CostLimit(
-            f"stopped at {dollars(self.spent)}, since the next request might pass --max-cost "
+        return cost * self._price_ratio
+
+    def _limit_reached(self) -> CostLimit:
+        lost = f", and about {dollars(self._lost)} for replies that never arrived" if self._lost else ""
+        return CostLimit(
+            f"stopped at {dollars(self.spent)}{lost}, since the next request might pass --max-cost "
             f"{self.limit:g}. The same command goes on from here."
         )
 
-    def release(self, reserved: float) -> None:
-        if self.limit is not None:
-            with self._lock:
-                self._reserved -= reserved
-                self._reservations -= 1
+    def _explain_waiting(self, request: Request) -> None:
+        """Say once how to speed up a run whose limit holds requests back."""
+        if self._has_explained_waiting or self.model.length_limit:
+            return
+        self._has_explained_waiting = True
+        tokens = most_sample_tokens(request, self._seen.longest_sample)
+        self._on_message(
+            f"to keep within --max-cost, fewer requests go out at once, since each sample could be "
+            f"{tokens:,} tokens long. With a lower --max-tokens, more go out together."
+        )
 
-    def _highest_likely_tokens(self, request: Request, sample_requests: Sequence[SampleRequest]) -> Tokens:
-        input_ratio = 1.0
-        if self._seen.replies:
-            input_ratio = self._seen.highest_input_ratio
-            sample_tokens = self._seen.longest_sample
-        elif self.requests:
-            sample_tokens = _typical_sample_tokens(request)
-        else:
-            # A generous guess would keep a small limit from buying anything, so the first request finds out.
-            sample_tokens = _output_tokens(request.schema.root, 1, _TOKENS_PER_VALUE)
-        guessed_input = len(sample_requests) * request.input_tokens
-        samples = sum(sample_request.n for sample_request in sample_requests)
-        return Tokens(round(guessed_input * input_ratio), round(samples * sample_tokens))
 
-    def _in_flight_with_margin(self) -> float:
-        if not self._reservations or self._reserved <= 0:
-            return 0.0
-        if not self.requests:
-            return math.inf
-        return (_MARGIN + _EARLY_MARGIN / self.requests) * self._reserved
+def _allowance(available: float, likely: list[float], highest: list[float]) -> Allowance:
+    """Admit a request if the highest cost of those before it leaves the likely cost of it and the rest."""
+    reserved = 0.0
+    for number, highest_cost in enumerate(highest):
+        if reserved + sum(likely[number:]) > available:
+            return Allowance(number, reserved)
+        reserved += highest_cost
+    return Allowance(len(highest), reserved)
 
 
 def _tokens_used(reply: Reply, guessed_input: int) -> Tokens:

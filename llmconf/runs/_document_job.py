@@ -16,6 +16,7 @@ from llmconf.providers.reply import Reply, samples_of
 from llmconf.runs._kept_replies import KeptReply, load_replies
 from llmconf.runs._model_spec import ModelSpec
 from llmconf.runs._resume import StoredWork
+from llmconf.runs._token_bounds import most_input_tokens
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class DocumentJob:
     def samples_key(self) -> str:
         """The key under which the document's replies are kept."""
         return self.stored.keys.samples
+
+    @cached_property
+    def most_input_tokens(self) -> int:
+        """The most input tokens that one of its requests can be charged for."""
+        return most_input_tokens(self.plan, self.model.sends_pages)
 
     @cached_property
     def kept_replies(self) -> list[Reply]:

@@ -3,24 +3,26 @@
 from collections.abc import Iterable
 
 from llmconf._client.capabilities import CapabilityCache
-from llmconf._documents.sources import InputDocument, InputProblem
+from llmconf._documents.sources import Entry, InputDocument, InputProblem
 from llmconf._scoring import adaptive
 from llmconf.providers._request import Request
 from llmconf.providers.api import Tokens
 from llmconf.runs._budget import Budget
 from llmconf.runs._document_job import DocumentJob
 from llmconf.runs._inputs import InputItem
+from llmconf.runs._reading import EstimateReader
 from llmconf.runs._results import Estimate
 from llmconf.runs._runner import NO_MODEL, Runner
 
 
-def estimate(runner: Runner, inputs: Iterable[InputItem], budget: Budget | None) -> Estimate:
+def estimate(runner: Runner, inputs: Iterable[Entry], budget: Budget | None) -> Estimate:
     """`budget` is None for a run without a model."""
     result = Estimate()
     capabilities = CapabilityCache()
     guessed_input = samples = 0
     request: Request | None = None
-    for item in runner.jobs(inputs, budget.model if budget else None):
+    reader = EstimateReader(runner.database)
+    for item in runner.jobs(map(reader.load, inputs), budget.model if budget else None):
         result.documents += 1
         if isinstance(item, DocumentJob) and budget:
             job = item.without_prompt_cache()
@@ -34,6 +36,7 @@ def estimate(runner: Runner, inputs: Iterable[InputItem], budget: Budget | None)
             samples += sum(sample_request.n for sample_request in missing)
         elif problem := _problem_with(item):
             result.problems.append(problem)
+    result.files_read, result.files_guessed = reader.files_read, reader.files_guessed
     if budget and request and result.requests:
         _add_cost(result, budget, budget.expected_tokens(request, guessed_input, samples))
     if result.cost and runner.task.options.n_samples == "auto":

@@ -7,10 +7,12 @@ import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from llmconf.errors import InputError, MissingStoreError
-from llmconf.runs._inputs import Inputs
+from llmconf.runs._inputs import InputItem, Inputs
+from llmconf.runs._reading import read_in_order
 from llmconf.runs._results import Estimate, RunResult
 from llmconf.runs._runner import Runner
 from llmconf.runs._task import Task
@@ -76,9 +78,14 @@ class Run(Iterator[RunResult]):
 
         setup = self._setup
         setup.inputs.keep_for_rereading()
+        _name_skipped_files(setup)
         with _open_without_creating(setup.store) as database:
             runner = Runner(database, setup.task, setup.gold_labels)
             return estimate(runner, setup.inputs, setup.budget.unused_copy() if setup.budget else None)
+
+    def skipped_files(self) -> list[str]:
+        """Name each file of the documents' folder that the run does not read, with the reason."""
+        return self._setup.inputs.skipped_files()
 
     def truth_warnings(self) -> list[str]:
         """Say what the `truth` file holds that was not used so far, such as ids that matched no document."""
@@ -106,12 +113,18 @@ def _results(setup: RunSetup) -> Generator[RunResult, None, None]:
         if setup.inputs.is_stream:
             raise InputError("--batch reads the documents more than once, so it needs a file or a folder")
         setup.inputs.keep_for_rereading()
+    _name_skipped_files(setup)
     with _open(setup.store, create=True) as database:
         runner = Runner(database, setup.task, setup.gold_labels)
         if setup.budget:
             yield from _results_with_model(setup, runner, setup.budget)
         else:
-            yield from runner.recorded_results(setup.inputs)
+            yield from runner.recorded_results(read_in_order(setup.inputs, database))
+
+
+def _name_skipped_files(setup: RunSetup) -> None:
+    for skipped in setup.inputs.skipped_files():
+        setup.on_message(f"skipped {skipped}")
 
 
 def _results_with_model(setup: RunSetup, runner: Runner, budget: "Budget") -> Iterator[RunResult]:
@@ -119,10 +132,13 @@ def _results_with_model(setup: RunSetup, runner: Runner, budget: "Budget") -> It
     from llmconf.runs._batch.stored import check_uncollected_batches
     from llmconf.runs._live import LiveSource
 
+    def read_inputs(start: int) -> Iterator[InputItem]:
+        return read_in_order(islice(setup.inputs, start, None), runner.database)
+
     check_uncollected_batches(runner.database, runner.task, budget, abandon=setup.abandon_batches)
     if budget.batch:
-        return BatchSource(runner, budget, setup.on_message).results(setup.inputs)
-    return LiveSource(runner, budget, setup.concurrency).results(setup.inputs)
+        return BatchSource(runner, budget, setup.on_message).results(read_inputs)
+    return LiveSource(runner, budget, setup.concurrency).results(read_inputs(0))
 
 
 @contextmanager

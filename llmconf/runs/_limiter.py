@@ -5,9 +5,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from llmconf.providers._request import Request
 from llmconf.providers.reply import SampleRequest
-from llmconf.runs._budget import Budget
+from llmconf.runs._budget import Allowance, Budget
+from llmconf.runs._document_job import DocumentJob
+from llmconf.runs._errors import CostLimit
 
 _HEAD_START = 2.0
 """Seconds that the first requests have to themselves, to reveal a bad key, model name or store."""
@@ -18,7 +19,7 @@ class Reservation:
     """What one round of a document's requests has taken, and not yet given back."""
 
     slots: int
-    dollars: float
+    allowance: Allowance
 
 
 class RequestLimiter:
@@ -39,18 +40,23 @@ class RequestLimiter:
         self._all_released = threading.Condition(self._lock)
         self._waiting: dict[int, threading.Condition] = {}
         """By the document's position. Each has its own condition, so that only the first one is woken."""
+        self._cut_short: set[int] = set()
+        """The positions of the documents whose last round went out in part. They keep their turn."""
+        self._out_of_money: tuple[int, CostLimit] | None = None
+        """The position of the first document that the limit does not cover. Earlier ones may still go."""
 
-    def acquire(
-        self, position: int, request: Request, sample_requests: Sequence[SampleRequest]
-    ) -> Reservation:
-        """Wait until there is a slot and money for each request. Raises whatever has stopped the run."""
+    def acquire(self, job: DocumentJob, sample_requests: Sequence[SampleRequest]) -> Reservation:
+        """Wait for slots, and money for at least the first request. Raises whatever has stopped the run."""
+        position = job.position
         with self._lock:
             turn = self._waiting[position] = threading.Condition(self._lock)
             try:
                 while self._stop_cause is None:
+                    if self._out_of_money and position > self._out_of_money[0]:
+                        raise CostLimit(str(self._out_of_money[1]))
                     head_start_left = self._head_start_left()
-                    may_go = position == min(self._waiting) and not head_start_left
-                    if may_go and (reservation := self._try_reserve(request, sample_requests)):
+                    may_go = position == min([*self._waiting, *self._cut_short]) and not head_start_left
+                    if may_go and (reservation := self._try_reserve(job, sample_requests)):
                         return reservation
                     turn.wait(head_start_left or None)
                 raise self._stop_cause
@@ -70,11 +76,18 @@ class RequestLimiter:
         """Free the remaining slots and the money of a round that has ended."""
         with self._lock:
             self._slots_taken -= reservation.slots
-            self._budget.release(reservation.dollars)
+            self._budget.release(reservation.allowance)
             self._head_start_ends = 0.0
             self._wake_first()
             if not self._slots_taken:
                 self._all_released.notify_all()
+
+    def leave(self, job: DocumentJob) -> None:
+        """Give up the turn of a document that will request nothing more."""
+        with self._lock:
+            if job.position in self._cut_short:
+                self._cut_short.remove(job.position)
+                self._wake_first()
 
     def stop(self, cause: BaseException) -> BaseException:
         """Send nothing more, and return the first cause. The replies in flight are still kept."""
@@ -88,16 +101,24 @@ class RequestLimiter:
         with self._lock:
             self._all_released.wait_for(lambda: not self._slots_taken, seconds)
 
-    def _try_reserve(self, request: Request, sample_requests: Sequence[SampleRequest]) -> Reservation | None:
+    def _try_reserve(self, job: DocumentJob, sample_requests: Sequence[SampleRequest]) -> Reservation | None:
         if self.stopped.is_set() or self._slots_taken + len(sample_requests) > self.size:
             return None
-        dollars = self._budget.reserve(request, sample_requests)
-        if dollars is None:
+        try:
+            allowance = self._budget.reserve(job, sample_requests)
+        except CostLimit as limit:
+            self._out_of_money = (job.position, limit)
+            raise
+        if allowance is None:
             return None
-        self._slots_taken += len(sample_requests)
+        if allowance.requests < len(sample_requests):
+            self._cut_short.add(job.position)
+        else:
+            self._cut_short.discard(job.position)
+        self._slots_taken += allowance.requests
         if self._head_start_ends is None:
             self._head_start_ends = time.monotonic() + _HEAD_START
-        return Reservation(len(sample_requests), dollars)
+        return Reservation(allowance.requests, allowance)
 
     def _head_start_left(self) -> float:
         if self._head_start_ends is None:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
 
+import httpx2
+
 from llmconf._client import send_sync
 from llmconf._client.capabilities import CapabilityCache
 from llmconf._client.transport import Sender
@@ -14,8 +16,8 @@ from llmconf.providers import _errors
 from llmconf.providers.reply import Reply, SampleRequest
 from llmconf.runs._budget import Budget
 from llmconf.runs._document_job import DocumentJob
-from llmconf.runs._errors import RequestFailed, RunStopped
-from llmconf.runs._inputs import InputItem, needs_model
+from llmconf.runs._errors import CostLimit, RequestFailed, RunStopped
+from llmconf.runs._inputs import InputItem, file_size, needs_model
 from llmconf.runs._kept_replies import KeptReply, save_reply
 from llmconf.runs._limiter import RequestLimiter, Reservation
 from llmconf.runs._pool import in_order
@@ -26,6 +28,8 @@ _FAILURES_IN_AN_OUTAGE = 20
 """After this many documents in a row get no reply, the provider is taken to be down."""
 _DOCUMENT_AT_FAULT = (400, 413, 422)
 """The statuses that blame one request, and so are no sign of an outage."""
+_REPLY_LOST = (None, 200, 504, 524)
+"""No status at all, a body that is no reply, and the statuses of a gateway that stopped waiting."""
 _WORKERS_PER_SLOT = 2
 """The spare workers score and save while the others keep every slot filled."""
 _SHUTDOWN_SECONDS = 5.0
@@ -52,7 +56,11 @@ class LiveSource:
         try:
             # Recorded documents go one by one, so that each one's history is the same in every run.
             yield from in_order(
-                self._process, enumerate(inputs), workers, serial=lambda item: not needs_model(item[1])
+                self._process,
+                enumerate(inputs),
+                workers,
+                serial=lambda item: not needs_model(item[1]),
+                size=lambda item: file_size(item[1]),
             )
         finally:
             self.limiter.stop(RunStopped("the run has ended"))
@@ -76,6 +84,8 @@ class LiveSource:
             if not _errors.is_provider_error(error):
                 raise
             raise self._failure(error, job) from None
+        finally:
+            self.limiter.leave(job)
 
     def check_ready(self) -> None:
         """Fail on a missing key or an unwritable store before the first request is paid for."""
@@ -89,6 +99,9 @@ class LiveSource:
         position, item = numbered
         try:
             return self._runner.process(item, self, position)
+        except CostLimit:
+            # The earlier documents go on, and the run ends when this one's result is due.
+            raise
         except Exception as error:
             self.limiter.stop(error)
             raise
@@ -127,18 +140,20 @@ class _DocumentLimiter:
         self._limiter = source.limiter
         self._job = job
         self._reservation: Reservation | None = None
+        self._largest_n = 1
         self._fatal_error: BaseException | None = None
 
     @contextmanager
     def admit(self, requests: Sequence[SampleRequest]) -> Iterator[Sequence[SampleRequest]]:
-        budget = self._source.budget
         requests = requests[: self._limiter.size]
         try:
             self._source.check_ready()
-            self._reservation = self._limiter.acquire(self._job.position, self._job.plan.request, requests)
-            # Under a limit on cost, one request shows what they cost before more go out.
-            cost_unknown = budget.limit is not None and not budget.requests
-            yield requests[:1] if cost_unknown else requests
+            self._reservation = self._limiter.acquire(self._job, requests)
+            admitted = requests[: self._reservation.allowance.requests]
+            self._largest_n = max(request.n for request in admitted)
+            yield admitted
+        except CostLimit:
+            raise
         except BaseException as error:
             self._limiter.stop(error)
             raise
@@ -157,8 +172,23 @@ class _DocumentLimiter:
         except Exception as error:
             if _errors.is_fatal(error):
                 self._fatal_error = self._limiter.stop(self._source.model.run_stopped(error, self._job.text))
+            elif _may_be_charged_for(error):
+                self._charge_lost_reply()
             raise
+
+    def _charge_lost_reply(self) -> None:
+        try:
+            self._source.budget.charge_lost_reply(self._job.plan.request, self._largest_n)
+        except CostLimit as limit:
+            self._fatal_error = self._limiter.stop(limit)
 
     def release_slot(self) -> None:
         if self._reservation:
             self._limiter.release_slot(self._reservation)
+
+
+def _may_be_charged_for(error: Exception) -> bool:
+    """Whether the provider may have answered the request, and the reply was lost or damaged on its way."""
+    if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
+        return False
+    return _errors.is_provider_error(error) and _errors.status(error) in _REPLY_LOST

@@ -1,7 +1,7 @@
 """The model of a run. Its requests are those of `client.extract`, so a fit made here holds there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from http import HTTPStatus
 from importlib import import_module
@@ -30,6 +30,8 @@ class ModelSpec:
     max_tokens: int | None = None
     evidence: bool = True
     api_name: str | None = None
+    sends_pages: bool = False
+    """Whether the model gets a document's PDF or image, and not its text."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or self.sdk not in _CLIENT_CLASSES or not self.model.strip():
@@ -82,23 +84,36 @@ class ModelSpec:
             raise RunStopped(f"there is no API key for {self.name}; set {self.sdk.upper()}_API_KEY")
 
     def plan(self, task: Task, document: Document, document_id: str | None) -> Plan:
-        # In `extra_body`, a parameter reaches the server even if this release of the SDK does not know it.
-        arguments = self.length_limit | {"extra_body": self._other_parameters(), "document_id": document_id}
-        settings = Settings(task.options, self.evidence)
-        return plan_extract(self.api, self.server, settings, task.schema, document, self.model, arguments)
+        if self.sends_pages and not document.file:
+            raise InputError("--send pages needs the document's PDF or image, and it has none")
+        if not self.sends_pages and document.file and not document.text.strip():
+            raise InputError("the document has no text; --send pages would send its file")
+        send = {"send": "pages"} if self.sends_pages else {}
+        return self._plan(task, document, {"document_id": document_id} | send)
 
     def placeholder_plan(self, task: Task) -> Plan:
         """Plan for a placeholder document, to learn what is the same in every document's plan."""
-        return self.plan(task, Document("-"), None)
+        plan = self._plan(task, Document("-"), {})
+        return replace(plan, request=plan.request.with_pages([])) if self.sends_pages else plan
+
+    def _plan(self, task: Task, document: Document, keywords: Json) -> Plan:
+        # In `extra_body`, a parameter reaches the server even if this release of the SDK does not know it.
+        arguments = self.length_limit | {"extra_body": self._other_parameters()} | keywords
+        settings = Settings(task.options, self.evidence)
+        return plan_extract(self.api, self.server, settings, task.schema, document, self.model, arguments)
 
     def pipeline(self, task: Task) -> PipelineKey:
         """Return the pipeline, if the replies name the model as the run does and nothing is refused."""
         return self.placeholder_plan(task).pipeline(self.model)
 
     def sample_origin(self, plan: Plan) -> list[Any]:
-        """Return all that shapes the samples, besides the document and the schema. Stored keys digest it."""
+        """Return all that shapes the samples, besides the text and the schema. Stored keys digest it."""
         parameters = self._other_parameters()
-        return [self.api.name, self.server.name, self.model, plan.request.prompt, parameters, self.evidence]
+        origin = [self.api.name, self.server.name, self.model, plan.request.prompt, parameters, self.evidence]
+        if self.sends_pages:
+            file = plan.job.document.file if plan.job.document else None
+            origin += ["pages", file.digest if file else None]
+        return origin
 
     def explain(self, error: BaseException, document_text: str = "") -> str:
         """Describe a provider's error in one line, without the key or the document's words."""

@@ -11,16 +11,22 @@ R = TypeVar("R")
 
 _RESULTS_AHEAD_PER_WORKER = 16
 """This many results may wait behind a slow one, so that it does not leave the workers idle."""
+_MAX_BYTES_IN_PROGRESS = 200_000_000
+"""No further item is begun while those in progress are this large together."""
 
 
 def in_order(
-    work: Callable[[T], R], items: Iterable[T], workers: int, serial: Callable[[T], bool] = lambda _: False
+    work: Callable[[T], R],
+    items: Iterable[T],
+    workers: int,
+    serial: Callable[[T], bool] = lambda _: False,
+    size: Callable[[T], int] = lambda _: 0,
 ) -> Generator[R, None, None]:
     """Give `work(item)` for each item, in order. An error is raised when its item's turn comes.
 
-    The items for which `serial` is true are done one after another.
+    The items for which `serial` is true are done one after another. `size` gives an item's bytes.
     """
-    pool = _Pool(work, workers)
+    pool = _Pool(work, workers, size)
     _start_thread(lambda: pool.feed(items, serial))
     try:
         while future := pool.results.get():
@@ -32,13 +38,16 @@ def in_order(
 class _Pool(Generic[T, R]):
     """Worker threads, which start as they are needed. In both queues, None marks the end."""
 
-    def __init__(self, work: Callable[[T], R], max_workers: int) -> None:
+    def __init__(self, work: Callable[[T], R], max_workers: int, size: Callable[[T], int]) -> None:
         self.results: queue.Queue[Future[R] | None] = queue.Queue(_RESULTS_AHEAD_PER_WORKER * max_workers)
         self._tasks: queue.Queue[tuple[T, Future[R]] | None] = queue.Queue(1)
         self._work = work
         self._max_workers = max_workers
         self._workers = 0
         self._closed = threading.Event()
+        self._size = size
+        self._bytes_in_progress = 0
+        self._item_done = threading.Condition()
 
     def feed(self, items: Iterable[T], serial: Callable[[T], bool]) -> None:
         """Hand out the items. An error in reading them becomes the last result."""
@@ -69,6 +78,9 @@ class _Pool(Generic[T, R]):
         return future
 
     def _submit(self, item: T, future: Future[R]) -> None:
+        with self._item_done:
+            self._item_done.wait_for(lambda: self._bytes_in_progress < _MAX_BYTES_IN_PROGRESS)
+            self._bytes_in_progress += self._size(item)
         if self._workers < self._max_workers:
             self._workers += 1
             _start_thread(self._serve)
@@ -77,6 +89,11 @@ class _Pool(Generic[T, R]):
     def _serve(self) -> None:
         while task := self._tasks.get():
             self._run(*task)
+            with self._item_done:
+                self._bytes_in_progress -= self._size(task[0])
+                self._item_done.notify()
+            # An idle worker must not hold on to its last item.
+            del task
 
     def _run(self, item: T, future: Future[R]) -> None:
         try:

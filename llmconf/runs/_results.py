@@ -50,6 +50,10 @@ class Estimate:
         replies_seen: The stored replies that the token counts rest on. With none, the counts are a
             guess from the schema.
         problems: A message for each document that cannot be scored.
+        files_read: The PDFs and images that were read for this estimate, since the store has no reading
+            of them. The run will read them again.
+        files_guessed: The further ones that were not read. Their text is taken to be as long, page for
+            page, as that of the files that were.
     """
 
     documents: int = 0
@@ -61,8 +65,26 @@ class Estimate:
     most: float | None = None
     replies_seen: int = 0
     problems: list[str] = field(default_factory=list)
+    files_read: int = 0
+    files_guessed: int = 0
 
     def __str__(self) -> str:
+        return "\n".join(filter(None, [self._describe_cost(), self._describe_files()]))
+
+    def _describe_files(self) -> str | None:
+        if not self.files_read:
+            return None
+        unread = (
+            f"The store has no reading of {self.files_read + self.files_guessed:,} of the PDFs and images."
+        )
+        if not self.files_guessed:
+            return f"{unread} They were read for this estimate, and the run will read them again."
+        return (
+            f"{unread} {self.files_read:,} were read for this estimate, and the length of the other "
+            f"{self.files_guessed:,} is a guess from their number of pages."
+        )
+
+    def _describe_cost(self) -> str:
         documents = f"{self.documents:,} documents, of which {self.to_draw:,} need the model"
         if not self.requests:
             return f"{documents}. Estimated cost: $0.00"

@@ -36,6 +36,8 @@ def run(
     parameters: Mapping[str, Any] | None = None,
     api: str | None = None,
     evidence: bool = True,
+    send: str = "text",
+    keep_files: bool = True,
     doc_class: str | None = None,
     prompt_version: str | None = None,
     rules: Sequence[Rule] | None = None,
@@ -58,9 +60,11 @@ def run(
     The arguments are checked at once. Nothing is sent or written until the first result is asked for.
 
     Args:
-        documents: The path of a JSON Lines file or of a folder of OCR files, "-" for standard input, or an
-            iterable. Each item is a `Document`, or a dict with the keys of a line: `text`, and optionally
-            `id`, `words`, `samples` and `truth`. With a model, another thread reads the iterable.
+        documents: The path of a folder of PDFs, images, text or OCR files, of one such file, or of JSON Lines
+            or a JSON array, "-" for standard input, or an iterable. Each item is a `Document`, the `Path`
+            of a file, an entry from `list_documents`, or a dict with the keys of a line: `text` or `file`,
+            and optionally `id`, `words`, `readings`, `samples` and `truth`. With a model, another thread
+            reads the iterable.
         schema: A pydantic model class, or a JSON Schema as a dict.
         store: A `Store`, the path of a SQLite file, or a PostgreSQL URL. A `Store` is left open.
         model: "openai:NAME" or "anthropic:NAME". It is not needed if every document has recorded samples.
@@ -70,6 +74,8 @@ def run(
         parameters: Other parameters of the API, such as `{"reasoning_effort": "low"}`.
         api: "responses" for OpenAI's Responses API, instead of chat completions.
         evidence: Whether to ask for quotes and self-reported scores.
+        send: What the model gets: the document's "text", or the "pages" of its PDF or image.
+        keep_files: False keeps the documents' PDFs and images out of the store.
         doc_class: The documents' class. By default, it is the schema's name.
         prompt_version: A name for the prompt. Each name has its own fit.
         rules: Your checks of the data.
@@ -82,11 +88,12 @@ def run(
         decimal: "point" or "comma": the decimal mark in `truth`.
         percent: "points" or "fraction": whether 15% in `truth` is 15 or 0.15.
         concurrency: The number of requests in flight at once.
-        max_cost: The most that this run may spend, in US dollars.
+        max_cost: The most that this run may spend, in US dollars. Its last reply alone can pass it.
         price: Dollars for a million input and output tokens, for a model that is not in the price list.
         batch: Whether to use the provider's batch API. The results then come at the end.
         abandon_batches: Whether to forget the batches that an earlier run left, and pay for them again.
-        on_message: Gets a line of text whenever a batch is sent, waited for or collected.
+        on_message: Gets a line of text for each file that is skipped, when `max_cost` first holds
+            requests back, and whenever a batch is sent, waited for or collected.
 
     Returns:
         An iterator with a `RunResult` for each document, in input order. A document that cannot be scored
@@ -117,15 +124,18 @@ def run(
             "borrow_from": borrow_from,
         }
     )
-    task = Task(compile_schema(schema), options, code_version or version_of_code(schema, options))
+    task = Task(compile_schema(schema), options, code_version or version_of_code(schema, options), keep_files)
     _check_numbers(temperature, max_tokens, concurrency, max_cost, price)
+    if send not in ("text", "pages"):
+        raise InputError(f"--send must be text or pages, not {send!r}")
     budget = None
     if model is not None:
         from llmconf.runs._budget import Budget, Rates
         from llmconf.runs._model_spec import ModelSpec
 
-        spec = ModelSpec(model, _with_temperature(parameters, temperature), max_tokens, evidence, api)
-        budget = Budget(spec, max_cost, Rates(*price) if price else None, batch)
+        parameters = _with_temperature(parameters, temperature)
+        spec = ModelSpec(model, parameters, max_tokens, evidence, api, sends_pages=send == "pages")
+        budget = Budget(spec, max_cost, Rates(*price) if price else None, batch, on_message)
     elif batch:
         raise InputError("--batch needs --model")
     inputs = Inputs(documents)

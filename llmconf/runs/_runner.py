@@ -10,15 +10,14 @@ from weakref import WeakValueDictionary
 
 from llmconf._documents.sources import InputDocument, InputProblem
 from llmconf._labels.recording import record_answer
-from llmconf._pipeline import digest
-from llmconf._sample import Sample
 from llmconf._scoring.job import recorded_pipeline
 from llmconf._scoring.recorded import first_samples
 from llmconf._scoring.scorer import SampleSet, Scorer
 from llmconf.errors import InputError, NoUsableSample
 from llmconf.result import Extraction
 from llmconf.runs._errors import RequestFailed
-from llmconf.runs._inputs import InputItem, needs_model
+from llmconf.runs._inputs import InputItem, document_id_of, needs_model, sample_contents
+from llmconf.runs._reading import CORES
 from llmconf.runs._results import RunResult
 from llmconf.runs._resume import StoredWork, TruthRecorder
 from llmconf.runs._task import Task
@@ -26,6 +25,7 @@ from llmconf.store import Answer
 from llmconf.store._database import Database
 
 if TYPE_CHECKING:
+    from llmconf._client.plan import Plan
     from llmconf._labels.gold import GoldLabels
     from llmconf.runs._document_job import DocumentJob, SampleSource
     from llmconf.runs._model_spec import ModelSpec
@@ -49,6 +49,8 @@ class Runner:
         self._gold_labels = gold_labels
         # With SQLite this work waits on nothing, so threads that overlap only compete for the interpreter.
         self._one_at_a_time = threading.Lock() if database.one_writer else nullcontext()
+        # Preparing pages to send decodes them, which takes much memory.
+        self._planning = threading.Semaphore(CORES)
         self._document_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._document_locks_guard = threading.Lock()
 
@@ -66,7 +68,10 @@ class Runner:
         for item in inputs:
             self._match_gold_labels(item.id)
             try:
-                yield self._document_job(item, model) if model and needs_model(item) else item
+                if model and needs_model(item):
+                    yield self._document_job(self._plan(item, model), model)
+                else:
+                    yield item
             except InputError as error:
                 yield InputProblem(item.where, item.id, str(error))
 
@@ -75,7 +80,7 @@ class Runner:
         if isinstance(item, InputProblem):
             self._match_gold_labels(item.id)
             return RunResult(item.id, problem=str(item))
-        document_id = _document_id(item)
+        document_id = document_id_of(item)
         record_truth = self._truth_recorder(item, document_id)
         # A document that comes twice waits for its first copy, and is not paid for again.
         with self._lock_for(document_id):
@@ -94,8 +99,9 @@ class Runner:
         return RunResult(document_id, scored.result, problem, scored.from_store)
 
     def _score_with_model(self, item: InputDocument, source: "SampleSource", position: int) -> _Scored:
+        plan = self._plan(item, source.model)
         with self._one_at_a_time:
-            job = self._document_job(item, source.model, position)
+            job = self._document_job(plan, source.model, position)
             result = job.stored.up_to_date
         if result:
             return _Scored(job.stored, result, from_store=True)
@@ -105,7 +111,7 @@ class Runner:
         if item.samples is None:
             raise InputError(NO_MODEL)
         job = self.task.job(item.document, document_id)
-        sample_origin = [_contents(item.samples), self.task.options.prompt_version]
+        sample_origin = [sample_contents(item.samples), self.task.options.prompt_version]
         stored = StoredWork(self.database, job, self.task.keys(job, sample_origin))
         if result := stored.up_to_date:
             return _Scored(stored, result, from_store=True)
@@ -117,14 +123,19 @@ class Runner:
         """A failure of the store stops the run, which would otherwise spend money that leaves no record."""
         with self._one_at_a_time:
             record = self.scorer.score(stored.job, samples)
+            if record.document and record.document.file and not self.task.keep_files:
+                record = replace(record, document=replace(record.document, file=None))
             self.database.save(replace(record, key=stored.record_key))
         return _Scored(stored, record.result, from_store=False)
 
-    def _document_job(self, item: InputDocument, model: "ModelSpec", position: int = 0) -> "DocumentJob":
+    def _plan(self, item: InputDocument, model: "ModelSpec") -> "Plan":
+        with self._planning if model.sends_pages else self._one_at_a_time:
+            return model.plan(self.task, item.document, item.id)
+
+    def _document_job(self, plan: "Plan", model: "ModelSpec", position: int = 0) -> "DocumentJob":
         # A run without a model starts sooner if it does not load the client's code.
         from llmconf.runs._document_job import DocumentJob
 
-        plan = model.plan(self.task, item.document, item.id)
         keys = self.task.keys(plan.job, model.sample_origin(plan))
         return DocumentJob(model, plan, StoredWork(self.database, plan.job, keys), position)
 
@@ -145,17 +156,3 @@ class Runner:
         if item.truth is None:
             return None
         return lambda result: record_answer(self.database, result.id, Answer(truth=item.truth, source="gold"))
-
-
-def _document_id(item: InputDocument) -> str:
-    """Without an id of its own, a document is named by its text, or failing that by its samples."""
-    if item.id:
-        return item.id
-    if item.document.text.strip():
-        return digest(item.document.text)
-    return digest(_contents(item.samples or []))
-
-
-def _contents(samples: list[Sample]) -> list[dict[str, Any]]:
-    """Leave out the model and the prompt, so that a line of input keeps its key when they are added to it."""
-    return [replace(sample, model=None, prompt=None).to_json() for sample in samples]

@@ -40,6 +40,8 @@ class Task:
     options: Options
     code_version: str
     """Changes when the user's validators, rules or signals are edited."""
+    keep_files: bool = True
+    """False keeps the documents' original files out of the store."""
 
     def __post_init__(self) -> None:
         # A bad option fails here, once, and not on every document.
@@ -55,8 +57,13 @@ class Task:
     def keys(self, job: Job, sample_origin: list[Any]) -> Keys:
         """`sample_origin` is JSON that tells where the samples come from."""
         document = job.document or Document("")
+        checked_against = [job.options.n_samples, job.schema_version, document.words, document.regions]
+        if document.file or document.readings:
+            # A document that has neither keeps the key that release 0.1.0 gave it.
+            readings = [[reading.text, reading.words, reading.regions] for reading in document.readings]
+            checked_against += [document.file.digest if document.file else None, readings]
         return Keys(
             samples=digest([job.doc_class, job.document_id, document.text, job.schema.digest, sample_origin]),
-            pipeline=digest([job.options.n_samples, job.schema_version, document.words, document.regions]),
+            pipeline=digest(checked_against),
             code=digest([self.code_version, job.options.borrow_from, FEATURES_VERSION]),
         )

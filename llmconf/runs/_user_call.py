@@ -23,6 +23,9 @@ Call = Callable[..., Any]
 
 def call_for_document(call: Call, item: InputDocument, database: Database, doc_class: str) -> RunResult:
     """Return the function's result, or its problem. This raises only what must stop the replay."""
+    if not item.document.text.strip() and (_takes_text(call) or not item.document.file):
+        missing = "text" if item.document.file else "text, PDF or image"
+        return RunResult(item.id, problem=f"{item.where}: the store has no {missing} of it")
     try:
         result = _extraction_of(_call(call, item.document))
     except Exception as error:
@@ -85,7 +88,7 @@ def _link_to_document(result: Extraction[Any], item: InputDocument, database: Da
         record = database.get(result.id)
     except InputError:
         raise InputError(f"the function's client must be wrapped with store={database.name!r}") from None
-    if record.pipeline.prompt is None or result.text != item.document.text:
+    if record.pipeline.prompt is None or (result.text or "") != item.document.text:
         raise InputError("the function must pass the document, unchanged, as document= in its call")
     if result.document_id != item.id:
         # Under the document's own id, `forget` finds it, and a fit knows it for the same document.

@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from llmconf._documents import Document
-from llmconf._documents.sources import InputDocument
+from llmconf._documents.sources import InputDocument, InputProblem
 from llmconf.errors import InputError
 from llmconf.runs._compare import Comparison, compare
+from llmconf.runs._inputs import InputItem
 from llmconf.runs._pool import in_order
 from llmconf.runs._results import RunResult
 from llmconf.runs._resume import keep_labels_on_one
@@ -63,7 +64,8 @@ def replay(
         store: A `Store`, the path of a SQLite file, or a PostgreSQL URL.
         doc_class: The class to replay.
         call: Makes a wrapped call on this store, and returns its response or its extraction. It may be
-            async. It gets a `Document`, or the text if its parameter is named `text` or annotated `str`.
+            async. It gets a `Document`, with its `file` if the store has that, or the text if its
+            parameter is named `text` or annotated `str`.
         limit: Replay only this many of the newest documents.
         concurrency: The number of calls at once.
         on_line: Gets each document's `RunResult` as it comes.
@@ -116,14 +118,19 @@ def replay(
 class Replay:
     """One replay in progress, through a model or through the user's function."""
 
-    def __init__(self, database: Database, doc_class: str, limit: int | None = None) -> None:
+    def __init__(
+        self, database: Database, doc_class: str, limit: int | None = None, *, sends_pages: bool = False
+    ) -> None:
         """`limit` keeps only that many of the newest documents."""
         self.database = database
         self.doc_class = doc_class
         # This raises for a mistyped class.
         database.classes(doc_class)
-        # An image has no text to send again.
-        documents = [document for document in database.labelled_documents(doc_class) if document.text_digest]
+        self._sends_pages = sends_pages
+        documents = database.labelled_documents(doc_class)
+        if not sends_pages:
+            # Of a call whose attachment could not be read, the store has nothing to send again.
+            documents = [document for document in documents if document.text_digest]
         if not documents:
             raise InputError(f"{doc_class!r} has no labelled documents with a text, so nothing to replay")
         self.documents = documents[-limit:] if limit else documents
@@ -139,7 +146,7 @@ class Replay:
 
     def inputs(self, documents: Sequence[LabelledDocument]) -> "_StoredInputs":
         """Return the documents as the input of a run."""
-        return _StoredInputs(self.database, documents)
+        return _StoredInputs(self.database, documents, self._sends_pages)
 
     def record(self, document: LabelledDocument, run_result: RunResult) -> None:
         """Carry the document's labels over to its new extraction, or note its problem."""
@@ -173,9 +180,15 @@ class _StoredInputs:
 
     database: Database
     documents: Sequence[LabelledDocument]
+    needs_files: bool
 
-    def __iter__(self) -> Iterator[InputDocument]:
-        return (_load_input(self.database, document) for document in self.documents)
+    def __iter__(self) -> Iterator[InputItem]:
+        for document in self.documents:
+            item = _load_input(self.database, document)
+            if self.needs_files and not item.document.file:
+                yield InputProblem(item.where, item.id, "the store has no PDF or image of it to send")
+            else:
+                yield item
 
 
 def _load_input(database: Database, labelled: LabelledDocument) -> InputDocument:

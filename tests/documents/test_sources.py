@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from llmconf._documents import Document, Word
+from llmconf._documents.files import read_original
 from llmconf._documents.sources import (
     InputDocument,
     InputProblem,
@@ -153,8 +154,8 @@ def test_a_line_names_a_file_relative_to_the_list(tmp_path):
     with_text, unread, missing = list_documents(tmp_path / "d.json")
     assert with_text.document.file.content == (tmp_path / "a.png").read_bytes()
     write(tmp_path, {"b.txt": "b"})
-    assert unread.load() == InputDocument("d.json item 2", "b", Document("b"), truth={"x": 1})
-    assert (missing.id, type(missing.load())) == ("3", InputProblem)
+    assert unread.load(read_original) == InputDocument("d.json item 2", "b", Document("b"), truth={"x": 1})
+    assert (missing.id, type(missing.load(read_original))) == ("3", InputProblem)
 
 
 def test_a_folder_is_listed_without_reading_its_documents(tmp_path):
@@ -162,8 +163,8 @@ def test_a_folder_is_listed_without_reading_its_documents(tmp_path):
     entries = list(list_documents(tmp_path))
     assert {type(entry) for entry in entries} == {UnreadDocument}
     assert [entry.id for entry in entries] == ["a", "b.PNG", "b.jpg", "c"]
-    assert str(entries[0].load()).startswith("a.pdf: the file is not a PDF")
-    assert entries[3].load().document == Document("# C")
+    assert str(entries[0].load(read_original)).startswith("a.pdf: the file is not a PDF")
+    assert entries[3].load(read_original).document == Document("# C")
 
 
 @pytest.mark.parametrize(

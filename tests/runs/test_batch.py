@@ -24,7 +24,7 @@ def interrupt(*_, **__):
 def test_results_out_of_order_meet_their_documents_at_half_the_price(run, provider, store, model):
     plain = run(DOCS, *model, "--store", "plain.db").lines
     ran = run([*DOCS, recorded(9), DOCS[0]], *model, "--batch")
-    assert ran.code == 0 and len(provider.batches) == 1 and not store._database.batches()
+    assert ran.code == 0 and len(provider.batches) == 2 and not store._database.batches()
     assert [line["data"] for line in ran.lines[:8]] == [model_data(n, n == 5) for n in range(1, 9)]
     assert ran.lines[0]["usage"]["cost"] == pytest.approx(plain[0]["usage"]["cost"] / 2)
     assert len(list(store._database.labelled("Invoice"))) == 9
@@ -38,7 +38,7 @@ def test_what_expired_or_failed_is_sent_again_and_nothing_else(run, provider, mo
     provider.rule = lambda body: faults.pop(number_in(body), None)
     ran = run(DOCS, *model, "--batch")
     assert [line["samples_valid"] for line in ran.lines] == [5] * 8
-    assert len(provider.batches) == 2 and Counter(provider.paid) == EACH_ONCE
+    assert len(provider.batches) == 3 and Counter(provider.paid) == EACH_ONCE
 
 
 @both_providers
@@ -52,10 +52,52 @@ def test_a_request_that_keeps_failing_is_an_error_line(run, provider, model):
     assert run(DOCS, *model, "--batch").code == 0 and Counter(provider.paid) == EACH_ONCE
 
 
-def test_a_refused_parameter_is_dropped_in_the_next_round(run, provider):
-    provider.rule = lambda body: Fault(400, "Unsupported.", param="logprobs") if "logprobs" in body else None
+def refuse_n_and_logprobs(body):
+    for parameter in ("n", "logprobs"):
+        if parameter in body:
+            return Fault(400, f"Unsupported parameter: '{parameter}'.", param=parameter)
+
+
+def requests_by_document(provider):
+    return Counter(map(number_in, provider.requests))
+
+
+@pytest.mark.parametrize("options", [[], ["--temperature", 0], ["--samples", "auto"], ["--max-cost", 50]])
+def test_one_document_finds_out_what_the_model_refuses(run, provider, options):
+    provider.rule = refuse_n_and_logprobs
+    ran = run(DOCS, *GPT, "--batch", *options)
+    assert ran.code == 0
+    assert {number_in(body) for body in provider.requests if refuse_n_and_logprobs(body)} == {1}
+    assert Counter(provider.paid) == {n: line["samples_valid"] for n, line in enumerate(ran.lines, 1)}
+    assert len({line["calibration"]["pipeline"] for line in ran.lines}) == 1
+
+
+@pytest.mark.parametrize("rule", [refuse_n_and_logprobs, lambda body: None], ids=["refusing", "plain"])
+@pytest.mark.parametrize("done", [DOCS[:1], DOCS[-1:]], ids=["first", "last"])
+def test_kept_replies_take_the_place_of_the_probe(run, provider, rule, done):
+    provider.rule = rule
+    (earlier,) = run(done, *GPT, "--batch").lines
+    batches = len(provider.batches)
+    provider.requests.clear()
     ran = run(DOCS, *GPT, "--batch")
-    assert [line["samples_valid"] for line in ran.lines] == [5] * 8 and len(provider.batches) == 2
+    assert len(provider.batches) == batches + 1 and not any(map(rule, provider.requests))
+    assert Counter(provider.paid) == EACH_ONCE
+    assert sorted(ran.lines[3]["warnings"]) == sorted(earlier["warnings"])
+
+
+def test_samples_that_were_drawn_one_by_one_do_not_show_that_n_is_refused(run, provider):
+    for samples in (1, 2, 3):
+        run(DOCS[:1], *GPT, "--batch", "--samples", samples)
+    run(DOCS, *GPT, "--batch", "--samples", 3)
+    assert requests_by_document(provider)[8] == 1
+
+
+def test_the_next_document_probes_if_the_first_is_turned_down(run, provider):
+    turned_down = Fault(400, "Not this one.", param="messages")
+    provider.rule = lambda body: turned_down if number_in(body) == 1 else refuse_n_and_logprobs(body)
+    ran = run(DOCS, *GPT, "--batch")
+    assert [line["document_id"] for line in ran.lines if "error" in line] == ["d1"]
+    assert [requests_by_document(provider)[number] for number in range(3, 9)] == [5] * 6
 
 
 @both_providers
@@ -87,14 +129,14 @@ def test_a_stopped_run_resumes_its_batch(run, provider, monkeypatch, model, mome
     refused = run(DOCS, *model)
     assert refused.code == 2 and "--batch" in refused.err
     assert [line["samples_valid"] for line in run(DOCS, *model, "--batch").lines] == [5] * 8
-    assert len(provider.batches) == 1 and Counter(provider.paid) == EACH_ONCE
+    assert len(provider.batches) == 2 and Counter(provider.paid) == EACH_ONCE
     assert run(DOCS[-1:], *model, "--samples", 6).code == 0 and len(provider.paid) == 41
 
 
 @both_providers
 def test_a_batch_whose_response_was_lost_is_not_made_twice(run, provider, model):
     provider.lost_responses = 1
-    assert run(DOCS, *model, "--batch").code == 0 and len(provider.batches) == 1
+    assert run(DOCS, *model, "--batch").code == 0 and len(provider.batches) == 2
 
 
 def test_a_batch_that_is_gone_can_be_abandoned(run, provider, monkeypatch):
@@ -125,8 +167,8 @@ def test_a_line_separator_in_a_reply_does_not_split_it(run, provider):
     assert run(DOCS[:1], *GPT, "--batch").lines[0]["data"]["vendor"] == "A\u2028B"
 
 
-def test_a_server_that_ignores_n_takes_two_rounds(run, provider, monkeypatch):
+def test_a_server_that_ignores_n_takes_one_more_round(run, provider, monkeypatch):
     answer = provider.answer
     monkeypatch.setattr(provider, "answer", lambda path, body: answer(path, body | {"n": 1}))
     assert [line["samples_valid"] for line in run(DOCS, *GPT, "--batch").lines] == [5] * 8
-    assert (len(provider.batches), Counter(provider.paid)) == (2, EACH_ONCE)
+    assert (len(provider.batches), Counter(provider.paid)) == (3, EACH_ONCE)

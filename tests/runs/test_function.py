@@ -100,7 +100,7 @@ def test_batches_take_an_iterator(provider, store):
     messages = []
     results = runs.run(iter(DOCS), SCHEMA, store, model=MODEL, batch=True, on_message=messages.append)
     assert [item.result.samples_valid for item in results] == [5] * 6
-    assert messages[0] == "sent batch batch_0 with 6 requests"
+    assert messages[0] == "sent batch batch_0 with 1 request"
 
 
 @pytest.mark.parametrize("how", ["closed", "dropped"])

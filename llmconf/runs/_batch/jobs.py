@@ -102,7 +102,8 @@ class BatchJobs:
         self._database.keep_batch(batch.provisional_id, batch.to_json())
         batch_ids = self._submit(batch, pending.encoded)
         self._record_ids(batch, batch_ids)
-        self._on_message(f"sent batch {batch_ids[0]} with {len(batch.requests):,} requests")
+        requests = "1 request" if len(batch.requests) == 1 else f"{len(batch.requests):,} requests"
+        self._on_message(f"sent batch {batch_ids[0]} with {requests}")
 
     def collect(self) -> Iterator[FailedRequest]:
         """Wait for every batch and keep its replies. Gives the requests that failed."""

@@ -2,8 +2,9 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from http import HTTPStatus
+from itertools import takewhile
 from typing import NamedTuple
 
 from llmconf._client.capabilities import CapabilityCache, fallback_for
@@ -13,7 +14,8 @@ from llmconf.providers import _errors
 from llmconf.providers.reply import SampleRequest
 from llmconf.runs._batch.api import BatchResult, error_of
 from llmconf.runs._batch.jobs import BatchJobs, FailedRequest
-from llmconf.runs._budget import Budget
+from llmconf.runs._batch.probe import Probe
+from llmconf.runs._budget import Allowance, Budget
 from llmconf.runs._document_job import DocumentJob
 from llmconf.runs._errors import CostLimit, RequestFailed
 from llmconf.runs._inputs import InputItem
@@ -24,6 +26,9 @@ _RETRYABLE_ATTEMPTS = 3
 """How often a request is sent if it expires, or meets a fault of the provider's."""
 _MAX_ATTEMPTS = 12
 """How often one sample is requested, whatever went wrong."""
+
+ReadInputs = Callable[[int], Iterator[InputItem]]
+"""Reads a run's inputs, from this position on."""
 
 
 class _Failure(NamedTuple):
@@ -40,22 +45,26 @@ class BatchSource:
         self._budget = budget
         self._batches = BatchJobs(runner.database, runner.task, budget, on_message)
         self._capabilities = CapabilityCache()
+        self._probe = Probe(self._capabilities)
+        self._settled = 0
+        """This many inputs, counted from the first, need no more requests. A round starts after them."""
         self._failed: dict[str, list[FailedRequest]] = defaultdict(list)
         """The requests that have failed in this run, by their document's samples key."""
-        self._reserved: list[float] = []
+        self._reserved: list[Allowance] = []
         self._cost_limit: CostLimit | None = None
 
-    def results(self, inputs: Iterable[InputItem]) -> Generator[RunResult, None, None]:
-        """Give a result for each input, in order. `inputs` is read once in each round, and once more."""
+    def results(self, read_inputs: ReadInputs) -> Generator[RunResult, None, None]:
+        """Give a result for each input, in order. The inputs are read in each round, and once more."""
         try:
             self._collect()
-            while self._send_round(inputs):
+            self._probe.learn_from_store(self._jobs_that_may_have_replies(read_inputs(0)))
+            while self._send_round(read_inputs(self._settled)):
                 self._collect()
         except Exception as error:
             if not _errors.is_provider_error(error):
                 raise
             raise self.model.run_stopped(error) from None
-        for item in inputs:
+        for item in read_inputs(0):
             yield self._runner.process(item, self)
 
     def sample(self, job: DocumentJob, scorer: Scorer) -> SampleSet:
@@ -76,6 +85,14 @@ class BatchSource:
                 raise
             raise RequestFailed(f"the request failed: {self.model.explain(error, job.text)}") from None
 
+    def _jobs_that_may_have_replies(self, inputs: Iterator[InputItem]) -> Iterator[DocumentJob]:
+        items = self._runner.jobs(inputs, self.model)
+        jobs = (item.without_prompt_cache() for item in items if isinstance(item, DocumentJob))
+        if self._runner.task.doc_class in self._runner.database.classes():
+            return jobs
+        # No run has got as far as a result, and a stopped one has replies for its first documents.
+        return takewhile(lambda job: job.kept_replies, jobs)
+
     def _collect(self) -> None:
         fatal_error = None
         for failed in self._batches.collect():
@@ -88,49 +105,54 @@ class BatchSource:
         if fatal_error:
             raise fatal_error
 
-    def _send_round(self, inputs: Iterable[InputItem]) -> int:
+    def _send_round(self, inputs: Iterator[InputItem]) -> int:
         """Send the missing requests, as far as the limits allow, and return their number."""
         queue_limit = self._batches.queue_limit
         sent = 0
         for job, requests in self._missing_requests(inputs):
             if queue_limit and sent and sent + len(requests) > queue_limit:
                 break
-            admitted = requests[:queue_limit]
-            if not self._reserve(job, admitted):
-                break
+            admitted = self._reserve(job, requests[:queue_limit])
             for sample_request in admitted:
                 self._batches.add(job, sample_request)
             sent += len(admitted)
+            if len(admitted) < len(requests) or not self._probe.is_done:
+                break
         self._batches.send()
         return sent
 
     def _missing_requests(
-        self, inputs: Iterable[InputItem]
+        self, inputs: Iterator[InputItem]
     ) -> Iterator[tuple[DocumentJob, list[SampleRequest]]]:
         """Give each document that lacks samples, with its requests. One that comes twice is given once."""
         seen: set[str] = set()
         for item in self._runner.jobs(inputs, self.model):
-            if not isinstance(item, DocumentJob) or item.stored.finished or item.samples_key in seen:
-                continue
-            job = item.without_prompt_cache()
-            attempts = Counter(failure.sample_request.index for failure in self._failures(job))
-            wanted = self._sampler(job, self._runner.scorer).next_requests()
-            requests = [request for request in wanted if attempts[request.index] < _MAX_ATTEMPTS]
-            if requests:
-                seen.add(job.samples_key)
-                yield job, requests
+            if isinstance(item, DocumentJob) and not item.stored.finished and item.samples_key not in seen:
+                job = item.without_prompt_cache()
+                if requests := self._requests_of(job):
+                    seen.add(job.samples_key)
+                    yield job, requests
+            if not seen:
+                self._settled += 1
 
-    def _reserve(self, job: DocumentJob, requests: list[SampleRequest]) -> bool:
-        """Set money aside for the requests. Returns False if they do not fit in this round."""
+    def _requests_of(self, job: DocumentJob) -> list[SampleRequest]:
+        attempts = Counter(failure.sample_request.index for failure in self._failures(job))
+        wanted = self._sampler(job, self._runner.scorer).next_requests()
+        requests = [request for request in wanted if attempts[request.index] < _MAX_ATTEMPTS]
+        self._probe.observe(job, requests)
+        return requests
+
+    def _reserve(self, job: DocumentJob, requests: list[SampleRequest]) -> list[SampleRequest]:
+        """Set money aside for the requests, and return those that fit in this round."""
         try:
-            reserved = self._budget.reserve(job.plan.request, requests)
+            allowance = self._budget.reserve(job, requests)
         except CostLimit as limit:
             self._cost_limit = limit
-            return False
-        if reserved is None:
-            return False
-        self._reserved.append(reserved)
-        return True
+            return []
+        if allowance is None:
+            return []
+        self._reserved.append(allowance)
+        return requests[: allowance.requests]
 
     def _sampler(self, job: DocumentJob, scorer: Scorer) -> Sampler:
         """Make a sampler that knows of the failures that sending the same request again will not fix."""

@@ -69,6 +69,11 @@ def custom_id(token: str, index: int) -> str:
     return f"{token}-{index}"
 
 
+def batch_token(request_id: str) -> str:
+    """Return the token of the batch that `custom_id` named a request in."""
+    return request_id.rpartition("-")[0]
+
+
 def run_key(task: Task, model: ModelSpec) -> str:
     return digest([task.doc_class, task.schema.digest, model.sample_origin(model.placeholder_plan(task))])
 

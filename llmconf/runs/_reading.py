@@ -1,0 +1,102 @@
+"""Read the PDFs and images of a run, on every core, and each content only once.
+
+A reading is kept among the replies, under its document's id, so `forget` and `prune` erase it with them.
+"""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from itertools import cycle, islice
+
+from llmconf._documents import Document
+from llmconf._documents.files import read_original
+from llmconf._documents.original import OriginalFile
+from llmconf._documents.sending import page_count
+from llmconf._documents.sources import Entry, InputDocument, UnreadDocument
+from llmconf.runs._inputs import InputItem, document_id_of
+from llmconf.store._database import Database
+
+CORES = os.cpu_count() or 1
+_ENTRIES_AHEAD = 2 * CORES
+"""This many entries are held while the first of them is read, so that a slow file leaves no core idle."""
+_FILES_READ_FOR_AN_ESTIMATE = 10
+
+
+def read_in_order(entries: Iterable[Entry], database: Database) -> Iterator[InputItem]:
+    """Give each entry with its file read. Only the files are read in other threads, not `entries`."""
+    threads = ThreadPoolExecutor(CORES, thread_name_prefix="llmconf-reader")
+    ahead: deque[InputItem | Future[InputItem]] = deque()
+    try:
+        for entry in entries:
+            if isinstance(entry, UnreadDocument):
+                ahead.append(threads.submit(_load, entry, database))
+            else:
+                ahead.append(entry)
+            while ahead and (len(ahead) >= _ENTRIES_AHEAD or _is_ready(ahead[0])):
+                yield _wait_for(ahead.popleft())
+        while ahead:
+            yield _wait_for(ahead.popleft())
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _is_ready(item: InputItem | Future[InputItem]) -> bool:
+    return not isinstance(item, Future) or item.done()
+
+
+def _wait_for(item: InputItem | Future[InputItem]) -> InputItem:
+    return item.result() if isinstance(item, Future) else item
+
+
+def _load(entry: UnreadDocument, database: Database) -> InputItem:
+    """Load an entry, and keep the reading of its file if the store has none."""
+    new_readings: dict[str, Document] = {}
+
+    def read(file: OriginalFile) -> Document:
+        new_readings[_key(file)] = reading = read_original(file)
+        return reading
+
+    item = entry.load(lambda file: _kept_reading(database, file) or read(file))
+    if isinstance(item, InputDocument):
+        for key, reading in new_readings.items():
+            database.keep_reply(key, document_id_of(item), replace(reading, file=None).to_json())
+    return item
+
+
+def _kept_reading(database: Database, file: OriginalFile) -> Document | None:
+    kept = database.replies(_key(file))
+    return Document.from_json(kept[0] | {"file": file}) if kept else None
+
+
+def _key(file: OriginalFile) -> str:
+    return f"reading:{file.digest}"
+
+
+class EstimateReader:
+    """A dry run keeps no reading, so this reads a few new files and guesses the length of the rest."""
+
+    def __init__(self, database: Database) -> None:
+        self.files_read = 0
+        self.files_guessed = 0
+        self._database = database
+        self._text_read = ""
+        self._pages_read = 0
+
+    def load(self, entry: Entry) -> InputItem:
+        return entry.load(self._read) if isinstance(entry, UnreadDocument) else entry
+
+    def _read(self, file: OriginalFile) -> Document:
+        if kept := _kept_reading(self._database, file):
+            return kept
+        pages = page_count(file)
+        if self.files_read >= _FILES_READ_FOR_AN_ESTIMATE and self._text_read.strip():
+            self.files_guessed += 1
+            length = pages * len(self._text_read) // self._pages_read
+            return Document("".join(islice(cycle(self._text_read), length)), file=file)
+        document = read_original(file)
+        self.files_read += 1
+        self._text_read += document.text
+        self._pages_read += pages
+        return document
