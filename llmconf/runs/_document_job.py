@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Protocol
 
+from llmconf._client import greedy
 from llmconf._client.capabilities import CapabilityCache
 from llmconf._client.plan import Plan
 from llmconf._client.sampler import Sampler
@@ -56,6 +57,9 @@ class DocumentJob:
         """Make a sampler that starts from the kept replies."""
         wanted = partial(scorer.samples_wanted, self.plan.job)
         sampler = Sampler(self.plan, wanted, capabilities, self._replies_to_reuse(wanted))
+        if sampler.replies and not self.stored.was_scored:
+            # Replies from a batch or a stopped run count as new, and so are checked for greedy decoding.
+            sampler.answered(sampler.replies.pop())
         # A new calibrator might want another sample of a finished document, but scoring again must be free.
         if (self.stored.finished and sampler.replies) or _failed_in_two_forms(sampler):
             sampler.stop()
@@ -80,6 +84,7 @@ class DocumentJob:
         same_form = [reply for reply in self.kept_replies if self._form(reply) == newest_form]
         other_forms = [reply for reply in self.kept_replies if self._form(reply) != newest_form]
         same_form.sort(key=lambda reply: reply.sample_request.index)
+        same_form = greedy.without_replaced(same_form)
         pipeline = self.plan.pipeline(newest.model, newest.sample_request.without)
         count = len(first_samples(wanted, pipeline, samples_of(same_form)))
         return [*other_forms, *_truncate(same_form, count)]

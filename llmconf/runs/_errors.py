@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from http import HTTPStatus
 
 from llmconf.errors import LlmconfError
 from llmconf.providers import _errors
@@ -35,8 +34,8 @@ def explain(error: BaseException, *secrets: str) -> str:
     A message that quotes a secret is left out. So is any single word or number that it shares with one.
     """
     status = _errors.status(error)
-    if status == HTTPStatus.UNAUTHORIZED:
-        return "the provider refused the API key (status 401)"
+    if _errors.is_bad_key(error):
+        return f"the provider refused the API key (status {status})"
     name = f"status {status}" if status else type(error).__name__
     if code := string(getattr(error, "code", None)) or string(getattr(error, "error_code", None)):
         name += f" {code}"

@@ -123,7 +123,7 @@ class LiveSource:
     def _failure(self, error: Exception, job: DocumentJob) -> BaseException:
         """Return the error for a document that got no reply, and stop the run if no other will get one."""
         status = _errors.status(error)
-        if status not in _DOCUMENT_AT_FAULT:
+        if status not in _DOCUMENT_AT_FAULT and not _errors.is_too_large(error):
             self._failures_in_a_row += 1
         unknown_model = status == HTTPStatus.NOT_FOUND and not self.budget.requests
         if unknown_model or self._failures_in_a_row >= _FAILURES_IN_AN_OUTAGE:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from http import HTTPStatus
 from importlib import import_module
 from typing import Any
 
@@ -119,7 +118,7 @@ class ModelSpec:
         """Describe a provider's error in one line, without the key or the document's words."""
         keys = [credential for credential in self._credentials() if isinstance(credential, str)]
         message = explain(error, document_text, *keys)
-        if _errors.status(error) == HTTPStatus.UNAUTHORIZED:
+        if _errors.is_bad_key(error):
             return f"{message}; check {self.sdk.upper()}_API_KEY"
         return message
 

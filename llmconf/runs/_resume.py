@@ -37,6 +37,11 @@ class StoredWork:
         self._same_samples = [prior for prior in self._same_text if keys.same_samples(prior.key)]
         self._newest = next((prior for prior in self._same_samples if keys.same_pipeline(prior.key)), None)
 
+    @property
+    def was_scored(self) -> bool:
+        """Whether any extraction has been made of these samples."""
+        return bool(self._same_samples)
+
     @cached_property
     def finished(self) -> Extraction[Any] | None:
         """The newest result in this pipeline, unless it lacks a sample whose request failed."""

@@ -12,8 +12,9 @@ from llmconf._documents.sources import InputDocument, InputProblem
 from llmconf._labels.recording import record_answer
 from llmconf._scoring.job import recorded_pipeline
 from llmconf._scoring.recorded import first_samples
-from llmconf._scoring.scorer import SampleSet, Scorer
+from llmconf._scoring.scorer import InvalidData, SampleSet, Scorer
 from llmconf.errors import InputError, NoUsableSample
+from llmconf.notes import WarningCode, codes_of
 from llmconf.result import Extraction
 from llmconf.runs._errors import RequestFailed
 from llmconf.runs._inputs import InputItem, document_id_of, needs_model, sample_contents
@@ -96,7 +97,17 @@ class Runner:
                 scored.stored.supersede_with(scored.result, record_truth)
             except InputError as error:
                 problem = f"{item.where}: the truth was not recorded: {error}"
+        if WarningCode.DATA_INVALID in codes_of(scored.result.warnings):
+            return self._invalid_result(item, scored)
         return RunResult(document_id, scored.result, problem, scored.from_store)
+
+    def _invalid_result(self, item: InputDocument, scored: _Scored) -> RunResult:
+        """The caller gets no data that their model rejects. The store has it, for a person to correct."""
+        problem = (
+            f"{item.where}: every sample fails the validation of {self.task.schema.name}; "
+            f"it is saved for review as extraction {scored.result.id}"
+        )
+        return RunResult(scored.result.document_id, problem=problem, stored=scored.from_store)
 
     def _score_with_model(self, item: InputDocument, source: "SampleSource", position: int) -> _Scored:
         plan = self._plan(item, source.model)
@@ -122,7 +133,10 @@ class Runner:
     def _score_and_save(self, stored: StoredWork, samples: SampleSet) -> _Scored:
         """A failure of the store stops the run, which would otherwise spend money that leaves no record."""
         with self._one_at_a_time:
-            record = self.scorer.score(stored.job, samples)
+            try:
+                record = self.scorer.score(stored.job, samples)
+            except InvalidData as invalid:
+                record = invalid.record
             if record.document and record.document.file and not self.task.keep_files:
                 record = replace(record, document=replace(record.document, file=None))
             self.database.save(replace(record, key=stored.record_key))

@@ -57,7 +57,8 @@ class Task:
     def keys(self, job: Job, sample_origin: list[Any]) -> Keys:
         """`sample_origin` is JSON that tells where the samples come from."""
         document = job.document or Document("")
-        checked_against = [job.options.n_samples, job.schema_version, document.words, document.regions]
+        checked_against: list[Any] = [job.options.n_samples, job.schema_version]
+        checked_against += [document.words, document.regions]
         if document.file or document.readings:
             # A document that has neither keeps the key that release 0.1.0 gave it.
             readings = [[reading.text, reading.words, reading.regions] for reading in document.readings]

@@ -6,6 +6,7 @@ import pytest
 from llmconf.runs._batch import jobs
 from llmconf.store._database import Database
 from llmconf.testing import Answer, Fault
+from llmconf.testing._wire import api_at, reply_body
 from tests.runs.provider import invoice, model_data, number_in, recorded
 
 DOCS = [invoice(number) for number in range(1, 9)]
@@ -56,6 +57,7 @@ def refuse_n_and_logprobs(body):
     for parameter in ("n", "logprobs"):
         if parameter in body:
             return Fault(400, f"Unsupported parameter: '{parameter}'.", param=parameter)
+    return None
 
 
 def requests_by_document(provider):
@@ -108,7 +110,9 @@ def test_auto_takes_rounds(run, provider, model):
 
 @both_providers
 @pytest.mark.parametrize("moment", ["sending", "waiting", "collecting"])
-def test_a_stopped_run_resumes_its_batch(run, provider, monkeypatch, model, moment):
+@pytest.mark.parametrize("probed", [[], DOCS[:1]], ids=["in the probe", "after it"])
+def test_a_stopped_run_resumes_its_batch(run, provider, monkeypatch, model, moment, probed):
+    run(probed, *model, "--batch")
     keep_reply, kept = Database.keep_reply, []
 
     def keep_three_replies(*arguments):
@@ -160,6 +164,24 @@ def test_a_batch_that_is_turned_down_stops_the_run(run, provider, store):
     ran = run(DOCS, *GPT, "--batch")
     assert ran.code == 2 and "model_not_found" in ran.err
     assert len(provider.batches) == 1 and not store._database.batches()
+
+
+@pytest.mark.parametrize("batch", [[], ["--batch"]], ids=str)
+def test_the_copies_of_a_greedy_server_are_drawn_again_and_never_reused(run, provider, monkeypatch, batch):
+    def answer_greedily(path, body):
+        provider.requests.append(body)
+        data = model_data(number_in(body), wrong="temperature" in body)
+        return 200, reply_body(api_at(path), body | {"logprobs": False}, [Answer(data)] * body.get("n", 1))
+
+    monkeypatch.setattr(provider, "answer", answer_greedily)
+    options = ["--model", "openai:local", "--concurrency", 1, *batch]
+    lines = run(DOCS, *options).lines
+    if batch:
+        assert [number_in(body) for body in provider.requests if body.get("n") == 5] == [1]
+    requests = len(provider.requests)
+    lines += run(DOCS, *options, "--samples", 4).lines
+    assert all(line["fields"]["total"]["signals"]["agreement"] < 1 for line in lines)
+    assert len(provider.requests) == requests
 
 
 def test_a_line_separator_in_a_reply_does_not_split_it(run, provider):

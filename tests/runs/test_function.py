@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 from pathlib import Path
 
+import pydantic
 import pytest
 
 from llmconf import Document, InputError, Rule, Store, runs
@@ -126,6 +127,25 @@ def test_the_cost_limit_is_raised_after_the_results_that_it_paid_for(provider, s
     with pytest.raises(runs.CostLimit):
         received.extend(results)
     assert len(received) == results.requests > 0 and results.cost <= 0.003
+
+
+class NeverValid(pydantic.BaseModel):
+    vendor: str
+    total: float
+
+    @pydantic.model_validator(mode="after")
+    def check(self):
+        raise ValueError(f"{self.vendor} does not add up")
+
+
+@pytest.mark.parametrize("options", [{}, {"model": MODEL}, {"model": MODEL, "batch": True}], ids=str)
+def test_a_document_that_fails_validation_waits_for_review_and_is_paid_for_once(provider, store, options):
+    document = (invoice(1) if options else recorded(1)) | {"truth": None}
+    (first,), (second,) = (runs.run([document], NeverValid, store, **options) for _ in range(2))
+    (waiting,) = store._database.awaiting_review()
+    assert first.result is None and waiting.record.result.id in first.problem and "Shop" not in first.problem
+    assert (second.problem, second.stored) == (first.problem, True)
+    assert len(provider.requests) == (1 if options else 0)
 
 
 def test_a_refused_key_is_raised(provider, store):

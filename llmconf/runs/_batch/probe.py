@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from llmconf._client import fallbacks
+from llmconf._client import fallbacks, greedy
 from llmconf._client.capabilities import CapabilityCache
 from llmconf._client.fallbacks import Fallback
 from llmconf.providers.api import Capability
@@ -46,6 +46,7 @@ class Probe:
             return
         if not missing:
             _, self.is_done = self._capabilities.recall(job.plan.request)
+            self.learn_from_store([job])
         elif job.plan.job.options.n_samples == "auto" and job.kept_replies:
             # Its further samples are requested as the first one was, so the others need not wait for them.
             self.learn_from_store([job])
@@ -57,7 +58,7 @@ class Probe:
 def _fallbacks_shown(job: DocumentJob) -> list[Fallback] | None:
     """Return the fallbacks with which a document was answered, or None if its replies do not settle them."""
     request = job.plan.request
-    kept = [kept for kept in load_replies(job.stored.database, job.samples_key) if _has_a_sample(kept)]
+    kept = list(filter(_has_a_sample, load_replies(job.stored.database, job.samples_key)))
     if not kept:
         return None
     dropped = kept[-1].reply.sample_request.without - request.without
@@ -65,7 +66,12 @@ def _fallbacks_shown(job: DocumentJob) -> list[Fallback] | None:
     # Evidence may have been dropped for the sake of this document alone.
     if Capability.EVIDENCE in dropped or limits_on_n is None:
         return None
+    replies = sorted((one.reply for one in kept), key=lambda reply: reply.sample_request.index)
+    if request.may_be_greedy_by_default and greedy.looks_greedy(greedy.without_replaced(replies)):
+        return None
     shown = [fallback for fallback in _FALLBACKS_FOR_EVERY_DOCUMENT if fallback.without <= dropped]
+    if Capability.DEFAULT_SAMPLING in dropped and not greedy.should_state_temperature(request):
+        shown.append(fallbacks.GREEDY_BY_DEFAULT)
     return shown + limits_on_n
 
 
