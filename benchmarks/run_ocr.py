@@ -32,10 +32,9 @@ def main() -> None:
         print(f"{'':12}{'seconds':>9}{'processor':>11}{'cores busy':>12}{'peak MB':>9}")
         for name in ("first run", "second run"):
             measured = measure(*command, folder=folder, server=server)
-            seconds, processor = measured.seconds, measured.processor_seconds
-            print(
-                f"{name:12}{seconds:9.1f}{processor:11.1f}{processor / seconds:12.2f}{measured.megabytes:9.0f}"
-            )
+            times = f"{measured.seconds:9.1f}{measured.processor_seconds:11.1f}"
+            cores_busy = measured.processor_seconds / measured.seconds
+            print(f"{name:12}{times}{cores_busy:12.2f}{measured.megabytes:9.0f}")
 
 
 if __name__ == "__main__":
