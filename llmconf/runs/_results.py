@@ -74,14 +74,13 @@ class Estimate:
     def _describe_files(self) -> str | None:
         if not self.files_read:
             return None
-        unread = (
-            f"The store has no reading of {self.files_read + self.files_guessed:,} of the PDFs and images."
-        )
+        count = self.files_read + self.files_guessed
+        unread = f"PDFs and images that the store has no reading of: {count:,}."
         if not self.files_guessed:
-            return f"{unread} They were read for this estimate, and the run will read them again."
+            return f"{unread} This estimate read them, and the run will read them again."
         return (
-            f"{unread} {self.files_read:,} were read for this estimate, and the length of the other "
-            f"{self.files_guessed:,} is a guess from their number of pages."
+            f"{unread} This estimate read {self.files_read:,}, and guessed the length of the other "
+            f"{self.files_guessed:,} from their number of pages."
         )
 
     def _describe_cost(self) -> str:
