@@ -3,6 +3,7 @@
 import re
 from array import array
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import NamedTuple
 from zlib import crc32
 
@@ -11,7 +12,8 @@ from llmconf._text.normalize import ascii_digits, fold
 # Chinese, Japanese and Thai have no spaces between words, so pairs of characters stand in for words.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]{{2}}|[^\W\d_{_UNSPACED}]{{2,}}")
-_ONLY_LETTERS = bytes(ord(chr(code).lower()) if chr(code).isalpha() else ord(" ") for code in range(256))
+_ASCII_NON_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
+_SPLIT_AT_ASCII_NON_LETTERS = bytes.maketrans(_ASCII_NON_LETTERS, b" " * len(_ASCII_NON_LETTERS)).lower()
 
 # OCR reads some digits as letters, so those letters count as digits once a number has begun.
 _NUMBER = re.compile(r"[0-9][0-9OoIlSB]*(?:[.,/:-][0-9OoIlSB]+)*")
@@ -52,15 +54,19 @@ def text_checksum(text: str) -> int:
 
 
 def word_checksums(text: str) -> set[int]:
-    if text.isascii():
-        # This finds the same words several times as fast.
-        return {crc32(word) for word in set(text.encode().translate(_ONLY_LETTERS).split()) if len(word) > 1}
-    return set(map(text_checksum, set(_WORD.findall(fold(text)))))
+    # Splitting bytes is several times as fast as the pattern, which only the pieces beyond ASCII need.
+    pieces = set(text.encode("utf-8", "replace").translate(_SPLIT_AT_ASCII_NON_LETTERS).split())
+    checksums = {crc32(piece) for piece in pieces if len(piece) > 1 and piece.isascii()}
+    if not text.isascii():
+        others = b" ".join(piece for piece in pieces if not piece.isascii()).decode()
+        checksums.update(map(text_checksum, _WORD.findall(fold(others))))
+    return checksums
 
 
 def number_checksums(text: str) -> set[int]:
     """A date, a time or an amount is one number, with its separators."""
-    numbers = " ".join(set(_NUMBER.findall(ascii_digits(text)))).encode().translate(_ONE_SPELLING)
+    without_words = " ".join(filterfalse(str.isalpha, text.split()))
+    numbers = " ".join(set(_NUMBER.findall(ascii_digits(without_words)))).encode().translate(_ONE_SPELLING)
     formats = numbers.translate(_TO_FORMAT)
     return {
         crc32(number) & ~_FORMAT_BITS | crc32(number_format) & _FORMAT_BITS
