@@ -257,21 +257,26 @@ _SPELLINGS_OF_A_KNOWN_DATE = (
 def match_all(text: str) -> Iterator[tuple[int, int, list[PossibleDate]]]:
     """Yield the start, end and possible dates of every match of every spelling."""
     passages = _passages_with_digits(text)
+    for pattern, read in _COMMON_SPELLINGS:
+        for start, end in passages:
+            for match in pattern.finditer(text, start, end):
+                yield match.start(), match.end(), read(match)
+    for pattern, read in _rare_spellings(text, passages):
+        for match in pattern.finditer(text):
+            yield match.start(), match.end(), read(match)
+    for start, end in passages:
+        yield from _match_month_first(text, start, end)
+
+
+def _rare_spellings(text: str, passages: list[tuple[int, int]]) -> tuple[_Spelling, ...]:
+    """Return the slower spellings that the text shows a sign of."""
     near_digits = "\n".join(text[max(0, start - _LOOK_BACK) : end] for start, end in passages)
     rare: tuple[_Spelling, ...] = ()
     if "年" in text or _MAY_HAVE_LABELS.search(near_digits):
         rare += _LABELLED_SPELLINGS
     if _DAY_OF.search(near_digits):
         rare += (_Spelling(_ORDINAL_WORD, _from_ordinal_word),)
-    for pattern, read in _COMMON_SPELLINGS:
-        for start, end in passages:
-            for match in pattern.finditer(text, start, end):
-                yield match.start(), match.end(), read(match)
-    for pattern, read in rare:
-        for match in pattern.finditer(text):
-            yield match.start(), match.end(), read(match)
-    for start, end in passages:
-        yield from _match_month_first(text, start, end)
+    return rare
 
 
 def _passages_with_digits(text: str) -> list[tuple[int, int]]:
