@@ -18,12 +18,8 @@ from llmconf.calibration._model.calibrator import Calibrator
 USER_PREFIX = "user:"
 """Starts the column name of each of the user's own signals."""
 
-MAX_OUTVOTED_CONFIDENCE = 0.49
-"""The text that overrules the samples may itself be misread, so it cannot also vouch for the value.
-
-An error limit never sets a cutoff below 0.5, so these values stay out of its bound as they stay out of what
-is accepted.
-"""
+MAX_OUTVOTED_CONFIDENCE = 0.8
+"""The text that overrules the samples may itself be misread, so it cannot also vouch for the value."""
 
 SIGNAL_COLUMNS: dict[str, tuple[str, ...]] = {
     **{name: module.Features._fields for name, module in features.SIGNAL_MODULES.items()},

@@ -60,7 +60,7 @@ def derive_threshold(policy: Policy, heldout: HeldOut, backlog: Backlog = NO_BAC
     if policy.max_error is not None and backlog.blocks:
         message = f"No threshold qualifies: {backlog}. Answer them, then set the threshold again."
         return Threshold(policy, message, blocked=True)
-    heldout = _discount_audits(heldout, backlog.audit_discount)
+    heldout = _discount_audits(heldout.as_routed(), backlog.audit_discount)
     labelled_fields = np.unique(heldout.field[heldout.weight > 0]).tolist()
     if policy.review_cost and policy.error_cost:
         # Accept where the expected cost of an error is no more than that of a review.
@@ -152,7 +152,7 @@ def _breaks_a_limit(threshold: Threshold, heldout: HeldOut, risk: float) -> bool
     """Say whether the labels show, under either set of weights, that too many errors are accepted."""
     if threshold.policy.max_error is None or not threshold.qualifies:
         return False
-    groups = constraints_by_group(threshold.policy, heldout)
+    groups = constraints_by_group(threshold.policy, heldout.as_routed())
     risk_of_each = risk / sum(map(len, groups.values()))
     for group, constraints in groups.items():
         cutoff = _shared_cutoff(threshold) if group == OTHER_FIELDS else threshold.cutoff(group)
@@ -176,6 +176,7 @@ def scores_per(heldout: HeldOut, per: Per = "field") -> Scores:
 
 def passing(heldout: HeldOut, threshold: Threshold) -> Mask:
     """Say which held-out fields the threshold would accept."""
+    heldout = heldout.as_routed()
     by_document = threshold.policy.per == "document"
     confidence = heldout.document_confidence[heldout.document] if by_document else heldout.confidence
     return confidence >= cutoffs_of(threshold, heldout.field)

@@ -18,6 +18,8 @@ _PER_DOCUMENT = "document_"
 _STORED_PER_DOCUMENT = "whole_"
 """The same prefix, as stores and exports spell it."""
 
+_BELOW_EVERY_CUTOFF = -1.0
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -50,8 +52,15 @@ class HeldOut:
     """Near copies share a number, and are one unit in a bound. By default, each document has its own."""
     stands_for: Floats = dataclasses.field(default_factory=lambda: np.zeros(0))
     """How many of its document's entries each one represents, which `weight` includes. By default, 1."""
+    outvoted: Mask = dataclasses.field(default_factory=lambda: np.zeros(0, bool))
+    """The values that were chosen over ones with more votes, which are never accepted. By default, none."""
+    document_outvoted: Mask = dataclasses.field(default_factory=lambda: np.zeros(0, bool))
 
     def __post_init__(self) -> None:
+        if len(self.outvoted) != len(self.correct):
+            object.__setattr__(self, "outvoted", np.zeros(len(self.correct), bool))
+        if len(self.document_outvoted) != len(self.document_weight):
+            object.__setattr__(self, "document_outvoted", np.zeros(len(self.document_weight), bool))
         if len(self.document_group) != len(self.document_weight):
             object.__setattr__(self, "document_group", np.arange(len(self.document_weight)))
         if len(self.stands_for) != len(self.correct):
@@ -73,6 +82,16 @@ class HeldOut:
     def review_weight(self) -> Floats:
         """The inverse of each entry's chance of review, whether or not its document was sampled."""
         return self.weight / self.stands_for
+
+    def as_routed(self) -> "HeldOut":
+        """Put what is never accepted below every cutoff, as the routing of a call does."""
+        return dataclasses.replace(
+            self,
+            confidence=np.where(self.outvoted, _BELOW_EVERY_CUTOFF, self.confidence),
+            document_confidence=np.where(
+                self.document_outvoted, _BELOW_EVERY_CUTOFF, self.document_confidence
+            ),
+        )
 
     def field_scores(self) -> Scores:
         """Return the labelled fields."""
@@ -120,6 +139,8 @@ class HeldOut:
             del arrays["document_group"]
         if (self.stands_for == 1).all():
             del arrays["stands_for"]
+        if not self.document_outvoted.any():
+            del arrays["outvoted"], arrays["document_outvoted"]
         return {name.replace(_PER_DOCUMENT, _STORED_PER_DOCUMENT): array for name, array in arrays.items()}
 
     @classmethod

@@ -198,6 +198,8 @@ def _heldout(examples: Sequence[Example], scores: list[_Scores], scored: list[Sc
         document_weight=document_weight,
         document_key=np.array([example.key for example in examples], np.int64),
         before_correct=np.concatenate([document.correct for document in under_prior]),
+        outvoted=np.concatenate([document.outvoted for document in scored]),
+        document_outvoted=np.array([document.has_outvoted for document in scored]),
         document_group=np.array([example.group for example in examples], np.int64),
         stands_for=np.concatenate([of_document.stands_for for of_document in scores]),
     )

@@ -11,7 +11,7 @@ from llmconf._scoring.choice import winning_rows
 from llmconf._signals import features
 from llmconf._signals.context_words import ContextWords, DocumentWords
 from llmconf._signals.history import History, Review
-from llmconf.calibration._arrays import Floats
+from llmconf.calibration._arrays import Floats, Mask
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration._model.fitting import effective_weights, fit_document, fit_model
 from llmconf.calibration._model.out_of_distribution import seen_flags
@@ -39,6 +39,9 @@ class ScoredDocument(NamedTuple):
     fields: list[str]
     matrix: Floats
     document_confidence: float
+    outvoted: Mask
+    has_outvoted: bool
+    """Whether any of the document's values is outvoted, with or without a label."""
 
     def sampled(self, sample: EntrySample) -> "ScoredDocument":
         """Keep some of the paths. The document's confidence remains that of all of them."""
@@ -51,6 +54,8 @@ class ScoredDocument(NamedTuple):
             fields=[self.fields[row] for row in rows],
             matrix=self.matrix[rows],
             document_confidence=self.document_confidence,
+            outvoted=self.outvoted[rows],
+            has_outvoted=self.has_outvoted,
         )
 
 
@@ -176,6 +181,7 @@ def score_subset(
     probabilities = table.probabilities(calibrator, columns, matrix)
     winners = np.array(winning_rows(table, probabilities.tolist(), by_votes=by_votes))
     labelled = winners[subset.weight[winners] > 0]
+    outvoted = np.array(table.outvoted)
     return ScoredDocument(
         confidence=probabilities[labelled],
         correct=subset.correct[labelled],
@@ -184,4 +190,6 @@ def score_subset(
         fields=[table.fields[row] for row in labelled],
         matrix=matrix[labelled],
         document_confidence=calibrator.document_confidence(probabilities[winners]),
+        outvoted=outvoted[labelled],
+        has_outvoted=bool(outvoted[winners].any()),
     )

@@ -264,6 +264,7 @@ def _heldout_to_json(heldout: HeldOut) -> dict[str, Any]:
 
 def _heldout_from_json(columns: dict[str, Any]) -> HeldOut:
     types = {"document": np.int64, "whole_key": np.int64, "whole_group": np.int64, "field": np.str_}
+    types |= {"outvoted": np.bool_, "whole_outvoted": np.bool_}
     return HeldOut.from_stored_columns(
         {name: np.array(values, types.get(name, np.float64)) for name, values in columns.items()}
     )

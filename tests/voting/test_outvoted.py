@@ -59,10 +59,10 @@ def test_a_value_chosen_over_the_majority_is_never_accepted(store, policy, major
     assert [(other.value, other.votes) for other in field.alternatives] == [(majority, votes)]
 
 
-def test_the_figures_of_a_threshold_leave_out_the_values_that_it_will_not_accept(store):
+@pytest.mark.parametrize("policy", POLICIES)
+def test_the_figures_of_a_threshold_leave_out_the_values_that_it_will_not_accept(store, policy):
     # In two documents of five, most samples slip. Their values are right, yet they cannot be accepted.
-    threshold = store.set_threshold("Meter", max_error=0.9)
-    assert threshold.cutoff("reading") > MAX_OUTVOTED_CONFIDENCE
+    threshold = store.set_threshold("Meter", **policy)
     assert threshold.coverage == pytest.approx(3 / 5, abs=0.1)
 
 
