@@ -92,7 +92,24 @@ def _label_leaf(node: Node, returned: Any, truth: Any, path: str, trace: Trace) 
 
 def _label_object(node: Node, returned: dict[str, Any], truth: Any, path: str, judged: Judged) -> PathLabels:
     right_values = truth if isinstance(truth, dict) else {}
-    for name, child in node.children.items():
+    children = node.children_for(returned)
+    labels = list(_label_children(children, returned, truth, path, judged))
+    other_members_values = {name: value for name, value in right_values.items() if name not in children}
+    if (
+        node.variants
+        and not is_empty(node, other_members_values)
+        and all(label.correct for _, label in labels)
+    ):
+        # The object should be another member of its union, and no field of its own can show that.
+        return ((inner_path, Label(False, label.truth)) for inner_path, label in labels)
+    return iter(labels)
+
+
+def _label_children(
+    children: dict[str, Node], returned: dict[str, Any], truth: Any, path: str, judged: Judged
+) -> PathLabels:
+    right_values = truth if isinstance(truth, dict) else {}
+    for name, child in children.items():
         inner_path = child_path(path, name)
         right_value = right_values.get(name)
         if truth is not None and name not in right_values and inner_path in judged.trace.defaults:

@@ -115,3 +115,12 @@ def test_a_member_is_not_voted_out_of_all_the_keys_that_show_it():
     assert (
         llmconf.score(schema(x=union), "", [sample({"x": given}) for given in objects]).data["x"] in objects
     )
+
+
+def test_the_wrong_member_is_labelled_wrong_even_if_its_own_fields_are_right():
+    union = {"anyOf": [schema(name=TEXT), schema(name=TEXT, vat=TEXT)]}
+    with llmconf.Store(":memory:") as store:
+        result = llmconf.score(schema(x=union), "", [sample({"x": {"name": "Oast"}})], store=store)
+        store.record_outcome(result.id, truth={"x": {"name": "Oast", "vat": "GB17"}}, source="gold")
+        outcomes = store._database.get_labelled(result.id).outcomes
+    assert {path: outcome.correct for path, outcome in outcomes.items()} == {"x.name": False}
