@@ -1,6 +1,6 @@
 """Work out from a caller's arguments what to request and how to score it. Nothing is sent here."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -225,7 +225,7 @@ def _compile_target(params: Json, target: Target, parse_class: Any) -> Schema:
         output_class = getattr(dig(params, *target.place[:-1]), "model", None)
     if output_class is None:
         return compile_schema(dig(params, *target.place))
-    if hasattr(output_class, "model_json_schema"):
+    if hasattr(output_class, "model_json_schema") or is_dataclass(output_class):
         return compile_schema(output_class)
     return compile_schema(TypeAdapter(output_class).json_schema())
 

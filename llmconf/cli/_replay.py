@@ -149,11 +149,14 @@ def _cell(figure: float | None) -> str:
 def rebuild(
     doc_class: AnyClassOption = None, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
 ) -> None:
-    """After an upgrade, rebuild the features from the stored samples and refit. No model is called."""
+    """After an upgrade, rebuild the features, mend the stored labels and refit. No model is called."""
     from llmconf.store._database import Database
     from llmconf.training._rebuild import rebuild
 
     with Database(store, create=False, durable=False) as database:
         report = rebuild(database, doc_class)
-    summary = f"{report.rebuilt:,} extractions had features from another release, and were rebuilt."
-    print(json.dumps(report.to_dict()) if as_json else "\n\n".join([summary, *map(describe, report.fits)]))
+    print(
+        json.dumps(report.to_dict())
+        if as_json
+        else "\n\n".join([report.summary, *map(describe, report.fits)])
+    )

@@ -230,6 +230,14 @@ def test_a_row_that_a_validator_adds_goes_to_review(accepting):
     assert (fields["items[1].name"].value, fields["items[1].name"].decision) == ("Fee", "review")
 
 
+def test_a_fit_learns_from_the_outcome_of_each_moved_row(accepting):
+    model = bill_with(lambda rows: rows[::-1])
+    store = accepting(model, {"items": [TEA, SOUP]}, model(items=[TEA, SOUP]))
+    result = score(model, [{"items": [TEA, SOUP]}] * 5, "New", store=store)
+    assert min(field.confidence for field in result.fields.values()) > 0.9
+    assert store._database.leaf_outcomes("Bill")[0].value == "Soup"
+
+
 def test_a_doubtful_row_that_a_validator_drops_lowers_its_list():
     model = bill_with(lambda rows: [row for row in rows if row.price])
     samples = [{"items": [TEA | {"price": price}, SOUP]} for price in (0, 0, 0, 9, 9)]
