@@ -71,6 +71,7 @@ def reasons_for(
     if len(candidate.field.candidates) > 1 or candidate.field.other_member_values:
         reasons += _other_values(candidate, len(context.tally.samples))
     reasons += _disputed_rows(candidate.field, len(context.tally.samples))
+    reasons += _rows_printed_again(context, candidate.field)
     possible = (
         _grounding_reason(context, candidate),
         _quote_reason(features),
@@ -116,6 +117,14 @@ def _disputed_rows(field: FieldVotes, sample_count: int) -> Iterator[Note]:
     what = "another row" if field.node.item else "a value"
     for votes in sorted(field.left_out, key=len, reverse=True)[:_MAX_QUOTED]:
         yield Note(code, f"{len(votes)} of {sample_count} samples found {what}: {_show(votes[0].value)}")
+
+
+def _rows_printed_again(context: SignalContext, field: FieldVotes) -> Iterator[Note]:
+    if context.text_index is None:
+        return
+    for start, end in context.printed_again.get(field, [])[:_MAX_QUOTED]:
+        row = _show(context.text_index.text[start:end])
+        yield Note(ReasonCode.ROW_PRINTED_AGAIN, f"a row is printed more often than it was returned: {row}")
 
 
 def _grounding_reason(context: SignalContext, candidate: Candidate) -> Note | None:

@@ -93,7 +93,7 @@ def _field_result(
         confidence=confidence,
         decision=routing.decision,
         audit=routing.audit,
-        span=scored.context.spans[row],
+        span=scored.context.source_span(scored.context.spans[row]),
         alternatives=[Alternative(other.value, len(other.votes)) for other in alternatives],
         reasons=reasons_for(scored.context, candidate, features, confidence),
         signals=signals,

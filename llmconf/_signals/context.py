@@ -52,9 +52,10 @@ class DocumentIndex:
         return self._matches[search]
 
     def _find_as_shown(self, index: TextIndex, node: Node, value: Any, key: Hashable) -> TextMatch | None:
-        """Find a text also where it wraps in its column."""
+        """Find a text without the markup that was copied with it, and also where it wraps in its column."""
         if not (isinstance(value, str) and isinstance(key, str)):
             return find(index, node, value, key)
+        value = index.without_markup(value)
         match = find(index, node, value, key)
         if match is None or match.score == 1 or self._wrapped_cells is None:
             return match
@@ -67,7 +68,10 @@ class DocumentIndex:
 
 @dataclass(frozen=True, slots=True)
 class SignalContext:
-    """The input of every signal. `matches` and `spans` have one item for each of `candidates`."""
+    """The input of every signal. `matches` and `spans` have one item for each of `candidates`.
+
+    All offsets are into `text_index.text`, which has no markup.
+    """
 
     document: Document | None
     text_index: TextIndex | None
@@ -85,6 +89,10 @@ class SignalContext:
     """The numbers that are printed in another row of their list, and not in their own."""
     printed_again: dict[FieldVotes, list[Span]]
     """For a list, the lines that repeat one of its rows and that no returned row stands for."""
+
+    def source_span(self, span: Span | None) -> Span | None:
+        """Turn a span into one of the document's own text, which results and OCR words refer to."""
+        return self.text_index.visible.source_span(span) if self.text_index and span else span
 
 
 def is_backed_by_text(match: TextMatch) -> bool:

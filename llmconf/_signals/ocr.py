@@ -37,6 +37,9 @@ def measure(context: SignalContext) -> list[Features]:
     for candidate, match, span in zip(context.candidates, context.matches, context.spans, strict=True):
         # A cell's value may also be printed in other rows, which say nothing about this one.
         mentions = match.spans[:MAX_MENTIONS] if match and not candidate.field.row else []
+        if context.text_index and context.text_index.visible.differs:
+            span = context.source_span(span)
+            mentions = list(map(context.text_index.visible.source_span, mentions))
         features.append(confidences.measure(span, mentions, has_words=match is not None))
     return features
 

@@ -1,6 +1,9 @@
-"""A document's text, indexed for searching."""
+"""A document's text, indexed for searching.
 
-import re
+Searches see the visible text, without markup, and every offset that leaves here is into that text.
+`TextIndex.visible` maps a span back to the text that the user gave.
+"""
+
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from datetime import time
@@ -14,6 +17,7 @@ from rapidfuzz import fuzz, process
 from llmconf._text.amounts import Amounts
 from llmconf._text.dates import DateMention, Day, find_dates
 from llmconf._text.markup.edits import CELL_BREAK
+from llmconf._text.markup.visible import VisibleText
 from llmconf._text.normalize import alnum_lower, ascii_digits, non_ascii, ocr_shape
 from llmconf._text.occurrences import Occurrences, code_points
 from llmconf._text.times import find_times
@@ -22,6 +26,8 @@ from llmconf._text.word_edges import word_around
 Span = tuple[int, int]
 
 _IS_ASCII_ALNUM = bytes(code < 128 and chr(code).isalnum() for code in range(256))
+_MARKUP_CHARACTERS = frozenset("<>&*_[\\$|")
+
 _SHORT_TEXT = 3000
 """Up to this length, a near match is sought everywhere. Past it, only around pieces that match exactly."""
 _NEEDLE_HEAD = 64
@@ -47,13 +53,14 @@ class NearMatch(NamedTuple):
 class TextIndex:
     """A text in the forms that searches need. A "needle" is a text that has been through `alnum_lower`."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, source: str) -> None:
+        self.visible = VisibleText(source)
+        self.text = text = self.visible.text
         self.ascii_text = ascii_digits(text)
         """The text with ASCII digits and marks. Its offsets are those of the text."""
         self.alnum_text = alnum_lower(text)
         """Only the letters and digits, in lower case."""
-        self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self.line_starts = self.visible.line_starts()
         self._occurrences = Occurrences(self.alnum_text)
 
     @cached_property
@@ -94,6 +101,16 @@ class TextIndex:
     def has_cells(self, line: int) -> bool:
         """Tell whether a line is the row of a table whose cells are marked."""
         return self.text.find(CELL_BREAK, *self.line_span(line)) >= 0
+
+    def without_markup(self, copied: str) -> str:
+        """Return what a value or a quote shows, since a model may copy the document's markup with it."""
+        if not self.visible.has_markup or not _MARKUP_CHARACTERS.intersection(copied):
+            return copied
+        shown = VisibleText(copied).text
+        # A copy that starts or ends inside the markup can be read only in its place.
+        if alnum_lower(shown) not in self.alnum_text and (start := self.visible.source.find(copied)) >= 0:
+            shown = self.visible.shown_by((start, start + len(copied)))
+        return shown.strip() or copied
 
     def exact(self, needle: str) -> Iterator[Span]:
         """Yield each span at which the needle occurs."""

@@ -32,7 +32,7 @@ def two_lines(items):
     return "Receipt\n" + "".join(f"{name}\n  {count} x {price:.2f}\n" for name, count, price in items)
 
 
-LAYOUTS = [plain, markdown, two_lines]
+LAYOUTS = [plain, markdown, html, indented_html, two_lines]
 
 
 def data(items):

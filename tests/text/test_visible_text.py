@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from llmconf._text.index import TextIndex
 from llmconf._text.markup.visible import VisibleText
 
 
@@ -92,6 +93,11 @@ def test_plain_text_loads_no_parser():
         "assert not {'pyromark', 'pylatexenc'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_a_line_break_in_a_cell_does_not_end_the_row():
+    index = TextIndex("x<br>y\n| a<br>b | 1 |\n| c | 2 |")
+    assert [index.text[slice(*index.line_span(line))] for line in range(4)] == ["x", "y", "a\nb\t1", "c\t2"]
 
 
 MARKS = "<td> </td> <tr> </tr> <br> <b> </b> <sup> </sup> <p> <td < > &amp; & ** * _ | --- \\ $ { } ^ ( ) [ ]"

@@ -48,7 +48,7 @@ class _QuoteMatches(dict[str, QuoteMatch | None]):
         self.index = index
 
     def __missing__(self, quote: str) -> QuoteMatch | None:
-        self[quote] = match_quote(self.index, quote)
+        self[quote] = match_quote(self.index, self.index.without_markup(quote))
         return self[quote]
 
 

@@ -134,7 +134,7 @@ class _Locator:
         return None
 
     def _only_place_of(self, quote: str) -> Span | None:
-        letters = alnum_lower(quote)
+        letters = alnum_lower(self.index.without_markup(quote))
         if not letters:
             return None
         places = self.index.exact(letters)
