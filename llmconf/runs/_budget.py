@@ -30,7 +30,7 @@ _CHARACTERS_PER_TOKEN = 4
 _BATCH_DISCOUNT = 0.5
 """Both providers charge half for a request in a batch."""
 _MARGIN = 1.25
-"""A request is likely to cost no more than this many times what the replies so far lead one to expect."""
+"""A document's last request could pass the limit, so it needs this many times its likely cost."""
 
 
 class Rates(NamedTuple):
@@ -58,6 +58,7 @@ class _TokenStatistics:
     guessed_input: int = 0
     """What `input` was guessed to be from the length of the requests."""
     longest_sample: float = 0.0
+    latest_sample: float = 0.0
 
     def add(self, used: Tokens, samples: int, guessed_input: int) -> None:
         self.replies += 1
@@ -65,7 +66,8 @@ class _TokenStatistics:
         self.output += used.output
         self.input += used.input
         self.guessed_input += guessed_input
-        self.longest_sample = max(self.longest_sample, used.output / samples)
+        self.latest_sample = used.output / samples
+        self.longest_sample = max(self.longest_sample, self.latest_sample)
 
 
 class Budget:
@@ -172,7 +174,8 @@ class Budget:
         """
         if self.limit is None:
             return Allowance(len(sample_requests), 0.0)
-        likely = [_MARGIN * self._likely_cost(job.plan.request, request.n) for request in sample_requests]
+        likely = [self._likely_cost(job.plan.request, request.n) for request in sample_requests]
+        likely[-1] *= _MARGIN
         highest = [self._highest_cost(job, request.n) for request in sample_requests]
         with self._lock:
             if self._reservations and not self.requests:
@@ -197,7 +200,10 @@ class Budget:
 
     def _likely_cost(self, request: Request, samples: int) -> float:
         if self.requests:
-            return self._cost(self.expected_tokens(request, request.input_tokens, samples))
+            expected = self.expected_tokens(request, request.input_tokens, samples)
+            # Where long documents follow short ones, the mean lags behind.
+            output = max(expected.output, round(samples * self._seen.latest_sample))
+            return self._cost(Tokens(expected.input, output))
         # A generous guess would keep a small limit from buying anything, so the first request finds out.
         shortest_sample = _output_tokens(request.schema.root, 1, _TOKENS_PER_VALUE)
         return self._cost(Tokens(request.input_tokens, round(samples * shortest_sample)))

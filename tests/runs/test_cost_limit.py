@@ -75,6 +75,13 @@ def test_only_the_last_reply_can_pass_the_limit(provider, store, monkeypatch, or
     assert 1.5 <= sum(costs) <= 2 + max(costs)
 
 
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_reply_as_long_as_the_one_before_does_not_pass_the_limit(provider, store, monkeypatch, batch):
+    costs = bill(provider, monkeypatch, lambda number: SHORT if number < 30 else 3_000, batch=batch)
+    run_to_limit(map(invoice, range(COUNT)), store, model=GPT, max_cost=1, batch=batch, concurrency=1)
+    assert 0.8 <= sum(costs) <= 1
+
+
 def test_long_inputs_after_short_ones_stay_within_the_limit(provider, store, monkeypatch):
     costs = bill(provider, monkeypatch, lambda number: 10)
     documents = [invoice(number) for number in range(COUNT)]
