@@ -7,6 +7,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import cycle, islice
 
@@ -16,12 +17,15 @@ from llmconf._documents.original import OriginalFile
 from llmconf._documents.sending import page_count
 from llmconf._documents.sources import Entry, InputDocument, UnreadDocument
 from llmconf.runs._inputs import InputItem, document_id_of
+from llmconf.runs._named_locks import NamedLocks
 from llmconf.store._database import Database
 
 CORES = os.cpu_count() or 1
 _ENTRIES_AHEAD = 2 * CORES
 """This many entries are held while the first of them is read, so that a slow file leaves no core idle."""
 _FILES_READ_FOR_AN_ESTIMATE = 10
+_CONTENT_LOCKS = NamedLocks()
+"""A copy of a file, or the next round of a batch, waits for a reading that is under way."""
 
 
 def read_in_order(entries: Iterable[Entry], database: Database) -> Iterator[InputItem]:
@@ -53,15 +57,20 @@ def _wait_for(item: InputItem | Future[InputItem]) -> InputItem:
 def _load(entry: UnreadDocument, database: Database) -> InputItem:
     """Load an entry, and keep the reading of its file if the store has none."""
     new_readings: dict[str, Document] = {}
+    until_kept = ExitStack()
 
     def read(file: OriginalFile) -> Document:
+        until_kept.enter_context(_CONTENT_LOCKS.holding(file.digest))
+        if kept := _kept_reading(database, file):
+            return kept
         new_readings[_key(file)] = reading = read_original(file)
         return reading
 
-    item = entry.load(lambda file: _kept_reading(database, file) or read(file))
-    if isinstance(item, InputDocument):
-        for key, reading in new_readings.items():
-            database.keep_reply(key, document_id_of(item), replace(reading, file=None).to_json())
+    with until_kept:
+        item = entry.load(read)
+        if isinstance(item, InputDocument):
+            for key, reading in new_readings.items():
+                database.keep_reply(key, document_id_of(item), replace(reading, file=None).to_json())
     return item
 
 

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
-from weakref import WeakValueDictionary
 
 from llmconf._documents.sources import InputDocument, InputProblem
 from llmconf._labels.recording import record_answer
@@ -18,6 +17,7 @@ from llmconf.notes import WarningCode, codes_of
 from llmconf.result import Extraction
 from llmconf.runs._errors import RequestFailed
 from llmconf.runs._inputs import InputItem, document_id_of, needs_model, sample_contents
+from llmconf.runs._named_locks import NamedLocks
 from llmconf.runs._reading import CORES
 from llmconf.runs._results import RunResult
 from llmconf.runs._resume import StoredWork, TruthRecorder
@@ -52,8 +52,7 @@ class Runner:
         self._one_at_a_time = threading.Lock() if database.one_writer else nullcontext()
         # Preparing pages to send decodes them, which takes much memory.
         self._planning = threading.Semaphore(CORES)
-        self._document_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
-        self._document_locks_guard = threading.Lock()
+        self._document_locks = NamedLocks()
 
     def recorded_results(self, inputs: Iterable[InputItem]) -> Generator[RunResult, None, None]:
         """Give a result for each input of a run that has no model."""
@@ -84,7 +83,7 @@ class Runner:
         document_id = document_id_of(item)
         record_truth = self._truth_recorder(item, document_id)
         # A document that comes twice waits for its first copy, and is not paid for again.
-        with self._lock_for(document_id):
+        with self._document_locks.holding(document_id):
             try:
                 if source and needs_model(item):
                     scored = self._score_with_model(item, source, position)
@@ -152,10 +151,6 @@ class Runner:
 
         keys = self.task.keys(plan.job, model.sample_origin(plan))
         return DocumentJob(model, plan, StoredWork(self.database, plan.job, keys), position)
-
-    def _lock_for(self, document_id: str) -> threading.Lock:
-        with self._document_locks_guard:
-            return self._document_locks.setdefault(document_id, threading.Lock())
 
     def _match_gold_labels(self, document_id: str | None) -> bool:
         """Note that the input has this document, and return whether the truth file has labels for it."""

@@ -90,6 +90,12 @@ def test_a_content_is_read_once(cli, provider, folder, files_read, options):
     assert len(files_read) == 3
 
 
+def test_copies_side_by_side_are_read_once(provider, store, files_read):
+    documents = [{"id": name, "file": invoice_pdf(1)} for name in "abcd"]
+    assert all(item.result for item in runs.run(documents, SCHEMA, store, model=GPT))
+    assert len(files_read) == 1
+
+
 def test_a_scan_has_the_same_result_from_its_kept_reading(provider, store, files_read):
     pytest.importorskip("rapidocr")
     documents = [recorded(1) | {"text": None, "file": pdfs.saved(pdfs.scan(), "PNG")}]
