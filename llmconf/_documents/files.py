@@ -4,23 +4,29 @@ from pathlib import Path
 
 from llmconf._documents.content import FileContent, ParsedFile, check_length
 from llmconf._documents.document import Document
-from llmconf._documents.formats import FORMATS, Format
-from llmconf._documents.original import ORIGINAL_SUFFIXES, SIGNATURE_BYTES, OriginalFile, media_type_of
+from llmconf._documents.formats import FORMATS, read_as
+from llmconf._documents.original import ORIGINAL_SUFFIXES, OriginalFile, media_type_of
 from llmconf.errors import InputError, LimitError
 from llmconf.limits import MAX_CHARACTERS
 
 MAX_FILE_BYTES = 1_000_000_000
-TEXT_SUFFIXES = (".txt", ".text")
+TEXT_SUFFIXES = (".txt", ".text", ".md", ".markdown")
 OCR_SUFFIXES = tuple(suffix for ocr_format in FORMATS for suffix in ocr_format.SUFFIXES)
 
 _MAX_BYTES_PER_CHARACTER = 4
+# These would otherwise be refused as text that is not UTF-8.
+_OTHER_IMAGE_SUFFIXES = (".heic", ".heif", ".avif", ".gif", ".bmp", ".jp2")
 
 
 def read_file(path: Path) -> Document:
     """Read a file of any known kind. Errors leave it to the caller to name the file."""
-    if _is_original(path):
+    if path.name.lower().endswith(ORIGINAL_SUFFIXES + _OTHER_IMAGE_SUFFIXES):
         return read_original(OriginalFile.from_path(path))
-    return Document(*parse_file(path))
+    is_text = path.name.lower().endswith(TEXT_SUFFIXES)
+    content = _load(path, _MAX_BYTES_PER_CHARACTER * MAX_CHARACTERS if is_text else MAX_FILE_BYTES)
+    if media_type_of(content.data):
+        return read_original(OriginalFile.from_bytes(content.data))
+    return Document(*(_parse_plain_text(content) if is_text else _parse(content, path.name.lower())))
 
 
 def read_original(file: OriginalFile) -> Document:
@@ -31,26 +37,12 @@ def read_original(file: OriginalFile) -> Document:
     return Document(*read_pages(file), file=file)
 
 
-def _is_original(path: Path) -> bool:
-    if path.name.lower().endswith(ORIGINAL_SUFFIXES):
-        return True
-    # A pipe can be read only once.
-    if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        return media_type_of(stream.read(SIGNATURE_BYTES)) is not None
-
-
-def parse_file(path: Path) -> ParsedFile:
-    """Read plain text or an OCR engine's output. Errors leave it to the caller to name the file."""
-    name = path.name.lower()
-    if name.endswith(TEXT_SUFFIXES):
-        return _parse_plain_text(_load(path, _MAX_BYTES_PER_CHARACTER * MAX_CHARACTERS))
-    content = _load(path, MAX_FILE_BYTES)
+def _parse(content: FileContent, name: str) -> ParsedFile:
+    """Read an OCR engine's output, or else plain text."""
     if not content.data:
         raise InputError("the file is empty")
     for ocr_format in FORMATS:
-        if parsed := _parse_as(ocr_format, content):
+        if parsed := read_as(ocr_format, content):
             return parsed
     if name.endswith(OCR_SUFFIXES):
         _ = content.text  # A wrong encoding is the likelier cause, so let that error come first.
@@ -62,18 +54,6 @@ def _load(path: Path, max_bytes: int) -> FileContent:
     if path.stat().st_size > max_bytes:
         raise LimitError(f"the file is over {max_bytes:,} bytes; split it")
     return FileContent(path.read_bytes())
-
-
-def _parse_as(ocr_format: Format, content: FileContent) -> ParsedFile | None:
-    """Return None if the file is not in this format."""
-    try:
-        return ocr_format.read(content) if ocr_format.matches(content) else None
-    except InputError:
-        raise
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        # The error's own message may quote the document.
-        cause = f"{error} is missing" if type(error) is KeyError else "a value has the wrong type"
-        raise InputError(f"not valid {ocr_format.NAME}: {cause}") from None
 
 
 def _parse_plain_text(content: FileContent) -> ParsedFile:

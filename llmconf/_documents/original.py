@@ -19,7 +19,7 @@ TIFF = "image/tiff"
 
 ORIGINAL_SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
 
-SIGNATURE_BYTES = 1_024
+_SIGNATURE_BYTES = 1_024
 """How much of a file tells its type. A PDF's header may follow other bytes, within this many."""
 
 _SIGNATURES = {
@@ -73,7 +73,7 @@ GivenFile = OriginalFile | bytes | str | PathLike[str]
 def media_type_of(content: bytes) -> str | None:
     """Return the type of a PDF or a known kind of image, and None for anything else."""
     for media_type, signature in _SIGNATURES.items():
-        if signature.match(content, 0, SIGNATURE_BYTES):
+        if signature.match(content, 0, _SIGNATURE_BYTES):
             return media_type
     return None
 

@@ -98,12 +98,13 @@ def _checked_spans(items: Any, check: Callable[..., S], name: str, text_length: 
 
 
 def _checked_word(start: Any, end: Any, confidence: Any = None, page: Any = None, box: Any = None) -> Word:
-    if page is not None:
+    if page is not None and not (type(page) is int and page >= 1):
         page = _checked_page(page)
     if box is not None:
         box = _checked_box(box)
     # A document has many words, and nearly all of them need no conversion.
-    if type(start) is type(end) is int and type(confidence) is float and 0 <= confidence <= 1:
+    is_plain = confidence is None or (type(confidence) is float and 0 <= confidence <= 1)
+    if is_plain and type(start) is type(end) is int:
         return Word(start, end, confidence, page, box)
     if confidence is not None:
         confidence = _checked_confidence(confidence)

@@ -120,6 +120,16 @@ def test_a_large_photo_has_boxes_on_the_upright_image():
 
 
 @needs_ocr
+def test_a_photo_taken_from_one_side_keeps_its_rows():
+    rows = [f"Item number {number}\t{number}.50" for number in range(9)]
+    corners = (-20, -10, -10, 520, 560, 580, 540, -60)
+    photo = scan(rows, (520, 540)).transform(
+        (600, 620), Image.Transform.QUAD, corners, Image.Resampling.BICUBIC
+    )
+    assert read(saved(photo, "JPEG")).text == "\n".join(rows).replace("\t", " ")
+
+
+@needs_ocr
 def test_a_strip_with_one_line():
     assert read(saved(scan().crop((50, 68, 270, 100)), "PNG")).text == "Larkham Bakery"
 

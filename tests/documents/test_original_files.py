@@ -97,6 +97,7 @@ def test_a_file_that_cannot_be_loaded(record, file, message, tmp_path):
 BAD_FILES = {
     "empty.pdf": (b"", InputError, "is empty"),
     "page.pdf": (b"<html>Sign in</html>", InputError, "not a PDF"),
+    "photo.heic": (b"\0\0\0\x18ftypheic", InputError, "not a PDF, or a PNG"),
     "cut.pdf": (PDF[:-300], InputError, "cut short"),
     "junk.pdf": (b"%PDF-1.7\n" + bytes(500), InputError, "damaged"),
     "pageless.pdf": (pdf(), InputError, "no pages"),

@@ -132,6 +132,7 @@ def test_the_ways_of_printing_a_word(content, expected):
         ("ABC 500", {"A": "合", "B": "計", "C": "\u2fa6"}, "合計金 500"),
         ("A paid", {"A": "𠮷"}, "𠮷 paid"),
         ("A Yes B No", {"A": "\uf0fe", "B": "\uf0a8"}, "☑ Yes ☐ No"),
+        ("Aming " * 5, {"A": "\0"}, " ".join(["\ufffdming"] * 5)),
         ("A first point", {"A": "\uf0b7"}, "first point"),
         ("27.80 EDC BA", dict(zip("ABCDE", "סךהכל", strict=True)), "סך הכל 27.80"),
         ("Top Ltd EDCEDC BA", dict(zip("ABCDE", "סךהכל", strict=True)), "סך הכלהכל Top Ltd"),

@@ -28,10 +28,12 @@ Extent = tuple[float, float]
 def split_columns(rows: list[Row]) -> list[Row]:
     """Return the rows, with each stretch of prose in columns replaced by the lines of each column in turn."""
     phrases = [_phrases(row) for row in rows]
+    long_phrases = [_long(row) for row in phrases]
     lines: list[Row] = []
     at = 0
     while at < len(rows):
-        columns, taken = _columns_from(phrases[at:])
+        extents = _column_extents(long_phrases[at : at + _ROWS_TO_FIND_COLUMNS])
+        columns, taken = _columns_from(phrases[at:], extents) if extents else ([], 0)
         if columns and all(map(_is_prose, columns)):
             if is_mostly_right_to_left(columns[0]):
                 columns.reverse()
@@ -52,11 +54,8 @@ def _phrases(row: Row) -> list[Phrase]:
     return phrases
 
 
-def _columns_from(rows: list[list[Phrase]]) -> tuple[list[list[Row]], int]:
+def _columns_from(rows: list[list[Phrase]], extents: list[Extent]) -> tuple[list[list[Row]], int]:
     """Return the lines of the columns that start in the first row, and how many rows they take."""
-    extents = _column_extents(rows[:_ROWS_TO_FIND_COLUMNS])
-    if not extents:
-        return [], 0
     columns: list[list[Row]] = [[] for _ in extents]
     previous = rows[0][0][0]
     for taken, row in enumerate(rows):
@@ -74,9 +73,9 @@ def _columns_from(rows: list[list[Phrase]]) -> tuple[list[list[Row]], int]:
 
 
 def _column_extents(rows: list[list[Phrase]]) -> list[Extent]:
-    """Return where the long phrases lie, if they form two or more columns of about the same width."""
+    """Return where the phrases lie, if they form two or more columns of about the same width."""
     extents: list[Extent] = []
-    for left, right in sorted((phrase[0].left, phrase[-1].right) for row in rows for phrase in _long(row)):
+    for left, right in sorted((phrase[0].left, phrase[-1].right) for row in rows for phrase in row):
         if extents and left < extents[-1][1]:
             extents[-1] = (extents[-1][0], max(right, extents[-1][1]))
         else:

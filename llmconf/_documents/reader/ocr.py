@@ -22,9 +22,12 @@ _PAGE_SLOTS = threading.BoundedSemaphore(CORES)
 _MIN_CONTRAST = 16
 _MAX_SEARCH_PIXELS = 2_000_000
 _MIN_SEARCH_SIDE = 736
+_MAX_SEARCH_SIDE = 8_000
 _MAX_ENLARGEMENT = 3
 _MIN_PADDED_SIDE = 160
 _MAX_LINE_HEIGHT = 96
+_MAX_ELONGATION = 150
+"""What is longer than this many times its height is a rule or an edge, and would take gigabytes to read."""
 
 _CLEARLY_LONG = 2
 _SAMPLE_LINES = 3
@@ -79,6 +82,7 @@ def _find_lines(image: Image.Image) -> list[np.ndarray]:
     """Search a copy of a size that suits the model. The lines are then read from the image itself."""
     scale = min(max(1, _MIN_SEARCH_SIDE / min(image.size)), _MAX_ENLARGEMENT)
     scale = min(scale, math.sqrt(_MAX_SEARCH_PIXELS / math.prod(image.size)))
+    scale = min(scale, _MAX_SEARCH_SIDE / max(image.size))
     size = (math.ceil(image.width * scale), math.ceil(image.height * scale))
     # A strip that holds a single line needs room around it.
     border = np.maximum(_MIN_PADDED_SIDE - np.array(size), 0) // 2
@@ -93,7 +97,10 @@ def _read_lines(image: Image.Image, outlines: list[np.ndarray]) -> list[_Line]:
     sideways_length = sum(height for width, height in sides if height > _CLEARLY_LONG * width)
     if sideways_length > level_length:
         outlines = [_turned(corners, 1) for corners in outlines]
-    outlines = sorted(outlines, key=_elongation, reverse=True)
+    outlines = [
+        corners for corners in outlines if 1 / _MAX_ELONGATION < _elongation(corners) < _MAX_ELONGATION
+    ]
+    outlines.sort(key=_elongation, reverse=True)
     sample, rest = outlines[:_SAMPLE_LINES], outlines[_SAMPLE_LINES:]
     with ThreadPoolExecutor(CORES) as threads:
         lines = list(threads.map(partial(_read, image), sample))

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,7 +84,8 @@ def _without_garbled(words: list[PlacedWord]) -> tuple[list[PlacedWord], bool]:
     """Return the words that can be trusted, and whether the others are more than bullets and icons."""
     readable, garbled = [], []
     for word in words:
-        if UNKNOWN not in word.text:
+        # One unknown glyph among others is mostly a ligature or a currency sign.
+        if 2 * word.text.count(UNKNOWN) < len(word.text):
             readable.append(word)
         elif len(word.text) > 1:
             garbled.append(word)
@@ -115,7 +117,10 @@ def _is_on(grid: np.ndarray, word: PlacedWord) -> bool:
 
 def _is_body(words: list[PlacedWord]) -> bool:
     """Whether the words are a page's own text, and not just something that was added to a scan."""
-    inner = [word for word in words if min(word.box[2:]) > _MARGIN and max(word.box[:2]) < 1 - _MARGIN]
+    within_margins = (
+        word for word in words if min(word.box[2:]) > _MARGIN and max(word.box[:2]) < 1 - _MARGIN
+    )
+    inner = list(islice(within_margins, _MIN_BODY_WORDS))
     return len(inner) >= _MIN_BODY_WORDS or len(lines_of(inner)) >= _MIN_BODY_LINES
 
 
