@@ -1,6 +1,7 @@
 """Check a person's answer against an extraction, and turn it into labels."""
 
 import logging
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,15 +14,18 @@ from llmconf._labels.comparison import (
 )
 from llmconf._labels.corrections import filled_fields
 from llmconf._labels.judged import Judged, judged_values
-from llmconf._schema import Kind, Node
+from llmconf._labels.missing_keys import joined_keys, with_keys_added
+from llmconf._schema import Kind, Node, Schema
 from llmconf._schema.alignment import is_empty
 from llmconf._schema.custom_equality import equal
+from llmconf._schema.dict_keys import pair_keys
 from llmconf._schema.instances import is_instance
 from llmconf._schema.nodes import entries
-from llmconf._schema.paths import child_path, split_path, value_at
+from llmconf._schema.paths import child_path, join_path, split_path, value_at
 from llmconf._schema.raw_values import to_raw
 from llmconf.errors import InputError
 from llmconf.store import Answer, Record
+from llmconf.store._records import Outcome
 
 log = logging.getLogger("llmconf")
 
@@ -39,6 +43,8 @@ class Target(NamedTuple):
 def find_target(record: Record, path: str) -> Target:
     """Look up a path that a person gave. Raise `InputError` if the extraction has nothing there."""
     path, node = record.schema.find(path)
+    if record.schema.has_dicts:
+        path = _with_returned_keys(record.result.json_data, path, record.schema)
     value = value_at(record.result.json_data, path)
     first_entry, _, _ = next(entries(node, value, path))
     if first_entry not in record.result.fields:
@@ -46,6 +52,22 @@ def find_target(record: Record, path: str) -> Target:
             f"this extraction has no {path}; correct the list or object that should hold it, as a whole"
         )
     return Target(path, node, value)
+
+
+def _with_returned_keys(data: Any, path: str, schema: Schema) -> str:
+    """Spell each key of a dict in a path as the data does."""
+    steps = split_path(path)
+    for position, step in enumerate(steps[1:], 1):
+        parent_path = join_path(steps[:position])
+        parent = value_at(data, parent_path)
+        if (
+            isinstance(step, str)
+            and isinstance(parent, dict)
+            and step not in parent
+            and schema.node_at(parent_path).values
+        ):
+            steps[position] = pair_keys([step], parent).get(step, step)
+    return join_path(steps)
 
 
 def truth_as_raw(record: Record, truth: Any) -> Any:
@@ -72,10 +94,13 @@ def _retyped_fields(record: Record) -> set[str]:
     return {node.field for node, path in changed if (value := value_at(values, path)) and node.problem(value)}
 
 
-def labels_of(record: Record, answer: Answer) -> dict[str, Label]:
+def labels_of(
+    record: Record, answer: Answer, outcomes: Mapping[str, Outcome] | None = None
+) -> dict[str, Label]:
     """Label the entries that an answer covers. Raise `InputError` if any part of it does not fit.
 
     An answer's values are in the form of the data that the caller got, after any validators.
+    `outcomes` are those that the extraction has so far.
     """
     judged = judged_values(record)
     if answer.truth is not None:
@@ -84,6 +109,8 @@ def labels_of(record: Record, answer: Answer) -> dict[str, Label]:
         if not is_instance(answer.truth):
             _point_out_unvalidated_values(record, of_truth)
         return of_truth
+    if record.schema.has_dicts:
+        answer = with_keys_added(record, answer, outcomes or {})
     _refuse_confirmed_and_corrected(record, answer)
     parts = [_confirm(judged, find_target(record, path)) for path in answer.confirmed]
     parts += [
@@ -107,7 +134,7 @@ def _point_out_unvalidated_values(record: Record, labels: dict[str, Label]) -> N
             log.warning(
                 "%s of extraction %s is labelled wrong, because its truth is the value from before your "
                 "validators ran. Give a truth in the form that `data` has, or as a model instance",
-                path,
+                record.schema.field_of(path),
                 record.result.id,
             )
 
@@ -120,8 +147,8 @@ def _refuse_confirmed_and_corrected(record: Record, answer: Answer) -> None:
 
 
 def _confirm(judged: Judged, target: Target) -> PathLabels:
-    if target.node.item:
-        # Confirming a list says that it lacks no row. It says nothing of the cells.
+    if target.node.is_collection:
+        # Confirming a list or dict says that it lacks no row or key. It says nothing of the cells.
         yield target.path, Label(True, target.value)
         return
     for path, _, value in entries(target.node, value_at(judged.values, target.path), target.path):
@@ -133,7 +160,8 @@ def _correct(record: Record, judged: Judged, target: Target, correction: Any) ->
     value = value_at(judged.values, path)
     truth = to_raw(node, correction, _retyped_fields(record))
     is_row = isinstance(split_path(path)[-1], int)
-    if is_row and truth is None:
+    is_filled_key = node.is_dict_value and not is_empty(node, value)
+    if (is_row or is_filled_key) and truth is None:
         return label_invented_row(node, value, path)
     if node.kind is Kind.OBJECT and truth and value:
         with_default = {name for name in value if child_path(path, name) in judged.trace.defaults}
@@ -149,6 +177,8 @@ def _correct(record: Record, judged: Judged, target: Target, correction: Any) ->
 
 
 def _add_rows(record: Record, target: Target, rows: Any) -> PathLabels:
+    if target.node.values:
+        return _add_keys(record, target, rows)
     item = target.node.item
     if item is None:
         raise InputError(f"{target.path} is not a list, so it takes no added rows")
@@ -156,3 +186,13 @@ def _add_rows(record: Record, target: Target, rows: Any) -> PathLabels:
     if any(is_empty(item, row) for row in missing):
         raise InputError(f"a row added to {target.path} is empty")
     return iter([(target.path, Label(not missing, missing, missing))])
+
+
+def _add_keys(record: Record, target: Target, keys: Any) -> PathLabels:
+    added = to_raw(target.node, joined_keys(keys), _retyped_fields(record))
+    if pair_keys(added, target.value or {}):
+        raise InputError(f"a key added to {target.node.field} is there already; correct it by its path")
+    if any(is_empty(target.node.value_node(key), value) for key, value in added.items()):
+        raise InputError(f"a key added to {target.node.field} has no value")
+    missing = [{key: value} for key, value in added.items()]
+    return iter([(target.path, Label(not missing, None, missing))])

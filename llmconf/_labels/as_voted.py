@@ -23,7 +23,7 @@ def as_voted(labelled: Labelled) -> Labelled:
         source = trace.sources.get(path, path)
         if source is None:
             continue
-        is_list = record.schema.node_at(source).item is not None
+        is_list = record.schema.node_at(source).is_collection
         voted = value_at(result.raw, source)
         fields[source] = replace(field, value=len(voted or ()) if is_list else voted)
         outcome = labelled.outcomes.get(path)

@@ -7,6 +7,7 @@ from llmconf._labels.judged import Judged
 from llmconf._schema import Kind, Node, Schema
 from llmconf._schema.alignment import cells, is_empty, pair_rows
 from llmconf._schema.custom_equality import equal
+from llmconf._schema.dict_keys import pair_keys
 from llmconf._schema.instances import SECRET_MASK
 from llmconf._schema.nodes import CONTAINER_KINDS, NUMBER_KINDS, entry_paths
 from llmconf._schema.paths import child_path
@@ -23,7 +24,7 @@ class Label(NamedTuple):
     truth: Any
     """It is None for the cells of a row that should not be there."""
     missing: Sequence[Any] = ()
-    """For a list, the right rows that no returned row stands for."""
+    """For a list, the right rows that no returned row stands for. For a dict, a dict for each such key."""
 
 
 PathLabels = Iterator[tuple[str, Label]]
@@ -36,11 +37,14 @@ def compare_with_truth(schema: Schema, returned: Any, truth: Any) -> dict[str, L
 
 def label_node(node: Node, returned: Any, truth: Any, path: str, judged: Judged) -> PathLabels:
     """Label the entries of the value that was returned at a path of the judged data."""
-    if node.kind in CONTAINER_KINDS and truth is not None and judged.trace.spellings.get(path) == truth:
+    is_container = node.kind in CONTAINER_KINDS or node.values is not None
+    if is_container and truth is not None and judged.trace.spellings.get(path) == truth:
         # A validator gave the data another shape here, and the truth is just the same.
         truth = returned
     if node.item is not None:
         yield from _label_list(node, node.item, returned or [], truth or [], path, judged)
+    elif node.values is not None:
+        yield from _label_dict(node, returned or {}, truth, path, judged)
     elif node.kind is not Kind.OBJECT:
         yield path, _label_leaf(node, returned, truth, path, judged.trace)
     elif returned is None:
@@ -65,7 +69,7 @@ def disagree(first: Label, second: Label) -> bool:
 def order_matters(node: Node, rows: Sequence[Any]) -> bool:
     """Say whether a list's values mean something by their position, as coordinates do and parties do not."""
     item, bounds = node.item, node.constraints
-    if item is None or item.children or bounds.get("uniqueItems"):
+    if item is None or item.children or item.values or bounds.get("uniqueItems"):
         return False
     if item.kind in NUMBER_KINDS or item.kind is Kind.BOOLEAN or all(map(_is_point, rows)):
         return True
@@ -116,6 +120,26 @@ def _label_children(
             # The truth leaves the field out as the samples did, so its default is what the caller should get.
             right_value = returned.get(name)
         yield from label_node(child, returned.get(name), right_value, inner_path, judged)
+
+
+def _label_dict(node: Node, returned: dict[str, Any], truth: Any, path: str, judged: Judged) -> PathLabels:
+    """A key with no value says the same as no key, in the truth as in the data."""
+    right = truth if isinstance(truth, dict) else {}
+    partners = pair_keys(returned, right)
+    paired = set(partners.values())
+    missing = [
+        {key: value}
+        for key, value in right.items()
+        if key not in paired and not is_empty(node.value_node(key), value)
+    ]
+    yield path, Label(not missing, None, missing)
+    for key, value in returned.items():
+        inner, inner_path = node.value_node(key), child_path(path, key)
+        right_value = right[partners[key]] if key in partners else None
+        if key in partners or is_empty(inner, value):
+            yield from label_node(inner, value, right_value, inner_path, judged)
+        else:
+            yield from label_invented_row(inner, value, inner_path)
 
 
 def _label_list(

@@ -30,6 +30,8 @@ def apply_corrections(node: Node, value: Any, path: str, outcomes: Outcomes) -> 
     """
     if node.kind is Kind.OBJECT and isinstance(value, dict):
         return _correct_object(node, value, path, outcomes)
+    if node.values is not None:
+        return _correct_dict(node, value, path, outcomes)
     if node.item is None:
         return outcomes[path].truth
     rows = [*corrected_rows(node.item, value, path, outcomes), *outcomes[path].missing]
@@ -62,6 +64,17 @@ def is_invented(item: Node, row: Any, path: str, outcomes: Outcomes) -> bool:
 def filled_fields(node: Node, value: dict[str, Any]) -> set[str]:
     """Return the names of an object's fields that are neither null nor blank."""
     return {name for name, child in node.children.items() if child.key(value.get(name)) is not None}
+
+
+def _correct_dict(node: Node, value: dict[str, Any] | None, path: str, outcomes: Outcomes) -> Any:
+    corrected = {}
+    for key, inner in (value or {}).items():
+        inner_node, inner_path = node.value_node(key), child_path(path, key)
+        if not is_invented(inner_node, inner, inner_path, outcomes):
+            corrected[key] = apply_corrections(inner_node, inner, inner_path, outcomes)
+    for missing in outcomes[path].missing:
+        corrected.update(missing)
+    return None if value is None and not corrected else corrected
 
 
 def _correct_object(node: Node, value: dict[str, Any], path: str, outcomes: Outcomes) -> Any:

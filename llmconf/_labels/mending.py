@@ -68,7 +68,7 @@ def _misordered(labelled: Labelled) -> Changes:
     changes: Changes = {}
     for path, label in label_node(record.schema.root, judged.values, labelled.truth, "", judged):
         outcome, node = outcomes.get(path), record.schema.node_at(path)
-        if not outcome or not outcome.correct or node.item or not path.startswith(lists):
+        if not outcome or not outcome.correct or node.is_collection or not path.startswith(lists):
             continue
         if not label.correct and not equal(node, outcome.truth, label.truth):
             changes[path] = replace(outcome, correct=False, truth=label.truth)

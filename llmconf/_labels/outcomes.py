@@ -8,13 +8,13 @@ from llmconf.store._records import Answer, Labelled, Outcome, OutcomeSource
 def outcomes_of(labelled: Labelled, answer: Answer) -> dict[str, Outcome]:
     """Return an outcome for each entry that an answer covers. Raise `InputError` if it does not fit."""
     record = labelled.record
-    labels = labels_of(record, answer)
+    labels = labels_of(record, answer, labelled.outcomes)
     outcomes = {}
     for path, node, _ in entries(record.schema.root, record.result.json_data):
         if path in labels and path in record.result.fields:
             label = labels[path]
             source, weight = _source_and_weight(labelled, path, answer.source)
-            truth = None if node.item else label.truth
+            truth = None if node.is_collection else label.truth
             outcomes[path] = Outcome(path, label.correct, truth, source, weight, label.missing or ())
     return outcomes
 

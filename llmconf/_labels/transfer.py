@@ -13,6 +13,7 @@ from llmconf._labels.outcomes import outcomes_of
 from llmconf._labels.recording import amendment
 from llmconf._schema import Node
 from llmconf._schema.alignment import cells, pair_rows
+from llmconf._schema.dict_keys import pair_keys
 from llmconf._schema.nodes import entry_paths
 from llmconf._schema.paths import child_path
 from llmconf.errors import InputError
@@ -77,6 +78,8 @@ def _answers(outcomes: Outcomes, node: Node, old: _Part, new: _Part) -> _Answers
         yield Answer(corrected={new.path: truth}), origin
     elif node.item and isinstance(old.value, list) and isinstance(new.value, list):
         yield from _answers_by_row(outcomes, node.item, old, new)
+    elif node.values and isinstance(old.value, dict) and isinstance(new.value, dict):
+        yield from _answers_by_key(outcomes, node, old, new)
 
 
 def _shared_origin(outcomes: Outcomes, paths: list[str]) -> Outcome | None:
@@ -92,8 +95,20 @@ def _answers_by_row(outcomes: Outcomes, item: Node, old: _Part, new: _Part) -> _
     partners = pair_rows([cells(item, row) for row in new.value], [cells(item, row) for row in old.value])
     for new_index, old_index in partners.items():
         yield from _answers(outcomes, item, old.row(old_index), new.row(new_index))
+    yield from _answer_on_missing(outcomes, old, new, len(partners))
+
+
+def _answers_by_key(outcomes: Outcomes, node: Node, old: _Part, new: _Part) -> _Answers:
+    partners = pair_keys(new.value, old.value)
+    for new_key, old_key in partners.items():
+        yield from _answers(outcomes, node.value_node(old_key), old.child(old_key), new.child(new_key))
+    yield from _answer_on_missing(outcomes, old, new, len(partners))
+
+
+def _answer_on_missing(outcomes: Outcomes, old: _Part, new: _Part, pair_count: int) -> _Answers:
+    """What a list or dict lacked carries over only to one with the same rows or keys."""
     list_outcome = outcomes.get(old.path)
-    same_rows = len(partners) == len(old.value) == len(new.value)
+    same_rows = pair_count == len(old.value) == len(new.value)
     if list_outcome is None or not same_rows:
         return
     if list_outcome.correct:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from llmconf._labels.answers import Target, find_target
 from llmconf._labels.outcomes import outcomes_of
 from llmconf._review.queue import display_text, offered_alternatives
-from llmconf._review.view import form_inputs
+from llmconf._review.view import KEY_INPUT, form_inputs
 from llmconf._schema import Kind, Node
 from llmconf._schema.nodes import entry_paths
 from llmconf._schema.paths import nest
@@ -96,16 +96,19 @@ def _restore_row(context: _Context) -> Changes:
 
 
 def _fill_form(context: _Context) -> Changes:
-    """Add a row to a list, or give the values of an object that came back null."""
-    node = context.target.node
+    """Add a row to a list or a key to a dict, or give the values of an object that came back null."""
+    node, key = context.target.node, context.action.cells.get(KEY_INPUT, "").strip()
+    if node.values and not key:
+        raise InputError("type the key")
     values = {}
-    for name, input_node in form_inputs(node.item or node):
+    for name, input_node in form_inputs(node.value_node(key) if node.values else node.item or node):
         values[name] = _read_typed(context.action.cells.get(name, ""), input_node, context.conventions, name)
     if all(value is None for value in values.values()):
         raise InputError("type at least one value")
-    if node.item is None:
+    if not node.is_collection:
         return context.correct_to(nest(values))
-    return context.changes(Answer(added={context.target.path: [*context.added_rows(), nest(values)]}))
+    row = {key: nest(values)} if node.values else nest(values)
+    return context.changes(Answer(added={context.target.path: [*context.added_rows(), row]}))
 
 
 def _drop_added_row(context: _Context) -> Changes:

@@ -5,17 +5,18 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from llmconf._labels.answers import find_target
+from llmconf._labels.missing_keys import missing_key
 from llmconf._review.exporting import sheet_text
 from llmconf._review.verdicts import Verdict, read_verdict
 from llmconf._schema import Node
 from llmconf._schema.custom_equality import equal
+from llmconf._schema.paths import join_path, split_path
 from llmconf._spreadsheets import Conventions, Row, cell_text, is_blank, read_cell
 from llmconf.errors import InputError
 from llmconf.store import Record
 
 # A cell of an added row, such as "items[new2].price".
 _NEW_ROW_CELL = re.compile(r"(?P<list>.+?)\[new ?(?P<number>\d*)\]\.?(?P<cell>.*)", re.IGNORECASE)
-_INNERMOST_ROW = re.compile(r".*\[\d+\]")
 
 _SPREADSHEET_LOCALES = (Conventions("dmy", "comma"), Conventions("mdy", "point"), Conventions("ymd", "point"))
 """The ways in which a spreadsheet may respell an exported date or number when it saves the file."""
@@ -49,10 +50,12 @@ def match_row(record: Record, row: Row) -> AnsweredRow:
     verdict, field = read_verdict(row), cell_text(row["field"])
     if new := _NEW_ROW_CELL.fullmatch(field):
         return _match_new_cell(record, row, verdict, new)
+    if verdict is Verdict.WRONG and (missing := missing_key(record, field)):
+        return AnsweredRow(row, verdict, field, missing.node)
     path, node, value = find_target(record, field)
     if verdict is Verdict.REMOVE:
-        path = _row_holding(path)
-    elif verdict is Verdict.OK and not node.item and _was_edited(row["value"], node, value):
+        path = _row_holding(record, path)
+    elif verdict is Verdict.OK and not node.is_collection and _was_edited(row["value"], node, value):
         # People correct the value in place and write "ok", which would confirm the wrong value.
         raise InputError(
             f"the value of {path} is not the one that was exported. "
@@ -72,11 +75,14 @@ def _match_new_cell(record: Record, row: Row, verdict: Verdict, new: re.Match[st
     )
 
 
-def _row_holding(path: str) -> str:
-    match = _INNERMOST_ROW.match(path)
-    if not match:
-        raise InputError(f'{path} is not in a row; use the verdict "empty" for a value that is not there')
-    return match[0]
+def _row_holding(record: Record, path: str) -> str:
+    """Return the path of the innermost row, or key of a dict, that holds a path."""
+    steps = split_path(path)
+    while steps:
+        if isinstance(steps[-1], int) or record.schema.node_at(join_path(steps)).is_dict_value:
+            return join_path(steps)
+        steps.pop()
+    raise InputError(f'{path} is not in a row; use the verdict "empty" for a value that is not there')
 
 
 def _was_edited(cell: Any, node: Node, exported: Any) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from llmconf._output import check_replaceable, replacing
-from llmconf._review.queue import ReviewItem, display_text, review_queue
+from llmconf._review.queue import DICT_KIND, ReviewItem, display_text, review_queue
 from llmconf._review.verdicts import Verdict
 from llmconf._schema import Kind
 from llmconf.errors import InputError, LimitError
@@ -78,6 +78,11 @@ def _texts_by_column(item: ReviewItem) -> dict[str, str]:
         noun = "row" if len(rows) == 1 else "rows"
         values["value"] = f"{len(rows)} {noun}, none missing"
         values["evidence"] = "\n".join(map(_row_as_line, rows))
+    elif item.kind == DICT_KIND:
+        by_key = item.value or {}
+        noun = "key" if len(by_key) == 1 else "keys"
+        values["value"] = f"{len(by_key)} {noun}, none missing"
+        values["evidence"] = "\n".join(f"{key}: {_row_as_line(value)}" for key, value in by_key.items())
     return {column: sheet_text(value) for column, value in values.items()}
 
 

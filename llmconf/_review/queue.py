@@ -11,6 +11,9 @@ from llmconf.result import Alternative, FieldResult
 from llmconf.store._database import Database
 from llmconf.store._records import Labelled, Record
 
+DICT_KIND = "dict"
+"""The `kind` of a dict's own entry."""
+
 _CONTEXT_CHARACTERS = 80
 """How much of a long line is shown on each side of a value."""
 
@@ -27,7 +30,7 @@ class ReviewItem:
         document_id: The id of the document.
         doc_class: The class of the document.
         field: The path to name in an outcome, such as `items[0].price`.
-        kind: What the field holds, such as "text", "number", "date" or "list".
+        kind: What the field holds, such as "text", "number", "date", "list" or "dict".
         value: The value that was returned. For a list it is the rows, and the reviewer should say whether
             any is missing.
         alternatives: The other values that samples gave.
@@ -87,7 +90,7 @@ def offered_alternatives(record: Record, path: str) -> list[Alternative]:
     Alternatives have not been through the validators. Where those change the value, they are in another
     form than an answer must have, and only the reasons show them.
     """
-    if path in record.scoring.trace.changed or record.schema.node_at(path).item:
+    if path in record.scoring.trace.changed or record.schema.node_at(path).is_collection:
         return []
     return record.result.fields[path].alternatives
 
@@ -120,7 +123,7 @@ def _review_item(record: Record, path: str) -> ReviewItem:
         document_id=result.document_id,
         doc_class=result.doc_class,
         field=path,
-        kind=node.kind.value,
+        kind=DICT_KIND if node.values else node.kind.value,
         value=value_at(result.json_data, path),
         alternatives=[alternative.value for alternative in offered_alternatives(record, path)],
         reasons=blind_reasons(field),

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from llmconf._labels.corrections import is_invented
+from llmconf._labels.missing_keys import joined_keys
 from llmconf._review.queue import blind_reasons, display_text, excerpt, offered_alternatives
 from llmconf._schema import Kind, Node
 from llmconf._schema.nodes import CONTAINER_KINDS, entries, entry_paths
-from llmconf._schema.paths import child_path, value_at
+from llmconf._schema.paths import ANY_KEY, child_path, value_at
 from llmconf.store._records import Labelled, Outcome, Record
+
+KEY_INPUT = "[key]"
+"""The name of the input for a new key of a dict. No relative path is spelled like this."""
 
 _HINTS = {
     Kind.INTEGER: "whole number",
@@ -28,6 +32,8 @@ class _ListRow(NamedTuple):
     path: str
     node: Node
     value: Any
+    key: str | None = None
+    """The page shows a dict as a list with a row for each key."""
 
 
 def document(record: Record) -> dict[str, Any]:
@@ -38,6 +44,8 @@ def document(record: Record) -> dict[str, Any]:
     for row in _list_rows(record):
         for path in entry_paths(row.node, row.value, row.path):
             row_of_entry[path] = {"list": row.list_path, "row": row.path}
+            if row.key is not None:
+                row_of_entry[path]["key"] = row.key
     return {
         "id": result.id,
         "documentId": result.document_id,
@@ -75,6 +83,9 @@ def _list_rows(record: Record) -> Iterator[_ListRow]:
         if node.item:
             for index, row in enumerate(rows or ()):
                 yield _ListRow(path, f"{path}[{index}]", node.item, row)
+        elif node.values:
+            for key, value in (rows or {}).items():
+                yield _ListRow(path, child_path(path, key), node.value_node(key), value, key)
 
 
 def _describe_entry(record: Record, path: str, node: Node, value: Any) -> dict[str, Any]:
@@ -83,15 +94,20 @@ def _describe_entry(record: Record, path: str, node: Node, value: Any) -> dict[s
     in_review = field.decision == "review"
     description: dict[str, Any] = {
         "path": path,
-        "kind": node.kind,
+        "kind": Kind.LIST if node.values else node.kind,
         "hint": _hint(node),
         "asked": in_review,
         "span": field.span,
         "reasons": blind_reasons(field) if in_review else [],
         "form": _describe_form(node),
     }
-    if node.item:
-        return description | {"value": "", "line": None, "alternatives": []}
+    if node.is_collection:
+        return description | {
+            "value": "",
+            "line": None,
+            "alternatives": [],
+            "isDict": node.values is not None,
+        }
     line = excerpt(result.text, field.span)
     return description | {
         "value": _as_printed(value, line.inside),
@@ -103,6 +119,9 @@ def _describe_entry(record: Record, path: str, node: Node, value: Any) -> dict[s
 
 
 def _describe_form(node: Node) -> list[list[str]]:
+    if node.values:
+        inputs = form_inputs(node.value_node(ANY_KEY))
+        return [[KEY_INPUT, "text"], *([name, _hint(input_node)] for name, input_node in inputs)]
     if node.kind not in CONTAINER_KINDS:
         return []
     return [[name, _hint(input_node)] for name, input_node in form_inputs(node.item or node)]
@@ -119,12 +138,18 @@ def _describe_outcome(record: Record, outcome: Outcome) -> dict[str, Any]:
 
 def _describe_added_rows(record: Record, outcome: Outcome) -> list[list[str]]:
     node = record.schema.node_at(outcome.path)
+    if node.values:
+        names = [name for name, _ in form_inputs(node.value_node(ANY_KEY))]
+        added = joined_keys(outcome.missing).items()
+        return [[key, *(display_text(value_at(value, name)) for name in names)] for key, value in added]
     names = [name for name, _ in form_inputs(node.item or node)]
     return [[display_text(value_at(row, name)) for name in names] for row in outcome.missing]
 
 
 def _hint(node: Node) -> str:
     """Say what a reviewer should type for a field."""
+    if node.values:
+        return 'JSON, as {"a": 1}'
     if node.enum:
         return " / ".join(map(display_text, node.enum))
     return _HINTS.get(node.kind, node.kind)

@@ -6,6 +6,7 @@ from typing import Any
 
 from rapidfuzz.distance import Indel
 
+from llmconf._schema.dict_keys import plain_key
 from llmconf._schema.equality import BOOLEAN_KEYS
 from llmconf._schema.nodes import Node
 
@@ -53,19 +54,21 @@ _UNPAIRED_COST = 3.0
 
 
 class _InnerList(frozenset[Hashable]):
-    """The key of a list inside a row: its rows in no order, with repeats numbered."""
+    """The key of a list inside a row: its rows in no order, with repeats numbered. A dict has one too."""
 
 
 def cells(node: Node, value: Any) -> Cells:
     """Flatten a row into the keys of its columns."""
     if node.item is not None:
         return (_inner_list_key(node.item, value),)
+    if node.values is not None and isinstance(value, dict):
+        return (_inner_dict_key(node, value),)
     if not node.children:
         return (node.key(value),)
     keys: list[Hashable] = []
     for name, child in node.children.items():
         child_value = value.get(name) if isinstance(value, dict) else None
-        if child.children or child.item:
+        if child.children or child.item or child.values:
             keys += cells(child, child_value)
         else:
             keys.append(child.key(child_value))
@@ -75,6 +78,11 @@ def cells(node: Node, value: Any) -> Cells:
 def is_empty(node: Node, value: Any) -> bool:
     """Say whether every cell of a row or object is null or blank."""
     return all(key is None for key in cells(node, value))
+
+
+def _inner_dict_key(node: Node, value: dict[str, Any]) -> _InnerList | None:
+    pairs = [(plain_key(key), cells(node.value_node(key), inner)) for key, inner in value.items()]
+    return _InnerList(pair for pair in pairs if any(cell is not None for cell in pair[1])) or None
 
 
 def _inner_list_key(item: Node, rows: Any) -> _InnerList | None:

@@ -1,6 +1,7 @@
 """A user's schema, ready to check, compare and build values."""
 
 import json
+import re
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from llmconf._pipeline import digest
 from llmconf._schema.from_json_schema import read_schema
 from llmconf._schema.nodes import Kind, Node
-from llmconf._schema.paths import child_path, split_path
+from llmconf._schema.paths import child_path, field_of, split_path
 from llmconf._schema.raw_values import to_raw
 from llmconf._schema.tracing import Traced, trace_data
 from llmconf.errors import InputError, LimitError, SchemaError
@@ -35,6 +36,8 @@ class Schema:
     root: Node
     model: type[Any] | None = None
     """A pydantic model or a dataclass."""
+    by_key: "Schema | None" = None
+    """Only `with_whole_dicts` has this: the schema that it was made from."""
 
     @cached_property
     def digest(self) -> str:
@@ -45,7 +48,19 @@ class Schema:
     @cached_property
     def fields(self) -> dict[str, Node]:
         """Every node, by its path without row numbers."""
-        return {node.field: node for node in self.root.walk()}
+        return {node.field: node for node in self.root.walk(into_dicts=True)}
+
+    @cached_property
+    def has_dicts(self) -> bool:
+        """Whether some dict is scored key by key."""
+        return any(node.values for node in self.root.walk())
+
+    @cached_property
+    def with_whole_dicts(self) -> "Schema":
+        """The schema as the first release read it, with each dict as one value. Its records need it."""
+        if not self.has_dicts:
+            return self
+        return replace(self, root=read_schema(self.json, whole_dicts=True), by_key=self)
 
     @cached_property
     def has_aliases(self) -> bool:
@@ -70,6 +85,16 @@ class Schema:
 
         return TypeAdapter(self.model or Any)
 
+    def field_of(self, path: str) -> str:
+        """Return the field of a path, which holds neither row numbers nor the keys of dicts."""
+        field = field_of(path)
+        if not self.has_dicts or field in self.fields:
+            return field
+        try:
+            return self.node_at(re.sub(r"\[\](?=$|[.\[])", "[0]", path)).field
+        except InputError:
+            return field
+
     def resolve(self, path: str) -> str:
         """Return a path as results spell it. An aliased field may be named by its attribute."""
         return self.find(path)[0]
@@ -85,7 +110,11 @@ class Schema:
             child = node.item if isinstance(step, int) else node.child_named(step)
             if child is None:
                 raise self._no_such_field(path)
-            resolved = f"{resolved}[{step}]" if isinstance(step, int) else child_path(resolved, child.name)
+            resolved = (
+                f"{resolved}[{step}]"
+                if isinstance(step, int)
+                else child_path(resolved, step if node.values else child.name)
+            )
             node = child
         return resolved, node
 
@@ -96,6 +125,8 @@ class Schema:
             if isinstance(step, int):
                 node = node.item or node
                 spelled = f"{spelled}[{step}]"
+            elif node.values:
+                node, spelled = node.value_node(step), child_path(spelled, step)
             else:
                 node = node.children[step]
                 spelled = child_path(spelled, node.attribute or step)
@@ -129,9 +160,9 @@ class Schema:
 
 
 def compile_schema(source: Any) -> Schema:
-    """Compile a pydantic model class, a dataclass or a JSON Schema. A `Schema` is returned as it is."""
+    """Compile a pydantic model class, a dataclass or a JSON Schema. A `Schema` needs no compiling."""
     if isinstance(source, Schema):
-        return source
+        return source.by_key or source
     if isinstance(source, type) and hasattr(source, "model_json_schema"):
         return _from_model(source)
     if isinstance(source, type) and is_dataclass(source):

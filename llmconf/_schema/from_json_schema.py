@@ -1,13 +1,15 @@
 """Read a JSON Schema as a tree of nodes."""
 
+import re
 from typing import Any
 
 from llmconf import limits
 from llmconf._schema.branches import BOUND_KEYWORDS, Branch, Json, branches_of
 from llmconf._schema.descriptions import add_descriptions
 from llmconf._schema.equality import key_for
+from llmconf._schema.markers import FUNCTION_PREFIX
 from llmconf._schema.nodes import CONTAINER_KINDS, Kind, Node
-from llmconf._schema.paths import child_path
+from llmconf._schema.paths import ANY_KEY, child_path
 from llmconf._schema.unions import merge_union
 from llmconf.errors import LimitError, SchemaError
 
@@ -16,9 +18,13 @@ _KIND_BY_FORMAT = {"date": Kind.DATE, "date-time": Kind.DATETIME, "time": Kind.T
 _KIND_BY_TYPE = {"number": Kind.NUMBER, "integer": Kind.INTEGER, "boolean": Kind.BOOLEAN}
 
 
-def read_schema(schema: Json) -> Node:
+def read_schema(schema: Json, whole_dicts: bool = False) -> Node:
     """Return the root node. Raise `SchemaError` or `LimitError` if the schema cannot be used."""
-    root = _Reader(schema).read(schema, field="", name="", refs=("#",), depth=0)
+    reader = _Reader(schema)
+    if not whole_dicts:
+        reader.dict_reader = _Reader(schema)
+        reader.dict_reader.dict_reader = reader.dict_reader
+    root = reader.read(schema, field="", name="", refs=("#",), depth=0)
     if root.kind is not Kind.OBJECT:
         raise SchemaError('the schema must be an object with "properties"; put a list or a value in a field')
     root.nullable = False
@@ -32,6 +38,8 @@ class _Reader:
     def __init__(self, root: Json) -> None:
         self.root = root
         self.node_count = 0
+        self.dict_reader: _Reader | None = None
+        """Reads the values of dicts, which have a count of their own. Without it, a dict is one value."""
 
     def read(self, part: Any, field: str, name: str, refs: tuple[str, ...], depth: int) -> Node:
         self.node_count += 1
@@ -66,9 +74,31 @@ class _Reader:
             self._read_properties(node, branch, depth)
         elif node.kind is Kind.LIST:
             node.item = self.read(schema.get("items", {}), f"{field}[]", name, branch.refs, depth + 1)
-        if node.match and node.kind in CONTAINER_KINDS:
+        elif json_type == "object" and self.dict_reader:
+            self.dict_reader.read_values(node, branch, depth)
+        if node.match and (node.kind in CONTAINER_KINDS or node.values):
             _pass_match_down(node)
         return node
+
+    def read_values(self, node: Node, branch: Branch, depth: int) -> None:
+        """Give a dict the nodes of its values."""
+        field = child_path(node.field, ANY_KEY)
+
+        def read(part: Any) -> Node:
+            value_node = self.read(part or {}, field, node.name, branch.refs, depth + 1)
+            value_node.is_dict_value = True
+            return value_node
+
+        patterns = branch.schema.get("patternProperties")
+        try:
+            node.values = read(branch.schema.get("additionalProperties"))
+            if isinstance(patterns, dict):
+                node.values_by_pattern = tuple(
+                    (re.compile(key), read(part)) for key, part in patterns.items()
+                )
+        except (SchemaError, LimitError, re.error):
+            # Stores hold schemas in which this part was never read, so it must not make a schema unusable.
+            node.values = Node(Kind.ANY, field, node.name, nullable=True, is_dict_value=True)
 
     def _read_properties(self, node: Node, branch: Branch, depth: int) -> None:
         additional = branch.schema.get("additionalProperties")
@@ -117,6 +147,9 @@ def _is_tuple(schema: Json) -> bool:
 
 def _pass_match_down(container: Node) -> None:
     """Apply the `x-match` of a list or object to every field inside it that has none of its own."""
-    for node in container.walk():
+    for node in container.walk(into_dicts=True):
         node.match = node.match or container.match
+        if node.match and node.match.startswith(FUNCTION_PREFIX):
+            # The user's function is written for the whole dict.
+            node.values = None
         node.key = key_for(node.kind, node.match)

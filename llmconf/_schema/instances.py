@@ -8,7 +8,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from llmconf._schema.equality import alnum_key, number_key
+from llmconf._schema.equality import alnum_key, as_text, number_key
 from llmconf._schema.nodes import Node
 
 ROW_CONTAINERS = (list, tuple, set, frozenset, deque)
@@ -80,6 +80,9 @@ def as_json(node: Node, value: Any, mask_secrets: bool = False) -> Any:
     value = unwrapped(value)
     if node.item is not None and isinstance(value, ROW_CONTAINERS):
         return [as_json(node.item, row, mask_secrets) for row in value]
+    if node.values is not None and isinstance(value, Mapping):
+        by_key = with_json_keys(value)
+        return {key: as_json(node.value_node(key), inner, mask_secrets) for key, inner in by_key.items()}
     if node.children and (found := members(node, value)) is not None:
         return {
             name: as_json(child, found[name], mask_secrets or _is_left_at_default(value, child))
@@ -87,6 +90,11 @@ def as_json(node: Node, value: Any, mask_secrets: bool = False) -> Any:
             if name in found
         }
     return untyped_json(value, mask_secrets)
+
+
+def with_json_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
+    """Return a dict with its keys as JSON has them, where enum members, numbers and dates are text."""
+    return {as_text(untyped_json(key)): value for key, value in mapping.items()}
 
 
 def _is_left_at_default(instance: Any, child: Node) -> bool:

@@ -2,13 +2,14 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from enum import StrEnum, auto
 from typing import Any
 
 from llmconf._schema.equality import Key, any_key, number_key
-from llmconf._schema.paths import child_path
+from llmconf._schema.paths import ANY_KEY, child_path
 
 JSON_TYPES = {
     str: "string",
@@ -50,7 +51,7 @@ class Node:
 
     kind: Kind
     field: str
-    """The path without row numbers."""
+    """The path without row numbers, and with "*" for the key of a dict."""
     name: str = ""
     """The key in the nearest object."""
     types: frozenset[str] = frozenset()
@@ -69,6 +70,11 @@ class Node:
     """For a union of objects, its members, whose fields `children` merges."""
     item: "Node | None" = None
     """For a list, the node of its rows."""
+    values: "Node | None" = None
+    """For a dict that is scored key by key, the node of its values. The dict's own kind is `Kind.ANY`."""
+    values_by_pattern: tuple[tuple[re.Pattern[str], "Node"], ...] = ()
+    """For such a dict, the nodes that take the place of `values` for the keys that fit a pattern."""
+    is_dict_value: bool = False
     enum: tuple[Any, ...] = ()
     match: str | None = None
     """The field's `x-match`: "exact", "alnum", or the name of a user's function."""
@@ -83,16 +89,35 @@ class Node:
     description: str = ""
     """What the schema's author wrote about the field."""
 
-    def walk(self) -> Iterator["Node"]:
-        """Yield this node and every node inside it, in the order of the schema."""
+    @property
+    def is_collection(self) -> bool:
+        """Whether this is a list or a dict, whose own entry says that no row or key is missing."""
+        return self.item is not None or self.values is not None
+
+    def walk(self, into_dicts: bool = False) -> Iterator["Node"]:
+        """Yield this node and every node inside it, in the order of the schema.
+
+        Digests and prompts are made without the nodes inside dicts, and must not change.
+        """
         yield self
-        if self.item:
-            yield from self.item.walk()
-        for child in self.children.values():
-            yield from child.walk()
+        inner = [self.item] if self.item else list(self.children.values())
+        if self.values and into_dicts:
+            inner = [self.values, *(node for _, node in self.values_by_pattern)]
+        for node in inner:
+            yield from node.walk(into_dicts)
+
+    def value_node(self, key: str) -> "Node":
+        """Return the node of the value that a dict has under a key."""
+        assert self.values is not None, "only a dict has keys"
+        for pattern, node in self.values_by_pattern:
+            if key == ANY_KEY or pattern.search(key):
+                return node
+        return self.values
 
     def child_named(self, name: str) -> "Node | None":
-        """Find a field of an object by its JSON key, or else by its pydantic attribute."""
+        """Find a field of an object by its JSON key, or else by its pydantic attribute. A dict has any."""
+        if self.values is not None:
+            return self.value_node(name)
         if name in self.children:
             return self.children[name]
         return next((child for child in self.children.values() if child.attribute == name), None)
@@ -131,8 +156,8 @@ class Node:
             return f"{self._subject} must be a finite number"
         if json_type not in self.types and not self._also_accepts(json_type, value):
             return f"{self._subject} must be of type {' or '.join(sorted(self.types)) or 'JSON'}"
-        if self.item is not None:
-            return next(filter(None, map(self.item.problem, value)), None)
+        if self.item is not None or self.values is not None:
+            return self._collection_problem(value)
         if self.children:
             return self._union_problem(value) if self.variants else self._object_problem(value)
         if json_type == "string" and self.kind is Kind.NUMBER:
@@ -161,6 +186,11 @@ class Node:
             return None
         return f"{self._subject} must be a number"
 
+    def _collection_problem(self, value: Any) -> str | None:
+        if self.item is not None:
+            return next(filter(None, map(self.item.problem, value)), None)
+        return next(filter(None, (self.value_node(key).problem(value[key]) for key in value)), None)
+
     def _union_problem(self, value: dict[str, Any]) -> str | None:
         problems = [variant.problem(value) for variant in self.variants]
         return problems[0] if all(problems) else None
@@ -182,9 +212,9 @@ class Node:
 
 
 def entries(node: Node, value: Any, path: str = "") -> Iterator[tuple[str, Node, Any]]:
-    """Yield the path, node and value of each leaf, list and null object in the data.
+    """Yield the path, node and value of each leaf, list, dict and null object in the data.
 
-    These entries are what `Extraction.fields` scores. A list comes before the entries of its rows.
+    These entries are what `Extraction.fields` scores. A list or dict comes before the entries inside it.
     """
     if node.children and isinstance(value, dict):
         for name, child in node.children_for(value).items():
@@ -194,6 +224,9 @@ def entries(node: Node, value: Any, path: str = "") -> Iterator[tuple[str, Node,
     if node.item is not None and isinstance(value, list):
         for index, row in enumerate(value):
             yield from entries(node.item, row, f"{path}[{index}]")
+    elif node.values is not None and isinstance(value, dict):
+        for key, inner in value.items():
+            yield from entries(node.value_node(key), inner, child_path(path, key))
 
 
 def entry_paths(node: Node, value: Any, path: str = "") -> list[str]:

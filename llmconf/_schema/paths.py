@@ -2,10 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from llmconf.errors import InputError
+
+ANY_KEY = "*"
+"""Stands for every key of a dict in the name of a field, as in "values.*"."""
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _STEP = re.compile(rf"\[(?P<row>\d+)\]|\[(?P<quoted>{_QUOTED})\]|(?:^|\.)(?P<name>[^.\[\]]+)")
@@ -36,6 +39,19 @@ def split_path(path: str) -> list[str | int]:
     return steps
 
 
+def join_path(steps: Iterable[str | int]) -> str:
+    """Return the path that `split_path` takes apart into these steps."""
+    path = ""
+    for step in steps:
+        path = f"{path}[{step}]" if isinstance(step, int) else child_path(path, step)
+    return path
+
+
+def is_inside(path: str, parent: str) -> bool:
+    """Say whether a path names a part of the value at another."""
+    return not parent or path.startswith((f"{parent}.", f"{parent}["))
+
+
 def _read_step(match: re.Match[str]) -> str | int:
     if match["name"]:
         return match["name"]
@@ -45,7 +61,7 @@ def _read_step(match: re.Match[str]) -> str | int:
 
 
 def field_of(path: str) -> str:
-    """Return a path without its row numbers."""
+    """Return a path without its row numbers. Only `Schema.field_of` can also take out the keys of dicts."""
     if "[" not in path:
         return path
     return _ROW_NUMBER.sub(lambda match: match["quoted"] or "[]", path)

@@ -1,10 +1,17 @@
 """Turn a person's value into JSON of the form that samples have."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Any
 
-from llmconf._schema.instances import ROW_CONTAINERS, as_json, is_instance, untyped_json, unwrapped
+from llmconf._schema.instances import (
+    ROW_CONTAINERS,
+    as_json,
+    is_instance,
+    untyped_json,
+    unwrapped,
+    with_json_keys,
+)
 from llmconf._schema.nodes import NUMBER_KINDS, Kind, Node
 from llmconf._schema.paths import child_path
 from llmconf._text.normalize import fold
@@ -27,6 +34,8 @@ def to_raw(node: Node, value: Any, retyped: Collection[str] = ()) -> Any:
         return None
     if node.kind is Kind.OBJECT and isinstance(value, dict):
         return _object_to_raw(node, value, retyped)
+    if node.values and isinstance(value, Mapping):
+        return _dict_to_raw(node, value, retyped)
     if node.item and isinstance(value, ROW_CONTAINERS):
         return [to_raw(node.item, row, retyped) for row in value]
     return _to_json(node, value) if node.field in retyped else _leaf_to_raw(node, value)
@@ -59,6 +68,14 @@ def _object_to_raw(node: Node, values: dict[Any, Any], retyped: Collection[str])
         elif not node.others:
             raise InputError(f"the schema has no field {child_path(node.field, str(name))!r}")
     return raw
+
+
+def _dict_to_raw(node: Node, values: Mapping[Any, Any], retyped: Collection[str]) -> dict[str, Any]:
+    try:
+        by_key = with_json_keys(values)
+    except ValueError as error:
+        raise InputError(f"a key of {node.field} cannot be read: {error}") from None
+    return {key: to_raw(node.value_node(key), value, retyped) for key, value in by_key.items()}
 
 
 def _leaf_to_raw(node: Node, value: Any) -> Any:

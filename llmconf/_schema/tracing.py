@@ -1,10 +1,11 @@
 """Trace each value that the caller gets back to the voted value that pydantic made it from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from llmconf._pipeline import digest
+from llmconf._schema.dict_keys import pair_keys
 from llmconf._schema.equality import alnum_key
 from llmconf._schema.instances import (
     ROW_CONTAINERS,
@@ -14,8 +15,9 @@ from llmconf._schema.instances import (
     is_secret,
     members,
     unwrapped,
+    with_json_keys,
 )
-from llmconf._schema.nodes import Kind, Node, entries
+from llmconf._schema.nodes import Kind, Node, entries, entry_paths
 from llmconf._schema.paths import child_path
 from llmconf._schema.row_sources import row_sources
 
@@ -35,7 +37,7 @@ class Trace:
     masked: dict[str, str] = field(default_factory=dict)
     """A digest of each secret that a validator made, by which a truth is compared. Its value is not kept."""
     dropped: dict[str, list[str]] = field(default_factory=dict)
-    """For a list, the voted paths of the entries in the rows that are not found in it."""
+    """For a list or dict, the voted paths of the entries in the rows or keys that are not found in it."""
 
     def to_json(self) -> dict[str, Any]:
         return {name: part for name, part in asdict(self).items() if part}
@@ -94,6 +96,8 @@ class _Tracer:
             return self._visit_object(node, voted, value, place)
         if node.item is not None:
             return self._visit_list(node, node.item, voted, value, place)
+        if node.values is not None:
+            return self._visit_dict(node, voted, value, place)
         return self._visit_leaf(node, voted, value, place)
 
     def _unchanged(self, node: Node, voted: Any, place: _Place) -> Any:
@@ -115,7 +119,7 @@ class _Tracer:
         for inner_path, inner_node, inner in entries(node, shown, path):
             if inner_path != source:
                 self.trace.sources[inner_path] = source
-            if inner_node.item is None and inner != secrets.get(inner_path, inner):
+            if not inner_node.is_collection and inner != secrets.get(inner_path, inner):
                 self.trace.masked[inner_path] = secret_digest(secrets[inner_path])
         return shown
 
@@ -165,7 +169,7 @@ class _Tracer:
             others = [voted[key] for key in voted if key != name and _may_feed(node, key, changed, voted)]
             elsewhere = [leaf for _, leaf in json_leaves(others) if leaf is not None]
             child = node.children[name]
-            is_single_value = not child.children and child.item is None
+            is_single_value = not child.children and not child.is_collection
             if is_single_value and (values[name] in elsewhere or holds_default(instance, child)):
                 self.trace.sources[child_path(place.path, name)] = None
 
@@ -190,6 +194,38 @@ class _Tracer:
             row_entries = entries(item, voted_rows[position], f"{place.source}[{position}]")
             self.trace.dropped.setdefault(place.path, []).extend(path for path, _, _ in row_entries)
         return None if value is None else values
+
+    def _visit_dict(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
+        if value is not None and not isinstance(value, Mapping):
+            return self._reshaped(node, voted, value, place)
+        try:
+            returned = with_json_keys(value or {})
+        except ValueError:
+            # JSON has no form for the user's own kind of key.
+            return self._reshaped(node, voted, value, place)
+        if not isinstance(voted, dict) and (returned or voted is not None):
+            return self._not_from_samples(node, value, place.path)
+        voted = voted or {}
+        sources = self._key_sources(list(voted), list(returned))
+        self._unchanged(node, None, place)
+        values = {}
+        for key, inner in returned.items():
+            inner_node, path = node.value_node(key), child_path(place.path, key)
+            if key in sources:
+                key_place = _Place(path, child_path(place.source, sources[key]))
+                values[key] = self.visit(inner_node, voted[sources[key]], inner, key_place)
+            else:
+                values[key] = self._not_from_samples(inner_node, inner, path)
+        for key in sorted(voted.keys() - sources.values()):
+            paths = entry_paths(node.value_node(key), voted[key], child_path(place.source, key))
+            self.trace.dropped.setdefault(place.path, []).extend(paths)
+        return None if value is None else values
+
+    def _key_sources(self, voted: list[str], returned: list[str]) -> dict[str, str]:
+        if len(voted) == len(returned) and not self.has_validators and set(voted) != set(returned):
+            # Pydantic only converted the keys, as it does "07" to 7, and kept their order.
+            return dict(zip(returned, voted, strict=True))
+        return pair_keys(returned, voted)
 
     def _row_sources(self, item: Node, voted: list[Any], rows: list[Any], is_set: bool) -> dict[int, int]:
         """Pair the rows. Those of a set have no order of their own, so they are put in the voted one."""
@@ -261,4 +297,4 @@ def _masked_json(node: Node, value: Any) -> Any:
     try:
         return as_json(node, value, mask_secrets=True)
     except ValueError:
-        return None if node.item or node.children else SECRET_MASK
+        return None if node.is_collection or node.children else SECRET_MASK

@@ -14,6 +14,7 @@ def merge_union(nodes: list[Node]) -> Node:
     nullable = any(node.nullable for node in nodes)
     merged = replace(first, types=_allowed_types(nodes), nullable=nullable, enum=(), constraints={})
     kinds = {node.kind for node in nodes}
+    merged.values, merged.values_by_pattern = _merge_values(nodes), ()
     if kinds == {Kind.OBJECT}:
         merged.variants = tuple(member for node in nodes for member in node.variants or [node])
         merged.children = _merge_children(nodes)
@@ -29,6 +30,14 @@ def merge_union(nodes: list[Node]) -> Node:
         merged.kind, merged.children, merged.item = Kind.ANY, {}, None
     merged.key = key_for(merged.kind, merged.match)
     return merged
+
+
+def _merge_values(nodes: list[Node]) -> Node | None:
+    """Return the node of the values, if every branch is a dict."""
+    values = [node.values for node in nodes if node.values]
+    if len(values) < len(nodes):
+        return None
+    return merge_union(values + [inner for node in nodes for _, inner in node.values_by_pattern])
 
 
 def _allowed_types(nodes: list[Node]) -> frozenset[str]:

@@ -39,7 +39,7 @@ def _lacks_majority(field: FieldVotes, sample_count: int) -> bool:
     if any(2 * len(votes) >= sample_count for votes in field.left_out):
         return True
     voters = field.row.support if field.row else sample_count
-    return not field.node.item and 2 * len(field.candidates[0].votes) <= voters
+    return not field.node.is_collection and 2 * len(field.candidates[0].votes) <= voters
 
 
 def fit_wants_another(

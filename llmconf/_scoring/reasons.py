@@ -110,11 +110,12 @@ def _other_member(field: FieldVotes, sample_count: int) -> Note:
 def _disputed_rows(field: FieldVotes, sample_count: int) -> Iterator[Note]:
     if field.row and field.row.support < sample_count:
         missing = sample_count - field.row.support
-        yield Note(ReasonCode.ROW_LEFT_OUT, f"{missing} of {sample_count} samples left out this row")
+        part = "row" if field.row.key is None else "key"
+        yield Note(ReasonCode.ROW_LEFT_OUT, f"{missing} of {sample_count} samples left out this {part}")
     if not field.left_out:
         return
-    code = ReasonCode.OTHER_ROW if field.node.item else ReasonCode.OTHER_VALUE
-    what = "another row" if field.node.item else "a value"
+    code = ReasonCode.OTHER_ROW if field.node.is_collection else ReasonCode.OTHER_VALUE
+    what = "another row" if field.node.item else "another key" if field.node.values else "a value"
     for votes in sorted(field.left_out, key=len, reverse=True)[:_MAX_QUOTED]:
         yield Note(code, f"{len(votes)} of {sample_count} samples found {what}: {_show(votes[0].value)}")
 

@@ -140,7 +140,7 @@ class RecentReviews:
 
     def _reviews(self, document: "ReviewedDocument") -> Iterator[Review]:
         for label in document.labels:
-            if node := self.schema.fields.get(label.field):
+            if node := self.schema.fields.get(self.schema.field_of(label.field)):
                 yield review_of(node, label.value, label.truth, label.correct)
 
     def _remove(self, number: int) -> None:

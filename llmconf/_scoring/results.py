@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from llmconf._schema.paths import is_inside
 from llmconf._scoring.cache import ActiveCalibrator
 from llmconf._scoring.candidates import ScoredCandidates
 from llmconf._scoring.reasons import ReasonFeatures, reasons_for
-from llmconf._thresholds.policy import FieldRouting, route
+from llmconf._thresholds.policy import FieldRouting, Threshold, route
 from llmconf._voting.votes import Candidate
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.out_of_distribution import unseen_flags
@@ -57,7 +58,7 @@ def field_results(
 
     routed_by = confidences.tolist()
     outvoted = [position for position, row in enumerate(rows) if scored.table.outvoted[row]]
-    for position in [*unseen, *outvoted]:
+    for position in [*unseen, *outvoted, *_dicts_with_unseen_keys(chosen, threshold)]:
         routed_by[position] = _BELOW_EVERY_CUTOFF
     document_routed_by = _BELOW_EVERY_CUTOFF if unseen or outvoted else document_confidence
     routes = route(threshold, names, routed_by, document_routed_by, document_id)
@@ -76,6 +77,19 @@ def field_results(
         results[position].reasons.append(Note(ReasonCode.UNSEEN_IN_TRAINING, text))
     paths = [field.path for field in scored.chosen]
     return RoutedFields(dict(zip(paths, results, strict=True)), document_confidence)
+
+
+def _dicts_with_unseen_keys(chosen: list[Candidate], threshold: Threshold | None) -> list[int]:
+    """A threshold with no cutoff for a dict's keys knew that dict only as one value, or only when empty."""
+    if threshold is None:
+        return []
+    return [
+        position
+        for position, candidate in enumerate(chosen)
+        if candidate.field.node.values
+        and (candidate.value or candidate.field.left_out)
+        and not any(is_inside(field, candidate.field.node.field) for field in threshold.cutoffs)
+    ]
 
 
 def _field_result(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from llmconf._schema import Node, Schema
 from llmconf._schema.nodes import entries
-from llmconf._schema.paths import value_at
+from llmconf._schema.paths import is_inside, value_at
 from llmconf._schema.tracing import Trace, json_leaves
 from llmconf._scoring.results import send_to_review
 from llmconf._scoring.selection import Selection
@@ -69,10 +69,12 @@ def _in_shape(node: Node, value: Any) -> Any:
     """Return invalid data without the parts that a before-validator was to turn into lists or objects."""
     if node.item is not None:
         return [_in_shape(node.item, row) for row in value] if isinstance(value, list) else None
-    if not node.children:
+    if not node.children and node.values is None:
         return value
     if not isinstance(value, dict):
         return None
+    if node.values is not None:
+        return {key: _in_shape(node.value_node(key), inner) for key, inner in value.items()}
     return value | {
         name: _in_shape(child, value[name]) for name, child in node.children.items() if name in value
     }
@@ -102,14 +104,10 @@ def _review_unlisted_dissent(unlisted: Sequence[UnlistedVotes], fields: Fields, 
             agreements[votes.parent] = votes.agreement
     changed = {trace.sources.get(path, path) for path in trace.changed}
     for path, result in fields.items() if agreements else ():
-        shares = [share for parent, share in agreements.items() if _is_inside(path, parent)]
+        shares = [share for parent, share in agreements.items() if is_inside(path, parent)]
         if shares and (not result.value or path in changed):
             result.signals.agreement = min(*shares, result.signals.agreement or 1.0)
             _review(result, _UNLISTED_DISSENT, min(shares))
-
-
-def _is_inside(path: str, parent: str) -> bool:
-    return not parent or path.startswith((f"{parent}.", f"{parent}["))
 
 
 def _returned_fields(
@@ -117,7 +115,7 @@ def _returned_fields(
 ) -> Iterator[tuple[str, FieldResult]]:
     changed = set(trace.changed)
     for path, node, value in entries(root, values):
-        shown = len(value or ()) if node.item else value
+        shown = len(value or ()) if node.is_collection else value
         source = trace.sources.get(path, path)
         if source in voted_fields:
             voted = voted_fields[source]
@@ -129,9 +127,9 @@ def _returned_fields(
 
 def _untraced_result(path: str, node: Node, value: Any, unlisted: Sequence[UnlistedVotes]) -> FieldResult:
     result = FieldResult(value, _UNKNOWN_CONFIDENCE, reasons=[_UNTRACED])
-    nearest_first = [votes for votes in reversed(unlisted) if _is_inside(path, votes.parent)]
+    nearest_first = [votes for votes in reversed(unlisted) if is_inside(path, votes.parent)]
     key = node.key(value)
-    if node.item is None and key is not None and (given := _unlisted_source(node, key, nearest_first)):
+    if not node.is_collection and key is not None and (given := _unlisted_source(node, key, nearest_first)):
         counts = Counter(map(node.key, given))
         others = {node.key(other): other for other in given if node.key(other) != key}
         result.alternatives = [Alternative(other, counts[other_key]) for other_key, other in others.items()]

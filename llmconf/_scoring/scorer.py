@@ -130,7 +130,12 @@ class Scorer:
             text=job.document.text if job.document else None,
             validated=None if returned.values == selection.raw else returned.values,
         )
-        state = ScoringState(job.user_code.results.to_json(), tally.fallback_sample, trace=returned.trace)
+        state = ScoringState(
+            job.user_code.results.to_json(),
+            tally.fallback_sample,
+            trace=returned.trace,
+            dicts_by_key=job.schema.has_dicts,
+        )
         record = Record(result, drawn.pipeline, job.schema, job.document, samples, state)
         if selection.error:
             raise _invalid_data(record, selection.error) from selection.error

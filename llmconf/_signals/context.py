@@ -7,6 +7,7 @@ from typing import Any
 
 from llmconf._documents import Document
 from llmconf._schema import Node
+from llmconf._schema.tracing import json_leaves
 from llmconf._signals.grounding.search import TextMatch, find
 from llmconf._signals.user_code import UserCode
 from llmconf._text.index import Span, TextIndex
@@ -44,12 +45,21 @@ class DocumentIndex:
 
     def find(self, node: Node, value: Any, key: Hashable) -> TextMatch | None:
         """Search the text for a value. Return None if there is no text, or no text could spell the value."""
-        if self.text_index is None or key is None or node.item:
+        if self.text_index is None or key is None or node.is_collection:
             return None
+        if node.is_dict_value and isinstance(value, dict | list):
+            return self._find_weakest_part(node, value)
         search = (node.field, value if isinstance(value, str) else key)
         if search not in self._matches:
             self._matches[search] = self._find_as_shown(self.text_index, node, value, key)
         return self._matches[search]
+
+    def _find_weakest_part(self, node: Node, value: Any) -> TextMatch | None:
+        """A list or object of no declared type is one value, which is as well grounded as its worst part."""
+        matches = [self.find(node, part, node.key(part)) for _, part in json_leaves(value)]
+        return min(
+            (match for match in matches if match is not None), key=lambda match: match.score, default=None
+        )
 
     def _find_as_shown(self, index: TextIndex, node: Node, value: Any, key: Hashable) -> TextMatch | None:
         """Find a text without the markup that was copied with it, and also where it wraps in its column."""

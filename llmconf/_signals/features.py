@@ -104,5 +104,7 @@ def kind_of(candidate: Candidate) -> str:
     """Name the kind of values that share weights with this one in a calibrator. Null is a kind of its own."""
     if candidate.key is None:
         return "null"
-    kind = candidate.field.node.kind
+    node = candidate.field.node
+    # A dict's own entry asks what a list's does: whether anything is missing.
+    kind = Kind.LIST if node.values else node.kind
     return _SHARED_KINDS.get(kind, kind)

@@ -35,11 +35,13 @@ def measure(context: SignalContext) -> list[Features]:
     index, spans = context.text_index, context.spans
     if index is None:
         return [_UNMEASURED] * len(context.candidates)
-    paths_at = Counter([spans[f.candidates[0].index] for f in context.tally.fields if not f.node.item])
+    paths_at = Counter(
+        [spans[f.candidates[0].index] for f in context.tally.fields if not f.node.is_collection]
+    )
     features = []
     for candidate, span in zip(context.candidates, spans, strict=True):
         field = candidate.field
-        if span is None or field.node.item:
+        if span is None or field.node.is_collection:
             features.append(_UNMEASURED)
             continue
         other_paths = paths_at[span]

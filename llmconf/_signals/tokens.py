@@ -6,6 +6,7 @@ from math import exp
 from typing import NamedTuple
 
 from llmconf._schema import Kind
+from llmconf._schema.paths import child_path
 from llmconf._signals.context import NAN, POOR_MATCH, SignalContext, scaled_logit
 from llmconf._signals.grounding.search import TextMatch
 from llmconf._signals.token_alignment import AlignedTokens, align_tokens, paths_within
@@ -117,12 +118,13 @@ def _mean_probabilities(candidate: Candidate, aligned: list[AlignedTokens | None
     count = 0
     joint = lowest = first = edges = whole = doubts = 0.0
     untyped = candidate.field.node.kind is Kind.ANY
+    span_of = _closing_brace if candidate.field.node.values else _untyped_span
     # If no sample has exactly the rows of a list, every sample's closing bracket stands for it.
     for vote in candidate.votes or candidate.field.list_votes:
         tokens = aligned[vote.sample]
         if tokens is None:
             continue
-        span = _untyped_span(tokens, vote) if untyped else tokens.spans.get(vote.path)
+        span = span_of(tokens, vote) if untyped else tokens.spans.get(vote.path)
         if span is None:
             continue
         start, end = span
@@ -153,8 +155,23 @@ def _mean_probabilities(candidate: Candidate, aligned: list[AlignedTokens | None
 
 
 def _untyped_span(tokens: AlignedTokens, vote: Vote) -> tuple[int, int] | None:
-    """A dict or a tuple is scored as one value, so its span runs over all that is in it."""
+    """A tuple or a value of any type is scored as one value, so its span runs over all that is in it."""
     paths = list(paths_within(vote.value, vote.path))
     if not paths or paths[0] not in tokens.spans:
         return None
     return tokens.spans[paths[0]][0], tokens.spans[paths[-1]][1]
+
+
+def _closing_brace(tokens: AlignedTokens, vote: Vote) -> tuple[int, int] | None:
+    """Where the model ends a dict, it says that no key is missing. The brace is found from the last value."""
+    value, path, depth = vote.value, vote.path, 0
+    while type(value) is dict and value:
+        key = next(reversed(value))
+        value, path, depth = value[key], child_path(path, key), depth + 1
+    if path not in tokens.spans:
+        return None
+    start, end = tokens.spans[path]
+    for _ in range(depth):
+        start = tokens.text.index(b"}", end)
+        end = start + 1
+    return start, end

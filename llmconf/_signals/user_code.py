@@ -58,7 +58,7 @@ class UserResults:
 def rule_fields(schema: Schema, rule: Rule) -> set[str]:
     """Return the fields that a rule touches. Naming a list or an object touches all that is in it."""
     nodes = (schema.node_at(path.replace("[]", "[0]").replace("[*]", "[0]")) for path in rule.fields)
-    return {inner.field for node in nodes for inner in node.walk()}
+    return {inner.field for node in nodes for inner in node.walk(into_dicts=True)}
 
 
 def _stored_name(candidate: Candidate) -> str:
@@ -104,7 +104,7 @@ class UserCode:
         for name in self.signals:
             scores = self.results.signals.setdefault(name, {})
             for field in tally.fields:
-                if not field.node.item:
+                if not field.node.is_collection:
                     self._run_signal(name, field, document, scores)
 
     def run_rules(self, schema: Schema, tally: Tally, choose: Choice) -> None:

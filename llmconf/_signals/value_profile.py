@@ -40,7 +40,7 @@ class ValueProfile(NamedTuple):
 
 
 def profile_of(node: Node, value: Any, key: Hashable) -> ValueProfile:
-    if node.item:
+    if node.is_collection:
         return ValueProfile(node.field, None)
     if isinstance(key, str) and isinstance(value, str):
         words = tuple(_WORD.findall(value[:_MAX_CHARACTERS].casefold())) or ("",)

@@ -152,6 +152,8 @@ def _respelled(node: Node, value: Any) -> Any:
     """Spell enum members as the schema does, and put each value under the key that the schema lists."""
     if node.item is not None and isinstance(value, list):
         return [_respelled(node.item, row) for row in value]
+    if node.values is not None and isinstance(value, dict):
+        return {key: _respelled(node.value_node(key), inner) for key, inner in value.items()}
     if node.children and isinstance(value, dict):
         return _respelled_object(node, value)
     return enum_member(node, value)

@@ -7,6 +7,7 @@ from typing import Any
 from llmconf._schema import Node
 from llmconf._schema.alignment import cells
 from llmconf._schema.paths import child_path
+from llmconf._voting.keys import match_keys
 from llmconf._voting.members import votes_by_member
 from llmconf._voting.parsing import ParsedSample
 from llmconf._voting.row_order import usual_order
@@ -79,6 +80,8 @@ class _VoteCounter:
             return self._visit_list(node, node.item, votes, path, row)
         if node.children:
             return self._visit_object(node, votes, path, row)
+        if node.values is not None:
+            return self._visit_dict(node, votes, path, row)
         return self._visit_leaf(node, votes, path, row)
 
     def _add_field(self, node: Node, path: str, row: RowVotes | None) -> FieldVotes:
@@ -198,7 +201,7 @@ class _VoteCounter:
         agreeing = [vote for vote, order in zip(votes, orders, strict=True) if set(order) == kept]
         field.candidates.append(Candidate(field, len(kept), len(kept), agreeing))
         if not kept:
-            return self._empty_list(node, votes)
+            return self._empty(node, votes)
         ordered = [row_votes[number] for number in self._row_order(votes, orders, kept)]
         return self._visit_rows(field, item, ordered)
 
@@ -218,10 +221,38 @@ class _VoteCounter:
                 self._mark_outvoted(start)
         return rows
 
-    def _empty_list(self, node: Node, votes: list[Vote]) -> Any:
-        """Write a list with no rows as the samples did: as `[]`, as null, or by leaving the key out."""
+    def _visit_dict(self, node: Node, votes: list[Vote], path: str, row: RowVotes | None) -> Any:
+        """Treat a dict as a list whose rows are told apart by their keys."""
+        field = self._add_field(node, path, row)
+        field.list_votes = tuple(votes)
+        shape = {}
+        agreeing = {vote.sample for vote in votes}
+        for key in match_keys(votes):
+            samples = {vote.sample for vote in key.votes}
+            if not self._is_returned(key.votes, votes):
+                field.left_out += (key.as_dicts(),)
+                field.is_outvoted |= 2 * len(key.votes) > len(votes)
+                agreeing -= samples
+                continue
+            agreeing &= samples
+            name, start = key.spelling(self.fallback_sample), len(self.fields)
+            key_row = RowVotes(len(key.votes), key=name)
+            field.keys += (key_row,)
+            shape[name] = self.visit(node.value_node(name), key.votes, child_path(path, name), key_row)
+            if row:
+                row.cells += key_row.cells
+            if _is_minority(key.votes, votes):
+                self._mark_outvoted(start)
+        agreeing_votes = [vote for vote in votes if vote.sample in agreeing]
+        field.candidates.append(Candidate(field, len(shape), len(shape), agreeing_votes))
+        return shape or self._empty(node, votes)
+
+    def _empty(self, node: Node, votes: list[Vote]) -> Any:
+        """Write an empty list or dict as the samples did: as `[]` or `{}`, as null, or by leaving it out."""
         empty_votes = [vote for vote in votes if vote.value is ABSENT or not vote.value]
-        return best_spelling(node, empty_votes, self.fallback_sample) if empty_votes else []
+        if empty_votes:
+            return best_spelling(node, empty_votes, self.fallback_sample)
+        return [] if node.item else {}
 
 
 def _is_minority(votes: Sequence[Vote], all_votes: Sequence[Vote]) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 from llmconf._schema import Node
 from llmconf._schema.alignment import cells, pair_rows
+from llmconf._schema.dict_keys import pair_keys
 from llmconf._schema.equality import any_key
 from llmconf._schema.paths import child_path
 
@@ -46,6 +47,8 @@ def _completed(node: Node, voted: Any, versions: list[Any], path: str, votes: li
             for position, (row, row_versions) in enumerate(rows)
         ]
     objects = [version for version in versions if isinstance(version, dict)]
+    if node.values is not None and isinstance(voted, dict):
+        return _completed_dict(node, voted, objects, path, votes)
     if not node.children or not isinstance(voted, dict) or not objects:
         return voted
     completed = {}
@@ -62,10 +65,21 @@ def _completed(node: Node, voted: Any, versions: list[Any], path: str, votes: li
     return completed
 
 
+def _completed_dict(
+    node: Node, voted: dict[str, Any], dicts: list[dict[str, Any]], path: str, votes: list[UnlistedVotes]
+) -> dict[str, Any]:
+    spellings = [(version, pair_keys(voted, version)) for version in dicts]
+    completed = {}
+    for key, value in voted.items():
+        given = [version[spelled[key]] for version, spelled in spellings if key in spelled]
+        completed[key] = _completed(node.value_node(key), value, given, child_path(path, key), votes)
+    return completed
+
+
 def _versions_of_rows(item: Node, voted: list[Any], versions: list[Any]) -> list[list[Any]]:
     """Return, for each voted row, what each sample that has the row wrote for it."""
     by_row: list[list[Any]] = [[] for _ in voted]
-    if not item.children and item.item is None:
+    if not item.children and not item.is_collection:
         return by_row
     voted_cells = [cells(item, row) for row in voted]
     for rows in versions:
@@ -81,6 +95,8 @@ def _has_shape(node: Node, value: Any) -> bool:
         return True
     if node.item is not None:
         return isinstance(value, list) and all(_has_shape(node.item, row) for row in value)
+    if node.values is not None:
+        return isinstance(value, dict) and all(_has_shape(node.value_node(key), value[key]) for key in value)
     return not node.children or isinstance(value, dict)
 
 

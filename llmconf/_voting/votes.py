@@ -53,16 +53,18 @@ class Candidate:
 
 @dataclass(slots=True, eq=False)
 class RowVotes:
-    """One returned row of a list."""
+    """One returned row of a list, or one returned key of a dict."""
 
     support: int
     """How many samples gave the row."""
     cells: list["FieldVotes"] = dataclasses.field(default_factory=list)
+    key: str | None = None
+    """It is None in a list."""
 
 
 @dataclass(slots=True, eq=False)
 class FieldVotes:
-    """The candidates for one path, which names a leaf, a list or a null object."""
+    """The candidates for one path, which names a leaf, a list, a dict or a null object."""
 
     node: Node
     path: str
@@ -72,10 +74,12 @@ class FieldVotes:
     """The fallback sample's value comes first, then those with most votes. A list or null object has one."""
     rows: tuple[RowVotes, ...] = ()
     """For a list, the rows that are returned."""
+    keys: tuple[RowVotes, ...] = ()
+    """For a dict, the keys that are returned."""
     left_out: tuple[list[Vote], ...] = ()
-    """For a list, the votes for each row that is not returned. For a null object, the votes for an object."""
+    """The votes for each row or key that is not returned. For a null object, the votes for an object."""
     list_votes: tuple[Vote, ...] = ()
-    """For a list, every sample's version of it."""
+    """For a list or dict, every sample's version of it."""
     other_members: tuple[Vote, ...] = ()
     """In a union, the objects of the samples that gave another member or null. They have no vote here."""
     other_member_values: tuple[Candidate, ...] = ()

@@ -46,7 +46,7 @@ NEWEST_FIRST = (_extraction.created_at.desc(), _extraction.number.desc())
 def save(connections: ConnectionManager, record: Record, *, keep_file: bool) -> None:
     result, document, schema = record.result, record.document, record.schema
     file = document.file if document and keep_file else None
-    row = score_columns(result) | {
+    row = score_columns(result, record.schema) | {
         "id": result.id,
         "document_id": result.document_id,
         "doc_class": result.doc_class,
@@ -117,13 +117,14 @@ def load(connection: Connection, numbers: Sequence[int], *, contents: bool = Tru
 
 def _record_from_row(row: Row[*tuple[Any, ...]], pipeline: PipelineKey, schema: Schema) -> Record:
     document = _document_from_json(row.document) if row.document else None
+    scoring = ScoringState.from_json(row.extras)
     return Record(
         result=Extraction.from_dict(row.result, document.text if document else None),
         pipeline=pipeline,
-        schema=schema,
+        schema=schema if scoring.dicts_by_key else schema.with_whole_dicts,
         document=document,
         samples=[Sample.from_json(sample) for sample in row.samples or ()],
-        scoring=ScoringState.from_json(row.extras),
+        scoring=scoring,
         key=row.key,
         created_at=row.created_at,
     )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, case, select
 
-from llmconf._schema.paths import field_of
+from llmconf._schema import Schema
 from llmconf.result import SIGNALS, Extraction
 from llmconf.store import _tables
 from llmconf.store._records import OutcomeSource
@@ -66,12 +66,12 @@ class FieldTable:
         return len(self.confidence)
 
 
-def score_columns(result: Extraction[Any]) -> dict[str, Any]:
+def score_columns(result: Extraction[Any], schema: Schema) -> dict[str, Any]:
     """Make the `fields` and `scores` columns of an extraction's row."""
     names: dict[str, int] = {}
     scores = [
         (
-            names.setdefault(field_of(path), len(names)),
+            names.setdefault(schema.field_of(path), len(names)),
             entry.confidence,
             entry.review_probability,
             entry.decision == "accept" or entry.audit,

@@ -17,5 +17,7 @@ def fingerprint_of(
     for path, node, returned in entries(root, raw):
         outcome = outcomes.get(path)
         value = outcome.truth if outcome and not outcome.correct else returned
-        values.append(Value(node, None if node.item else node.key(value), checked=outcome is not None))
+        values.append(
+            Value(node, None if node.is_collection else node.key(value), checked=outcome is not None)
+        )
     return fingerprint(text, file_digest, values)

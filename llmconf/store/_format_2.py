@@ -71,7 +71,7 @@ def _add_fingerprints(connection: Connection) -> None:
 
     @cache
     def root_of(schema_digest: str) -> Node:
-        return compile_schema(schemas[schema_digest]).root
+        return compile_schema(schemas[schema_digest]).with_whole_dicts.root
 
     of_extraction = text(
         "SELECT e.schema, c.result, c.document FROM llmconf_extractions e "

@@ -96,7 +96,7 @@ def _leaf_values(record: Record) -> dict[str, Any]:
     return {
         path: value
         for path, node, value in entries(record.schema.root, record.result.json_data)
-        if node.kind not in CONTAINER_KINDS
+        if node.kind not in CONTAINER_KINDS and node.values is None
     }
 
 

@@ -29,6 +29,8 @@ class ScoringState:
     """Only the first release wrote this: the data as the model serialised it, where that was not `raw`."""
     trace: Trace = field(default_factory=Trace, repr=False)
     """How validation made the data differ from the voted JSON."""
+    dicts_by_key: bool = field(default=False, repr=False)
+    """Whether there are dicts that were scored key by key. The first release scored each as one value."""
 
     def to_json(self) -> dict[str, Any]:
         # These keys are part of the store's format.
@@ -37,13 +39,20 @@ class ScoringState:
             "leader": self.fallback_sample,
             "validated": self.validated,
             "trace": self.trace.to_json(),
+            "dicts_by_key": self.dicts_by_key or None,
         }
         return {name: part for name, part in parts.items() if part not in (None, {})}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "ScoringState":
         trace = Trace(**stored.get("trace", {}))
-        return cls(stored.get("answers", {}), stored.get("leader"), stored.get("validated"), trace)
+        return cls(
+            stored.get("answers", {}),
+            stored.get("leader"),
+            stored.get("validated"),
+            trace,
+            "dicts_by_key" in stored,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +102,7 @@ class Outcome:
     weight: float
     """The inverse of the chance of review; 1 for gold; 0 for feedback."""
     missing: Sequence[Any] = field(default=(), repr=False)
-    """For a list, the rows that it lacked."""
+    """For a list, the rows that it lacked. For a dict, a dict of one key for each key that it lacked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,7 +173,7 @@ class Answer:
     Args:
         corrected: The right values, by path. None says that the document has no such value or row.
         confirmed: The paths of values that are right, and of lists that lack no row.
-        added: By the path of a list, all the rows that it lacks.
+        added: By the path of a list, all the rows that it lacks. For a dict, a dict of the keys it lacks.
         truth: The whole right document, as a model instance or a dict, in place of the three above.
         source: "gold" for a set of documents that was labelled in full, whatever their scores. By default
             the source is "review" or "feedback", as follows from each field's decision.
@@ -184,7 +193,7 @@ class Answer:
 
     corrected: Mapping[str, Any] = field(default_factory=dict)
     confirmed: Iterable[str] = ()
-    added: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    added: Mapping[str, Sequence[Any] | Mapping[Any, Any]] = field(default_factory=dict)
     truth: Any = None
     source: str | None = None
 

@@ -73,7 +73,10 @@ def set_state(connection: Connection, extraction_id: str, *, pending: int, super
 
 def update_record(connection: Connection, record: Record) -> None:
     result = record.result
-    row = score_columns(result) | {"document_id": result.document_id, "pipeline": record.pipeline.version}
+    row = score_columns(result, record.schema) | {
+        "document_id": result.document_id,
+        "pipeline": record.pipeline.version,
+    }
     _classes.register(connection, result.doc_class, record.pipeline)
     number = _extractions.locate(connection, result.id).number
     if (

@@ -50,7 +50,7 @@ def make_extraction(
     fields = {}
     for path, node, value in entries(schema.root, raw):
         # The value of a list's own field is its length.
-        field_value = len(value or ()) if node.item else value
+        field_value = len(value or ()) if node.is_collection else value
         fields[path] = _field_result(path, field_value, unused.pop(path, default), threshold)
     if unused:
         raise InputError(f"the data has no value at {min(unused)!r}")

@@ -183,7 +183,9 @@ def _heldout(examples: Sequence[Example], scores: list[_Scores], scored: list[Sc
         _signals(example, document) if example.measurement else document.matrix
         for example, document in zip(examples, scored, strict=True)
     ]
-    document_weight = np.array([example.document_weight for example in examples])
+    # A list whose rows are aligned otherwise today has lost its labels, and leaves its document incomplete.
+    is_complete = [document.weight.all() for document in scored]
+    document_weight = np.where(is_complete, [example.document_weight for example in examples], 0.0)
     all_correct = [document.correct.all() for document in scored]
     return HeldOut(
         confidence=np.concatenate([document.confidence for document in scored]),

@@ -1,7 +1,7 @@
 """Labelled extractions, with their features measured again from the stored samples."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,22 +21,10 @@ from llmconf._voting.tally import Tally, tally_votes
 from llmconf._voting.votes import Candidate, RowVotes, first_candidate
 from llmconf.calibration._arrays import Floats
 from llmconf.store._records import Labelled
+from llmconf.training._retallied import FieldLabel, Labels, labels_for_tally
 
 _SUBSET_SIZES = (1, 2, 3)
 """A calibrator also learns from the first few samples alone, so that it is calibrated at every count."""
-
-
-class FieldLabel(NamedTuple):
-    """An outcome, with the value that it judged. Stored checksums depend on the order of these parts."""
-
-    value: Any
-    correct: bool
-    truth: Any
-    weight: float
-
-
-Labels = Mapping[str, FieldLabel]
-"""By path."""
 
 
 class SampleSubset(NamedTuple):
@@ -118,10 +106,14 @@ def measure_labelled(
 ) -> Measurement | None:
     """Measure a stored extraction again. Returns None if none of its samples can vote."""
     record = extraction.record
+    if job.schema.by_key:
+        # A calibrator learns from dicts as they are scored today.
+        job = replace(job, schema=job.schema.by_key)
     parsed, samples, _ = parse_samples(job.schema, record.samples, from_store=True)
     if not parsed:
         return None
     tally = tally_votes(job.schema.root, parsed, job.user_code.same, record.scoring.fallback_sample)
+    labels = labels_for_tally(record, tally, labels)
     all_samples = _subset(job, tally, len(samples), labels)
     first_samples = list(_first_samples(job, extraction, labels, parsed, samples)) if with_subsets else []
     words = _document_words(job, tally, labels, all_samples.table.document_words)
@@ -156,7 +148,7 @@ def _weight_of_truth(job: Job, extraction: Labelled, labels: Labels) -> float:
     """Return the weight with which the whole right document can label other rows, or 0 if it cannot."""
     result = extraction.record.result
     weights = {label.weight for label in labels.values()}
-    if not extraction.truth or len(labels) != len(result.fields) or len(weights) != 1:
+    if not extraction.truth or not labels.keys() >= result.fields.keys() or len(weights) != 1:
         return 0.0
     # A truth that was judged through validators, or by a function that is not at hand, fails this test.
     compared = compare_with_truth(job.schema, result.raw, extraction.truth)
@@ -168,7 +160,7 @@ def _weight_of_truth(job: Job, extraction: Labelled, labels: Labels) -> float:
 
 def _labels_outside_lists(tally: Tally, labels: Labels) -> dict[str, FieldLabel]:
     """With fewer samples a list may have other rows, so the labels of its paths do not carry over."""
-    paths = [field.path for field in tally.fields if not field.row and not field.node.item]
+    paths = [field.path for field in tally.fields if not field.row and not field.node.is_collection]
     return {path: labels[path] for path in paths if path in labels}
 
 
@@ -194,7 +186,11 @@ def _label_candidates(context: SignalContext, labels: Labels) -> tuple[Floats, F
 
 def _is_correct(candidate: Candidate, label: FieldLabel, labels: Labels) -> bool:
     node, row = candidate.field.node, candidate.field.row
-    if node.item or candidate.key == node.key(label.value) or equal(node, candidate.value, label.value):
+    if (
+        node.is_collection
+        or candidate.key == node.key(label.value)
+        or equal(node, candidate.value, label.value)
+    ):
         return label.correct
     if label.correct or (row and _is_invented(row, labels)):
         return False
@@ -210,7 +206,7 @@ def _is_invented(row: RowVotes, labels: Labels) -> bool:
 def _document_words(job: Job, tally: Tally, labels: Labels, words: Words) -> DocumentWords:
     before: dict[str, Words] = {}
     for field in tally.fields if job.document_index.text_index else ():
-        if not field.node.item and field.path in labels:
+        if not field.node.is_collection and field.path in labels:
             leading = _words_before_right_value(job, field.node, labels[field.path]) & words
             before[field.node.field] = leading.union(before.get(field.node.field, ()))
     empty_fields = frozenset(name for name in before if name in labels and labels[name].truth is None)

@@ -139,7 +139,11 @@ def _document_weights(
     calibrator: Calibrator, examples: Sequence[Example], matrices: Sequence[list[Floats]], base: Calibrator
 ) -> list[float]:
     """Fit the document's confidence on the examples in which every path has a label."""
-    complete = [position for position, example in enumerate(examples) if example.document_weight]
+    complete = [
+        position
+        for position, example in enumerate(examples)
+        if example.document_weight and example.all_samples.weight.all()
+    ]
     scored, weights = [], []
     for position in complete[:_MAX_WHOLE_DOCUMENTS]:
         example = examples[position]

@@ -13,6 +13,7 @@ import llmconf
 from llmconf._schema.paths import split_path
 
 WORDS = ["ash", "birch", "cedar", "elm", "fir", "hazel", "larch", "maple", "oak", "pine", "rowan", "yew"]
+KEYS = ["Na", "K", "total fat", "a.b", "x[0]"]
 
 LEAVES = [
     (str, lambda draw: draw.choice(WORDS)),
@@ -39,7 +40,7 @@ ROW_CHANGES = [
 
 def any_type(draw, depth):
     """Return a type, and a function that draws a JSON value for it."""
-    form = draw.choice(["leaf", "leaf", "list", "model", "root"]) if depth < 3 else "leaf"
+    form = draw.choice(["leaf", "leaf", "list", "model", "root", "dict"]) if depth < 3 else "leaf"
     if form == "leaf":
         return draw.choice(LEAVES)
     if form == "model":
@@ -47,6 +48,10 @@ def any_type(draw, depth):
     inner, value = any_type(draw, depth + 1)
     if form == "root":
         return RootModel[inner], value
+    if form == "dict":
+        change = draw.choice(ROW_CHANGES)
+        by_key = Annotated[dict[str, inner], AfterValidator(lambda held: dict(change(list(held.items()))))]
+        return by_key, lambda draw: {key: value(draw) for key in draw.sample(KEYS, draw.randrange(4))}
     rows = Annotated[list[inner], AfterValidator(draw.choice(ROW_CHANGES))]
     return rows, lambda draw: [value(draw) for _ in range(draw.randrange(4))]
 
@@ -90,8 +95,8 @@ def held_at(data, path):
         while isinstance(data, RootModel):
             data = data.root
         if step is not None:
-            data = data[step] if isinstance(step, int) else getattr(data, step.lower())
-    return len(data) if isinstance(data, list) else data
+            data = data[step] if isinstance(data, list | dict) else getattr(data, step.lower())
+    return len(data) if isinstance(data, list | dict) else data
 
 
 def same(value, held):

@@ -6,6 +6,7 @@ from typing import Any
 
 from llmconf._schema import Node
 from llmconf._schema.alignment import cells, is_empty, pair_rows
+from llmconf._schema.dict_keys import pair_keys
 from llmconf._schema.nodes import entries
 from llmconf._schema.paths import child_path
 
@@ -67,7 +68,13 @@ def corrections_for(node: Node, returned: Any, truth: Any, path: str) -> _Correc
 
 
 def _object_corrections(node: Node, returned: Any, truth: PartialObject, path: str) -> _Corrections:
-    if isinstance(returned, dict):
+    if node.values:
+        for key, right_key in pair_keys(returned or {}, truth.values).items():
+            right_value = truth.values[right_key]
+            yield from corrections_for(
+                node.value_node(key), returned[key], right_value, child_path(path, key)
+            )
+    elif isinstance(returned, dict):
         for name, value in truth.values.items():
             yield from corrections_for(node.children[name], returned.get(name), value, child_path(path, name))
     elif not is_empty(node, plain(truth)):
@@ -99,7 +106,7 @@ def _fields_with_values(item: Node, rows: list[Any]) -> set[str]:
 
 def _remove_cells(item: Node, row: Any, row_path: str, fields: set[str]) -> _Corrections:
     for path, node, value in entries(item, row, row_path):
-        if node.field in fields and value is not None and not node.item:
+        if node.field in fields and value is not None and not node.is_collection:
             yield path, None
 
 

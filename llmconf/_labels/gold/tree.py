@@ -76,6 +76,8 @@ def _truth_of(node: Node, tree: Tree, row_per_field: bool) -> Any:
         return _cell_truth(node, tree)
     if node.item:
         return _list_truth(node, node.item, tree, row_per_field)
+    if node.values:
+        return _dict_truth(node, tree, row_per_field)
     return _object_truth(node, tree, row_per_field)
 
 
@@ -95,6 +97,13 @@ def _list_truth(node: Node, item: Node, tree: dict[int, Tree], row_per_field: bo
     if any(map(is_partial, rows)):
         return PartialList(rows, has_all_rows=not row_per_field)
     return rows
+
+
+def _dict_truth(node: Node, tree: dict[str, Tree], row_per_field: bool) -> Any:
+    """The keys that the file gives values for are all that the dict has."""
+    filled = {key: subtree for key, subtree in tree.items() if not _is_null(subtree)}
+    values = {key: _truth_of(node.value_node(key), subtree, row_per_field) for key, subtree in filled.items()}
+    return PartialObject(values) if any(map(is_partial, values.values())) else values
 
 
 def _object_truth(node: Node, tree: dict[str, Tree], row_per_field: bool) -> Any:

@@ -58,7 +58,7 @@ function drawFields(entries, select) {
       inner.push(...cells.filter((entry) => entry.kind === "list"));
       const named = new Map(cells.filter((entry) => entry.kind !== "list").map((entry) => [name(entry), entry]));
       const drawn = list.columns.map((column) => (named.has(column) ? cell(named.get(column)) : el("td")));
-      return el("tr", {}, el("th", {}, `${i + 1}`), drawn);
+      return el("tr", {}, el("th", {}, cells[0].key ?? `${i + 1}`), drawn);
     });
     list.rowCount = lines.length;
     list.addedBody = el("tbody", { className: "added" });
@@ -84,11 +84,17 @@ function drawFields(entries, select) {
   return order;
 }
 
+/** A dict is shown as a list with a row for each key. */
+function partOf(list) {
+  return list.isDict ? "key" : "row";
+}
+
 function valueOf(entry) {
   const { answer, value } = entry;
   if (entry.kind === "list") {
-    if (!answer) return [entry.asked ? "Is any row missing?" : count(entry.rowCount, "row")];
-    return [answer.correct ? "No row is missing" : `${count(answer.added.length, "row")} added`];
+    const part = partOf(entry);
+    if (!answer) return [entry.asked ? `Is any ${part} missing?` : count(entry.rowCount, part)];
+    return [answer.correct ? `No ${part} is missing` : `${count(answer.added.length, part)} added`];
   }
   if (!answer || answer.correct) return [orEmpty(value)];
   return [el("del", {}, value), " ", !entry.removed && el("ins", {}, orEmpty(answer.truth))];
@@ -127,14 +133,14 @@ function drawQuestion(entry, pick) {
   const score = entry.answer && ` · scored ${percent(entry.answer.confidence)}`;
   const isList = entry.kind === "list";
   drawPanel(
-    el("h2", {}, spoken(entry.path), isList && ` · ${count(entry.rowCount, "row")}`, score),
+    el("h2", {}, spoken(entry.path), isList && ` · ${count(entry.rowCount, partOf(entry))}`, score),
     el("p", { className: isList ? "ask" : "value", dir: "auto" }, valueOf(entry)),
     entry.line ? el("p", { className: "line", dir: "auto" }, drawLine(...entry.line)) : "",
     el("div", { className: "choices" }, choices),
     el("ul", {}, notes.map((note) => el("li", {}, note))),
   );
   $("typed").placeholder = entry.form.length
-    ? `Enter: ${isList ? "none is missing" : "there is none"}. Type to ${isList ? "add a row" : "fill it in"}.`
+    ? `Enter: ${isList ? "none is missing" : "there is none"}. Type to ${isList ? `add a ${partOf(entry)}` : "fill it in"}.`
     : `Enter confirms. Type to correct (${entry.hint}).`;
 }
 
@@ -148,7 +154,7 @@ function drawNotice(heading, advice) {
 }
 
 function drawForm(entry) {
-  const heading = entry.kind === "list" ? `New row of ${spoken(entry.path)}` : spoken(entry.path);
+  const heading = entry.kind === "list" ? `New ${partOf(entry)} of ${spoken(entry.path)}` : spoken(entry.path);
   drawNotice(heading, "Tab moves on, Enter saves, Esc cancels.");
   const input = ([name, hint]) => el("input", { name, placeholder: hint, title: hint, autocomplete: "off" });
   $("form").replaceChildren(...entry.form.map((part) => el("label", {}, part[0] || "value", input(part))));

@@ -72,7 +72,7 @@ def fingerprint(text: str, file_digest: str | None, values: Iterable[Value]) -> 
     names = [name for name in ("".join(text.split()), file_digest) if name]
     by_field: dict[str, list[Value]] = {}
     for value in values:
-        if value.node.item or value.node.children:
+        if value.node.is_collection or value.node.children:
             # The fields within an empty list or a null object have no value, which is a difference too.
             for leaf in _leaves(value.node):
                 by_field.setdefault(leaf.field, []).append(Value(leaf, None, value.checked))
@@ -83,7 +83,8 @@ def fingerprint(text: str, file_digest: str | None, values: Iterable[Value]) -> 
 
 
 def _leaves(node: Node) -> list[Node]:
-    parts = [node.item] if node.item else list((node.children or {}).values())
+    inner = node.item or node.values
+    parts = [inner] if inner else list(node.children.values())
     return [leaf for part in parts for leaf in _leaves(part)] if parts else [node]
 
 

@@ -53,7 +53,7 @@ class _QuoteMatches(dict[str, QuoteMatch | None]):
 
 
 def _can_be_quoted(candidate: Candidate) -> bool:
-    return candidate.key is not None and not candidate.field.node.item
+    return candidate.key is not None and not candidate.field.node.is_collection
 
 
 def _features(

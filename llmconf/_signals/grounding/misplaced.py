@@ -36,7 +36,11 @@ def is_number(candidate: Candidate) -> bool:
     value = candidate.value
     if isinstance(value, str):
         return _NUMBER_AS_TEXT.fullmatch(value) is not None
-    return isinstance(value, int | float) and not isinstance(value, bool) and not candidate.field.node.item
+    return (
+        isinstance(value, int | float)
+        and not isinstance(value, bool)
+        and not candidate.field.node.is_collection
+    )
 
 
 def _misplaced_in(rows: PrintedRows, field: FieldVotes) -> Iterator[Candidate]:

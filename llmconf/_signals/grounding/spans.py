@@ -1,6 +1,7 @@
 """Which of a value's places in the text is its own. A repeated amount belongs to its row."""
 
 from bisect import bisect_left
+from itertools import islice
 from typing import NamedTuple
 
 from llmconf._signals.context import CLOSE_MATCH
@@ -27,6 +28,9 @@ _QUOTE_SLACK = 2
 _MAX_LABELLED_CHOICES = 50
 """How many of a value's places are checked for the field's name."""
 
+_MAX_KEY_MENTIONS = 200
+"""How many matches of a key of a dict are looked at."""
+
 _LEAD_CHARACTERS, _LEAD_WORDS = 60, 5
 """How far back the words that lead up to a place are read."""
 
@@ -46,6 +50,8 @@ def locate(index: TextIndex | None, tally: Tally, matches: list[TextMatch | None
         for field in tally.fields:
             if field.rows:
                 locator.locate_rows(field)
+            elif field.keys:
+                locator.locate_keys(field)
         for field in tally.fields:
             locator.locate_candidates(field)
     return locations
@@ -80,6 +86,30 @@ class _Locator:
         if anchors:
             self.spans[field.candidates[0].index] = (min(anchors)[0], max(anchors)[1])
             self.taken.update(anchors)
+
+    def locate_keys(self, field: FieldVotes) -> None:
+        """Anchor each key where it is printed, so that a value from the line of another stands out."""
+        # In a table, the keys of a row's dict are printed once, in the heading.
+        outer_anchor = self._anchor_around(field)
+        for row in field.keys:
+            if anchor := outer_anchor or self._place_of_key(row):
+                self.row_anchors[row] = anchor
+
+    def _place_of_key(self, row: RowVotes) -> Span | None:
+        """Find the mention of a key, as a word of its own, that is nearest to its value."""
+        letters, values = alnum_lower(row.key or ""), self._places_of_rarest_value(row)
+        if not letters or not values:
+            return None
+        text, line_of = self.index.text, self.index.line_of
+        mentions = [
+            (start, end)
+            for start, end in islice(self.index.exact(letters), _MAX_KEY_MENTIONS)
+            if not text[start - 1 : start].isalnum() and not text[end : end + 1].isalnum()
+        ]
+        lines = {line_of(start) for start, _ in values[:_MAX_LABELLED_CHOICES]}
+        return min(
+            mentions, key=lambda place: min(abs(line - line_of(place[0])) for line in lines), default=None
+        )
 
     def locate_candidates(self, field: FieldVotes) -> None:
         for candidate in field.candidates:
