@@ -4,12 +4,15 @@ import gzip
 import json
 import runpy
 
+import pytest
+
 import llmconf
 
 
-def test_every_case_holds(shared):
+@pytest.mark.parametrize("name", ["cases.jsonl", "notation.jsonl"])
+def test_every_case_holds(shared, name):
     holds = runpy.run_path(str(shared / "cases" / "check.py"))["holds"]
-    lines = (shared / "cases" / "cases.jsonl").read_text(encoding="utf-8").split("\n")
+    lines = (shared / "cases" / name).read_text(encoding="utf-8").split("\n")
     failed = []
     for case in map(json.loads, filter(None, lines)):
         try:
