@@ -39,7 +39,6 @@ from llmconf.store._records import (
     Changes,
     Labelled,
     LabelledDocument,
-    LeafOutcome,
     PriorExtraction,
     QueueSize,
     Record,
@@ -207,11 +206,6 @@ class Database:
             with self._connections.read() as connection:
                 page = _extractions.load(connection, numbers[start : start + _PAGE_SIZE], contents=contents)
             yield from page
-
-    def leaf_outcomes(self, doc_class: str, after: int = 0, limit: int | None = None) -> list[LeafOutcome]:
-        """List the newest `limit` outcomes whose `seq` is above `after`, oldest first."""
-        with self._connections.connect() as connection:
-            return _outcomes.leaf_outcomes(connection, doc_class, after, limit)
 
     @contextmanager
     def review_reader(self, doc_class: str) -> Iterator[_reviewed.ReviewReader]:

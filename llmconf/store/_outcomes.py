@@ -1,17 +1,16 @@
-"""Writing outcomes, and reading back those of single values."""
+"""Writing outcomes."""
 
 import time
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import BindParameter, Connection, bindparam, select
+from sqlalchemy import BindParameter, Connection, bindparam
 
 from llmconf._schema.nodes import CONTAINER_KINDS, entries
-from llmconf._schema.paths import field_of
 from llmconf.store import _classes, _extractions, _reviewed, _tables
 from llmconf.store._codec import pack
-from llmconf.store._records import Amender, Amendment, Changes, Labelled, LeafOutcome, Outcome, Record
+from llmconf.store._records import Amender, Amendment, Changes, Labelled, Outcome, Record
 
 _outcome, _extraction = _tables.outcomes.c, _tables.extractions.c
 # An UPDATE keeps the names of its table's columns for itself, so this parameter cannot be called "number".
@@ -23,13 +22,6 @@ _DELETE_OUTCOME = _tables.outcomes.delete().where(
 _UPDATE_EXTRACTION = _tables.extractions.update().where(_extraction.number == _NUMBER)
 _DELETE_TRUTH = _tables.truths.delete().where(_tables.truths.c.extraction == _NUMBER)
 _INSERT_TRUTH = _tables.truths.insert()
-_LEAF_OUTCOMES = (
-    select(_outcome.seq, *_extraction["document_id", "text_digest"])
-    .add_columns(*_outcome["path", "value", "truth", "correct"])
-    .select_from(_tables.outcomes.join(_tables.extractions))
-    .where(_outcome.doc_class == bindparam("doc_class"), _outcome.seq > bindparam("after"), _outcome.leaf)
-    .order_by(_outcome.seq.desc())
-)
 
 
 def amend(connection: Connection, amenders: Iterable[tuple[str, Amender]]) -> list[Changes]:
@@ -111,11 +103,3 @@ def _outcome_columns(outcome: Outcome, leaves: dict[str, Any]) -> dict[str, Any]
         "truth": outcome.truth,
         "missing": outcome.missing or None,
     }
-
-
-def leaf_outcomes(connection: Connection, doc_class: str, after: int, limit: int | None) -> list[LeafOutcome]:
-    rows = connection.execute(_LEAF_OUTCOMES.limit(limit), {"doc_class": doc_class, "after": after}).all()
-    return [
-        LeafOutcome(seq, document_id, text_digest, field_of(path), value, truth, correct)
-        for seq, document_id, text_digest, path, value, truth, correct in reversed(rows)
-    ]

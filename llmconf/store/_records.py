@@ -128,21 +128,6 @@ class Labelled:
         return [path for path in waiting if path in asked]
 
 
-class LeafOutcome(NamedTuple):
-    """The outcome of a single value, from any source. The `history` signal is built from these."""
-
-    seq: int
-    """A number that rises in the order of commits within a class."""
-    document_id: str
-    text_digest: str | None
-    """The digest of the text, or None without a document."""
-    field: str
-    value: Any
-    """The value that the extraction returned."""
-    truth: Any
-    correct: bool
-
-
 class QueueSize(NamedTuple):
     documents: int
     """The number of extractions with a field that waits for review."""
@@ -155,9 +140,9 @@ class Revision(NamedTuple):
     calibrators: int = 0
     """Rises with each fit, roll-back or new policy."""
     outcomes: int = 0
-    """Rises with each change to an outcome. It is also the highest `LeafOutcome.seq` so far."""
+    """Rises with each change to an outcome."""
     removals: int = 0
-    """Rises when an outcome may have been removed or replaced, so that history must be built again."""
+    """Rises when an outcome or an extraction may have been removed, so that workers check what they hold."""
 
 
 Changes = dict[str, Outcome | None]

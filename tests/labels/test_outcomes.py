@@ -15,7 +15,7 @@ from llmconf._schema.alignment import cells
 from llmconf.errors import InputError
 from llmconf.store import Answer
 from llmconf.store._records import Labelled, ScoringState
-from tests.store.records import RAW, ROWS, TEXT, make_record, record_outcome, saved
+from tests.store.records import RAW, ROWS, TEXT, make_record, record_outcome, reviewed_documents, saved
 
 BUN = {"name": "Bun", "price": 1.0}
 
@@ -129,11 +129,9 @@ def test_a_new_answer_replaces_the_old_one_until_it_is_undone(db):
     first = db.revision("Receipt")
     (undo,) = record_answers(db, [(name, Answer({"total": 2, "items[0].name": "Rye"}))])
     assert db.revision("Receipt").removals > 0
-    assert [leaf[1:] for leaf in db.leaf_outcomes("Receipt", after=first.outcomes)] == [
-        ("a", digest(TEXT), "total", 27.8, 2, False),
-        ("a", digest(TEXT), "items[].name", "Rye loaf", "Rye", False),
-    ]
-    assert [leaf.field for leaf in db.leaf_outcomes("Receipt", limit=1)] == ["items[].name"]
+    (document,) = reviewed_documents(db, after=first.outcomes)
+    assert (document.document_id, document.text_digest) == ("a", digest(TEXT))
+    assert document.labels == [("total", 27.8, 2, False), ("items[].name", "Rye loaf", "Rye", False)]
     restore_outcomes(db, name, undo)
     assert correctness(db, name) == {"total": True, "items": True}
 

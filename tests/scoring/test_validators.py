@@ -11,6 +11,7 @@ from pydantic import AliasPath, BaseModel, Field, RootModel, SecretStr, field_va
 import llmconf
 from llmconf.notes import codes_of
 from llmconf.testing import FakeProvider
+from tests.store.records import reviewed_documents
 
 
 def score(model, samples, text="", **options):
@@ -235,7 +236,7 @@ def test_a_fit_learns_from_the_outcome_of_each_moved_row(accepting):
     store = accepting(model, {"items": [TEA, SOUP]}, model(items=[TEA, SOUP]))
     result = score(model, [{"items": [TEA, SOUP]}] * 5, "New", store=store)
     assert min(field.confidence for field in result.fields.values()) > 0.9
-    assert store._database.leaf_outcomes("Bill")[0].value == "Soup"
+    assert reviewed_documents(store._database, "Bill")[0].labels[0].value == "Soup"
 
 
 def test_a_doubtful_row_that_a_validator_drops_lowers_its_list():

@@ -88,3 +88,10 @@ def activate_numbered(database, number, doc_class="Receipt", pipeline=PIPELINE, 
 
 def record_outcome(database, extraction_id, **parts):
     record_answer(database, extraction_id, Answer(**parts))
+
+
+def reviewed_documents(db, doc_class="Receipt", after=0):
+    """Read the documents whose outcomes changed after `after` as a worker's history does, oldest first."""
+    with db.review_reader(doc_class) as reader:
+        documents = reader.documents(sorted(reader.numbers(after)))
+        return sorted(documents, key=lambda document: document.seq)

@@ -6,6 +6,7 @@ from sqlalchemy import inspect
 import llmconf
 from llmconf.store import _tables
 from tests.store.receipts import score_receipt
+from tests.store.records import reviewed_documents
 from tests.store.released import FORMATS, copy_released_store
 
 
@@ -33,7 +34,7 @@ def test_its_records_and_outcomes_read(old):
         assert len(labelled.record.samples) == 3
         assert labelled.truth["vendor"] in labelled.record.document.text
     assert partly_answered.outcomes["items"].missing == [{"name": "Bun"}]
-    assert old._database.leaf_outcomes("Receipt")[-1].truth == "Other"
+    assert [leaf.truth for leaf in reviewed_documents(old._database)[-1].labels] == ["Other"]
 
 
 def test_its_scores_read(old):

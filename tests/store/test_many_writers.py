@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from llmconf.store._database import Database
-from tests.store.records import RAW, activate_numbered, record_outcome, saved
+from tests.store.records import RAW, activate_numbered, record_outcome, reviewed_documents, saved
 
 # Writers start without a second of imports each, and inherit no threads of earlier tests.
 processes = multiprocessing.get_context("forkserver")
@@ -46,7 +46,7 @@ def test_eight_writers_with_kills_and_refits_lose_nothing(location, tmp_path):
         deadline = time.monotonic() + 60
         while not all(any(line[1] == str(fit) for line in lines(log)) for log in logs[:alive]):
             assert all(writer.is_alive() for writer in writers[:alive]) and time.monotonic() < deadline
-            followed.extend(database.leaf_outcomes("Receipt", after=followed[-1].seq if followed else 0))
+            followed.extend(reviewed_documents(database, after=followed[-1].seq if followed else 0))
             time.sleep(0.005)
 
     try:
@@ -68,7 +68,7 @@ def test_eight_writers_with_kills_and_refits_lose_nothing(location, tmp_path):
     assert all(name in stored and consistent == "True" for name, _, consistent in acknowledged)
     assert all(labelled.truth == RAW and not labelled.pending for labelled in stored.values())
     # A reader that only ever asked for what was new has missed nothing.
-    assert followed and followed == database.leaf_outcomes("Receipt")[: len(followed)]
+    assert followed and followed == reviewed_documents(database)[: len(followed)]
 
 
 def test_threads_share_a_new_store_and_never_claim_the_same_document(db):
@@ -79,7 +79,7 @@ def test_threads_share_a_new_store_and_never_claim_the_same_document(db):
 
     with ThreadPoolExecutor(8) as pool:
         claimed = set(pool.map(save_and_claim, range(24)))
-    assert len(claimed - {None}) == len({outcome.seq for outcome in db.leaf_outcomes("Receipt")}) == 24
+    assert len(claimed - {None}) == len({document.seq for document in reviewed_documents(db)}) == 24
 
 
 _FORKING = """

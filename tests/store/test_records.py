@@ -22,6 +22,7 @@ from tests.store.records import (
     make_record,
     numbered_threshold,
     record_outcome,
+    reviewed_documents,
     saved,
 )
 from tests.synthetic.stream import World
@@ -51,10 +52,9 @@ def test_awkward_text_and_huge_integers_survive(db):
     record_outcome(db, record.result.id, corrected={"vendor": odd + "x", "total": 10**40 + 1})
     assert db.get(record.result.id).result == record.result
     assert db.classes() == [odd]
-    assert [(leaf.document_id, leaf.value, leaf.truth) for leaf in db.leaf_outcomes(odd)] == [
-        (odd * 400, odd, odd + "x"),
-        (odd * 400, 10**40, 10**40 + 1),
-    ]
+    (document,) = reviewed_documents(db, odd)
+    assert document.document_id == odd * 400
+    assert [(leaf.value, leaf.truth) for leaf in document.labels] == [(odd, odd + "x"), (10**40, 10**40 + 1)]
     assert (db.forget("%"), db.forget(odd * 400)) == (0, 1)
 
 

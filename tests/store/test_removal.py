@@ -14,7 +14,7 @@ from llmconf._labels.recording import record_answers
 from llmconf.errors import StoreError
 from llmconf.store import Answer, _tables
 from llmconf.store._database import Database
-from tests.store.records import RAW, SCHEMA, record_outcome, saved
+from tests.store.records import RAW, SCHEMA, record_outcome, reviewed_documents, saved
 
 
 def on_disk(database):
@@ -45,7 +45,7 @@ def test_forget_spares_other_documents(db):
     for document_id in "abc":
         record_outcome(db, saved(db, document_id), confirmed=["total"])
     assert db.forget("a", "c") == 2
-    assert [outcome.document_id for outcome in db.leaf_outcomes("Receipt")] == ["b"]
+    assert [document.document_id for document in reviewed_documents(db)] == ["b"]
 
 
 def test_a_running_worker_drops_a_forgotten_document_from_its_history(db, location):
