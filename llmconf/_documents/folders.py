@@ -13,9 +13,7 @@ from llmconf._documents.parts import group_parts
 
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 # The longest is first, so that "a.alto.xml" loses all of ".alto.xml".
-SUFFIXES = tuple(
-    sorted({*TEXT_SUFFIXES, *MARKDOWN_SUFFIXES, *OCR_SUFFIXES, *ORIGINAL_SUFFIXES}, key=len, reverse=True)
-)
+SUFFIXES = tuple(sorted({*TEXT_SUFFIXES, *OCR_SUFFIXES, *ORIGINAL_SUFFIXES}, key=len, reverse=True))
 _ENGINE_ENDING = re.compile(r"\.h?ocr$")
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.textpath import TextPath
 from matplotlib.transforms import IdentityTransform
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from llmconf import Document
 from llmconf._documents.reader import ocr_models
@@ -49,6 +49,17 @@ def outlined(words):
     return file.getvalue()
 
 
+def letterhead():
+    """A page with print at its head and foot, and a pale emblem and a rule between them."""
+    page = Image.new("L", (1200, 1600), "white")
+    for top in (20, 1330):
+        page.paste(scan().resize((340, 255)), (100, top))
+    draw = ImageDraw.Draw(page)
+    draw.ellipse((300, 500, 900, 1100), outline=220, width=30)
+    draw.line((100, 340, 1100, 340), "black", 3)
+    return page
+
+
 @pytest.fixture
 def without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "rapidocr", None)
@@ -61,6 +72,11 @@ def without_the_extra(monkeypatch):
         saved(scan(), "PNG"),
         pdf(LETTER, picture(), image=scan()),
         pdf(picture() + text(280, 20, "Page 1") + lines(400, 500, ["RECEIVED", "3 May"]), image=scan()),
+        pdf(picture() + LETTER, image=scan()),
+        pdf(
+            picture() + LETTER,
+            image=scan(["A long line of print " * 8] * 44, (1500, 2000)).rotate(2, fillcolor="white"),
+        ),
         pdf(LETTER + picture(height=400), image=scan()),
         pdf(text(80, 700, "Receipt for lunch") + picture(80, 300, 320, 240), image=scan()),
         pdf(
@@ -69,7 +85,18 @@ def without_the_extra(monkeypatch):
         garbled("Total 27.80"),
         outlined("Total 27.80"),
     ],
-    ids=["image", "mixed", "stamped", "below text", "pasted", "nested", "garbled", "outlined"],
+    ids=[
+        "image",
+        "mixed",
+        "stamped",
+        "typed on",
+        "skewed",
+        "below text",
+        "pasted",
+        "nested",
+        "garbled",
+        "outlined",
+    ],
 )
 def test_what_needs_ocr_names_the_extra(without_the_extra, content):
     with pytest.raises(InputError, match=r"llmconf-extract\[ocr\]"):
@@ -85,13 +112,20 @@ def test_what_needs_ocr_names_the_extra(without_the_extra, content):
         (saved(Image.new("L", (300, 300), "white"), "PNG"), ""),
         (pdf(picture() + text(80, 400, "Total 27.80")), "Total 27.80"),
         (pdf(picture(20, 700, 120, 80) + text(80, 400, "Total 27.80"), image=scan()), "Total 27.80"),
-        (pdf(picture() + LETTER, image=scan()), "Line 0 of the letter"),
+        (pdf(picture() + LETTER, image=letterhead()), "Line 0 of the letter"),
         (pdf(picture() + text(80, 400, "Total 27.80", before="3 Tr"), image=scan()), "Total 27.80"),
     ],
     ids=["blank", "frame", "blank scan", "blank image", "background", "logo", "letterhead", "searchable"],
 )
 def test_what_needs_no_ocr_is_read_without_the_extra(without_the_extra, content, first_line):
     assert read(content).text.partition("\n")[0] == first_line
+
+
+@needs_ocr
+def test_a_scan_with_many_typed_lines_gives_both_texts():
+    stamp = lines(400, 790, [f"Approved by office {number}" for number in range(20)], step=10)
+    text = read(pdf(picture() + stamp, image=scan())).text
+    assert "Total 27.80" in text and text.count("Approved by office") == 20
 
 
 @needs_ocr

@@ -12,14 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
+from llmconf._documents.reader.ink import has_ink
 from llmconf._documents.reader.ocr_models import CORES, LineText, models
 from llmconf._documents.reader.words import BOX_DECIMALS, PlacedWord
-from llmconf._documents.spans import Box
 
 # Only so many decoded pages are in memory at once, however many threads read files.
 _PAGE_SLOTS = threading.BoundedSemaphore(CORES)
 
-_MIN_CONTRAST = 16
 _MAX_SEARCH_PIXELS = 2_000_000
 _MIN_SEARCH_SIDE = 736
 _MAX_SEARCH_SIDE = 8_000
@@ -52,16 +51,6 @@ def read_words(pages: Sequence[Callable[[], Image.Image]]) -> list[list[PlacedWo
         return [_read_page(page) for page in pages]
     with ThreadPoolExecutor(CORES) as threads:
         return list(threads.map(_read_page, pages))
-
-
-def has_ink(image: Image.Image, outside: Sequence[Box] = ()) -> bool:
-    """Whether the image is more than one flat colour, apart from what is in these boxes."""
-    levels = np.asarray(image.convert("L"))
-    counts = np.ones(levels.shape, bool)
-    for box in outside:
-        left, top, right, bottom = (np.array(box) * (image.size * 2)).round().astype(int)
-        counts[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2] = False
-    return bool(counts.any() and np.ptp(levels[counts]) >= _MIN_CONTRAST)
 
 
 def _read_page(load: Callable[[], Image.Image]) -> list[PlacedWord]:

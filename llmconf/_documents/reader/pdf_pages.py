@@ -13,7 +13,7 @@ from PIL import Image
 
 from llmconf._documents.content import check_length
 from llmconf._documents.original import OriginalFile
-from llmconf._documents.reader import images, ocr, pdf
+from llmconf._documents.reader import images, ink, ocr, pdf
 from llmconf._documents.reader.layout import lines_of
 from llmconf._documents.reader.pdf_characters import UNKNOWN, characters_of
 from llmconf._documents.reader.pdf_fields import filled_words, form_of
@@ -38,6 +38,7 @@ _DEFAULT_SCALE = 200 / 72  # 200 dots an inch.
 _MAX_RENDERED_PIXELS = 9_000_000
 _MAX_RENDERED_SIDE = 20_000
 _MAX_SIZE_RATIO = 2
+_PREVIEW_SIDE = 1_000
 
 
 class _Page(NamedTuple):
@@ -72,10 +73,13 @@ def _read_page(page: pdfium.PdfPage, form: Any) -> _Page:
     angles = Counter(round(word.angle) for word in printed).most_common(1)
     words = printed + filled_words(page, form, frame, angles[0][0] if angles else 0)
     graphics = graphics_of(page, frame)
-    if not is_garbled and not _may_show_other_text(graphics, printed):
+    needs_ocr = is_garbled or _may_show_other_text(graphics, printed)
+    if not needs_ocr and not _is_printed_on_image(graphics, printed):
         return _Page(words, None)
     for size in graphics.image_sizes:
         images.check_pixels(*size)
+    if not needs_ocr and not ink.has_print_in_body(_preview(page), [word.box for word in words]):
+        return _Page(words, None)
     width, height = page.get_size()
     return _Page(words, _scale(width, height, None if is_garbled else graphics))
 
@@ -108,6 +112,19 @@ def _may_show_other_text(graphics: Graphics, words: list[PlacedWord]) -> bool:
     if covered.mean() >= _SMALL_SCAN:
         return not (words and graphics.has_invisible_text())
     return graphics.has_curves(_CURVES_BEYOND_A_LOGO)
+
+
+def _is_printed_on_image(graphics: Graphics, words: list[PlacedWord]) -> bool:
+    """Whether the page is either on a letterhead, or a scan that was stamped or filled in afterwards."""
+    if not words or not graphics.image_boxes:
+        return False
+    return graphics.covered().mean() >= _LARGE_SCAN and not graphics.has_invisible_text()
+
+
+def _preview(page: pdfium.PdfPage) -> Image.Image:
+    with closing(page.render(_PREVIEW_SIDE / max(page.get_size()), grayscale=True)) as bitmap:
+        image: Image.Image = bitmap.to_pil().copy()
+    return image
 
 
 def _is_on(grid: np.ndarray, word: PlacedWord) -> bool:
@@ -144,7 +161,7 @@ def _render(file: OriginalFile, index: int, scale: float, known: list[PlacedWord
         page = document[index]
         with closing(page.render(scale, rev_byteorder=True)) as bitmap:
             image: Image.Image = bitmap.to_pil().convert("RGB")
-    return image if ocr.has_ink(image, [word.box for word in known]) else Image.new("L", (1, 1))
+    return image if ink.has_ink(image, [word.box for word in known]) else Image.new("L", (1, 1))
 
 
 def _is_same_print(found: PlacedWord, known: PlacedWord) -> bool:
