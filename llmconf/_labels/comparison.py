@@ -97,6 +97,9 @@ def _label_leaf(node: Node, returned: Any, truth: Any, path: str, trace: Trace) 
 def _label_object(node: Node, returned: dict[str, Any], truth: Any, path: str, judged: Judged) -> PathLabels:
     right_values = truth if isinstance(truth, dict) else {}
     children = node.children_for(returned)
+    if truth is not None and node.others_by_pattern:
+        spellings = pair_keys(node.other_nodes(returned), node.other_nodes(truth))
+        truth = right_values | {key: right_values[spelling] for key, spelling in spellings.items()}
     labels = list(_label_children(children, returned, truth, path, judged))
     other_members_values = {name: value for name, value in right_values.items() if name not in children}
     if (

@@ -85,6 +85,9 @@ def _correct_object(node: Node, value: dict[str, Any], path: str, outcomes: Outc
         # The fields of a union's other members have no entries.
         if first_entry in outcomes:
             corrected[name] = apply_corrections(child, value.get(name), inner_path, outcomes)
+    for key, other in node.other_nodes(value).items():
+        if not is_invented(other, value[key], child_path(path, key), outcomes):
+            corrected[key] = apply_corrections(other, value[key], child_path(path, key), outcomes)
     # An object whose every value was taken away is not in the document at all.
     if node.nullable and filled_fields(node, value) and not filled_fields(node, corrected):
         return None

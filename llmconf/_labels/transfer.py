@@ -65,13 +65,16 @@ def _transferred_outcomes(old: Labelled, new: Record) -> Changes:
             continue
         for path, outcome in outcomes.items():
             changes[path] = replace(outcome, source=origin.source, weight=origin.weight)
+    if old.record.schema.by_key:
+        # The first release never asked about the keys that an object does not list.
+        return {path: changes[path] for path in changes if not new.schema.is_unlisted(path)}
     return changes
 
 
 def _answers(outcomes: Outcomes, node: Node, old: _Part, new: _Part) -> _Answers:
     """Yield what the old outcomes say about a part of the new extraction."""
     if node.children and isinstance(old.value, dict) and isinstance(new.value, dict):
-        for name, child in node.children.items():
+        for name, child in (node.children | node.other_nodes(old.value)).items():
             yield from _answers(outcomes, child, old.child(name), new.child(name))
     elif origin := _shared_origin(outcomes, entry_paths(node, old.value, old.path)):
         truth = apply_corrections(node, old.value, old.path, outcomes)

@@ -4,12 +4,13 @@ import json
 import re
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from llmconf._pipeline import digest
 from llmconf._schema.from_json_schema import read_schema
 from llmconf._schema.nodes import Kind, Node
-from llmconf._schema.paths import child_path, field_of, split_path
+from llmconf._schema.paths import child_path, field_of, join_path, split_path
 from llmconf._schema.raw_values import to_raw
 from llmconf._schema.tracing import Traced, trace_data
 from llmconf.errors import InputError, LimitError, SchemaError
@@ -53,7 +54,7 @@ class Schema:
     @cached_property
     def has_dicts(self) -> bool:
         """Whether some dict is scored key by key."""
-        return any(node.values for node in self.root.walk())
+        return any(node.values or node.others_by_pattern for node in self.root.walk())
 
     @cached_property
     def with_whole_dicts(self) -> "Schema":
@@ -95,6 +96,12 @@ class Schema:
         except InputError:
             return field
 
+    def is_unlisted(self, path: str) -> bool:
+        """Say whether a path leads through a key of an object that the object's schema does not list."""
+        steps = split_path(path)
+        nodes = [self.root, *(self.node_at(join_path(steps[:end])) for end in range(1, len(steps) + 1))]
+        return any(parent.children and node.is_dict_value for parent, node in pairwise(nodes))
+
     def resolve(self, path: str) -> str:
         """Return a path as results spell it. An aliased field may be named by its attribute."""
         return self.find(path)[0]
@@ -113,7 +120,7 @@ class Schema:
             resolved = (
                 f"{resolved}[{step}]"
                 if isinstance(step, int)
-                else child_path(resolved, step if node.values else child.name)
+                else child_path(resolved, step if child.is_dict_value else child.name)
             )
             node = child
         return resolved, node
@@ -128,7 +135,7 @@ class Schema:
             elif node.values:
                 node, spelled = node.value_node(step), child_path(spelled, step)
             else:
-                node = node.children[step]
+                node = node.other_node(step) or node.children[step]
                 spelled = child_path(spelled, node.attribute or step)
         return spelled
 

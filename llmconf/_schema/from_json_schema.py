@@ -14,6 +14,7 @@ from llmconf._schema.unions import merge_union
 from llmconf.errors import LimitError, SchemaError
 
 _CONSTRAINT_KEYWORDS = (*BOUND_KEYWORDS, "pattern", "format", "uniqueItems")
+_EVERY_KEY = re.compile("")
 _KIND_BY_FORMAT = {"date": Kind.DATE, "date-time": Kind.DATETIME, "time": Kind.TIME}
 _KIND_BY_TYPE = {"number": Kind.NUMBER, "integer": Kind.INTEGER, "boolean": Kind.BOOLEAN}
 
@@ -74,14 +75,14 @@ class _Reader:
             self._read_properties(node, branch, depth)
         elif node.kind is Kind.LIST:
             node.item = self.read(schema.get("items", {}), f"{field}[]", name, branch.refs, depth + 1)
-        elif json_type == "object" and self.dict_reader:
+        if self.dict_reader and _takes_any_keys(node, schema):
             self.dict_reader.read_values(node, branch, depth)
         if node.match and (node.kind in CONTAINER_KINDS or node.values):
             _pass_match_down(node)
         return node
 
     def read_values(self, node: Node, branch: Branch, depth: int) -> None:
-        """Give a dict the nodes of its values."""
+        """Give a dict the nodes of its values, or an object those of the keys that it does not list."""
         field = child_path(node.field, ANY_KEY)
 
         def read(part: Any) -> Node:
@@ -89,16 +90,20 @@ class _Reader:
             value_node.is_dict_value = True
             return value_node
 
-        patterns = branch.schema.get("patternProperties")
+        additional, patterns = map(branch.schema.get, ("additionalProperties", "patternProperties"))
         try:
-            node.values = read(branch.schema.get("additionalProperties"))
-            if isinstance(patterns, dict):
-                node.values_by_pattern = tuple(
-                    (re.compile(key), read(part)) for key, part in patterns.items()
-                )
+            values = read(additional)
+            parts = patterns.items() if isinstance(patterns, dict) else ()
+            by_pattern = tuple((re.compile(pattern), read(part)) for pattern, part in parts)
         except (SchemaError, LimitError, re.error):
             # Stores hold schemas in which this part was never read, so it must not make a schema unusable.
-            node.values = Node(Kind.ANY, field, node.name, nullable=True, is_dict_value=True)
+            values, by_pattern = Node(Kind.ANY, field, node.name, nullable=True, is_dict_value=True), ()
+        if not node.children:
+            node.values, node.values_by_pattern = values, by_pattern
+        elif additional and isinstance(additional, dict):
+            node.others_by_pattern = (*by_pattern, (_EVERY_KEY, values))
+        else:
+            node.others_by_pattern = by_pattern
 
     def _read_properties(self, node: Node, branch: Branch, depth: int) -> None:
         additional = branch.schema.get("additionalProperties")
@@ -109,6 +114,12 @@ class _Reader:
             child.optional = name not in branch.schema.get("required", ())
             child.nullable |= child.optional
             node.children[name] = child
+
+
+def _takes_any_keys(node: Node, schema: Json) -> bool:
+    if node.kind is Kind.OBJECT:
+        return node.others or "patternProperties" in schema
+    return node.kind is Kind.ANY and node.types == {"object"}
 
 
 def _json_type(schema: Json) -> str:

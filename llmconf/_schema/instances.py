@@ -54,6 +54,11 @@ def members(node: Node, value: Any) -> dict[str, Any] | None:
     return found
 
 
+def other_members(value: Any) -> dict[str, Any]:
+    """Return the part of an instance or a dict that may have keys which the schema does not list."""
+    return value if isinstance(value, dict) else getattr(value, "model_extra", None) or {}
+
+
 def holds_default(instance: Any, child: Node) -> bool:
     """Say whether a field that the reply left out has its default, and not a value from a validator."""
     attribute = child.attribute or _attribute_for_key(instance, child.name)
@@ -84,10 +89,14 @@ def as_json(node: Node, value: Any, mask_secrets: bool = False) -> Any:
         by_key = with_json_keys(value)
         return {key: as_json(node.value_node(key), inner, mask_secrets) for key, inner in by_key.items()}
     if node.children and (found := members(node, value)) is not None:
-        return {
+        listed = {
             name: as_json(child, found[name], mask_secrets or _is_left_at_default(value, child))
             for name, child in node.children.items()
             if name in found
+        }
+        held = other_members(value) if node.others_by_pattern else {}
+        return listed | {
+            key: as_json(inner, held[key], mask_secrets) for key, inner in node.other_nodes(held).items()
         }
     return untyped_json(value, mask_secrets)
 

@@ -65,7 +65,7 @@ class Node:
     closed: bool = False
     """Whether an object refuses keys that it does not list."""
     others: bool = False
-    """Whether an object asks for keys that it does not list. They are passed on unscored."""
+    """Whether an object asks for keys that it does not list. Those of no stated type go unscored."""
     variants: tuple["Node", ...] = ()
     """For a union of objects, its members, whose fields `children` merges."""
     item: "Node | None" = None
@@ -74,7 +74,10 @@ class Node:
     """For a dict that is scored key by key, the node of its values. The dict's own kind is `Kind.ANY`."""
     values_by_pattern: tuple[tuple[re.Pattern[str], "Node"], ...] = ()
     """For such a dict, the nodes that take the place of `values` for the keys that fit a pattern."""
+    others_by_pattern: tuple[tuple[re.Pattern[str], "Node"], ...] = ()
+    """For an object, the types of the keys that it does not list. Such keys are scored as a dict's are."""
     is_dict_value: bool = False
+    """Whether the document chooses its key."""
     enum: tuple[Any, ...] = ()
     match: str | None = None
     """The field's `x-match`: "exact", "alnum", or the name of a user's function."""
@@ -103,6 +106,8 @@ class Node:
         inner = [self.item] if self.item else list(self.children.values())
         if self.values and into_dicts:
             inner = [self.values, *(node for _, node in self.values_by_pattern)]
+        elif into_dicts:
+            inner += [node for _, node in self.others_by_pattern]
         for node in inner:
             yield from node.walk(into_dicts)
 
@@ -114,13 +119,25 @@ class Node:
                 return node
         return self.values
 
+    def other_node(self, key: str) -> "Node | None":
+        """Return the node of a key that an object does not list, if the schema gives it a type."""
+        fitting = (node for pattern, node in self.others_by_pattern if key == ANY_KEY or pattern.search(key))
+        return None if key in self.children else next(fitting, None)
+
+    def other_nodes(self, value: Any) -> dict[str, "Node"]:
+        """Return `other_node` for each key of an object that has one."""
+        if not self.others_by_pattern or not isinstance(value, dict):
+            return {}
+        return {key: node for key in value if (node := self.other_node(key))}
+
     def child_named(self, name: str) -> "Node | None":
         """Find a field of an object by its JSON key, or else by its pydantic attribute. A dict has any."""
         if self.values is not None:
             return self.value_node(name)
         if name in self.children:
             return self.children[name]
-        return next((child for child in self.children.values() if child.attribute == name), None)
+        by_attribute = next((child for child in self.children.values() if child.attribute == name), None)
+        return by_attribute or self.other_node(str(name))
 
     def member_for(self, value: dict[str, Any]) -> "Node":
         """Return the member of a union that an object is. Among members that fit alike, it is the first."""
@@ -129,7 +146,7 @@ class Node:
     def children_for(self, value: dict[str, Any]) -> dict[str, "Node"]:
         """Return the fields of an object. In a union, they are only those of the object's own member."""
         if not self.variants:
-            return self.children
+            return self.children | self.other_nodes(value) if self.others_by_pattern else self.children
         return {name: self.children[name] for name in self.member_for(value).children}
 
     def _fit(self, value: dict[str, Any]) -> tuple[bool, bool, int, bool]:
@@ -202,9 +219,15 @@ class Node:
                     return problem
             elif not child.optional:
                 return f"{child.field} is missing"
-        if self.closed and not value.keys() <= self.children.keys():
+        if not (self.closed or self.others_by_pattern) or value.keys() <= self.children.keys():
+            return None
+        return self._other_keys_problem(value)
+
+    def _other_keys_problem(self, value: dict[str, Any]) -> str | None:
+        others = self.other_nodes(value)
+        if self.closed and value.keys() - self.children.keys() - others.keys():
             return f"{self._subject} has a key that the schema does not"
-        return None
+        return next(filter(None, (node.problem(value[key]) for key, node in others.items())), None)
 
     @property
     def _subject(self) -> str:

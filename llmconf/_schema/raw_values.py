@@ -64,7 +64,7 @@ def _object_to_raw(node: Node, values: dict[Any, Any], retyped: Collection[str])
     raw = {}
     for name, value in values.items():
         if child := node.child_named(name):
-            raw[child.name] = to_raw(child, value, retyped)
+            raw[str(name) if child.is_dict_value else child.name] = to_raw(child, value, retyped)
         elif not node.others:
             raise InputError(f"the schema has no field {child_path(node.field, str(name))!r}")
     return raw

@@ -14,6 +14,7 @@ from llmconf._schema.instances import (
     holds_default,
     is_secret,
     members,
+    other_members,
     unwrapped,
     with_json_keys,
 )
@@ -145,6 +146,8 @@ class _Tracer:
                 values[name] = self.visit(child, voted[name], found[name], place.child(name))
             elif filled := self._visit_absent(child, value, found[name], place.child(name)):
                 values.update(filled)
+        for key, other in node.other_nodes(voted).items():
+            values[key] = self.visit(other, voted[key], other_members(value).get(key), place.child(key))
         if self.trace.changed:
             self._note_replaced(node, voted, values, value, place)
         return values

@@ -15,6 +15,7 @@ def merge_union(nodes: list[Node]) -> Node:
     merged = replace(first, types=_allowed_types(nodes), nullable=nullable, enum=(), constraints={})
     kinds = {node.kind for node in nodes}
     merged.values, merged.values_by_pattern = _merge_values(nodes), ()
+    merged.others_by_pattern = ()
     if kinds == {Kind.OBJECT}:
         merged.variants = tuple(member for node in nodes for member in node.variants or [node])
         merged.children = _merge_children(nodes)

@@ -164,16 +164,52 @@ class _VoteCounter:
     ) -> dict[str, Any]:
         shape = {}
         first = objects[0].value
-        for name, child in node.children_for(first).items():
+        children = node.children_for(first) if node.variants else node.children
+        for name, child in children.items():
             inner_path = child_path(path, name)
             step = inner_path[len(path) :]
             votes = [Vote(vote.sample, vote.path + step, vote.value.get(name, ABSENT)) for vote in objects]
             shape[name] = self.visit(child, votes, inner_path, row)
         takes_other_keys = node.member_for(first).others if node.variants else node.others
+        if node.others_by_pattern:
+            shape |= self._visit_other_keys(node, objects, path, row)
         if takes_other_keys and not first.keys() <= shape.keys():
-            self.has_unscored_keys = True
-            for name, value in first.items():
-                shape.setdefault(name, value)
+            unscored = {key: first[key] for key in first if key not in shape and not node.other_node(key)}
+            self.has_unscored_keys |= bool(unscored)
+            shape |= unscored
+        return shape
+
+    def _visit_other_keys(
+        self, node: Node, objects: list[Vote], path: str, row: RowVotes | None
+    ) -> dict[str, Any]:
+        """Vote on the keys that an object does not list, where the schema gives them a type."""
+        others = [
+            Vote(vote.sample, vote.path, {key: vote.value[key] for key in node.other_nodes(vote.value)})
+            for vote in objects
+        ]
+        shape = {}
+        for key in match_keys(others):
+            name = key.spelling(self.fallback_sample)
+            if self._is_returned(key.votes, objects) and (inner := node.other_node(name)):
+                key_row = RowVotes(len(key.votes), key=name)
+                shape[name] = self._visit_key(inner, key.votes, objects, child_path(path, name), key_row, row)
+        return shape
+
+    def _visit_key(
+        self,
+        node: Node,
+        votes: list[Vote],
+        all_votes: list[Vote],
+        path: str,
+        key_row: RowVotes,
+        row: RowVotes | None,
+    ) -> Any:
+        start = len(self.fields)
+        shape = self.visit(node, votes, path, key_row)
+        if row:
+            row.cells += key_row.cells
+        if _is_minority(votes, all_votes):
+            self._mark_outvoted(start)
         return shape
 
     @staticmethod
@@ -235,14 +271,12 @@ class _VoteCounter:
                 agreeing -= samples
                 continue
             agreeing &= samples
-            name, start = key.spelling(self.fallback_sample), len(self.fields)
+            name = key.spelling(self.fallback_sample)
             key_row = RowVotes(len(key.votes), key=name)
             field.keys += (key_row,)
-            shape[name] = self.visit(node.value_node(name), key.votes, child_path(path, name), key_row)
-            if row:
-                row.cells += key_row.cells
-            if _is_minority(key.votes, votes):
-                self._mark_outvoted(start)
+            shape[name] = self._visit_key(
+                node.value_node(name), key.votes, votes, child_path(path, name), key_row, row
+            )
         agreeing_votes = [vote for vote in votes if vote.sample in agreeing]
         field.candidates.append(Candidate(field, len(shape), len(shape), agreeing_votes))
         return shape or self._empty(node, votes)

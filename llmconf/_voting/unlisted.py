@@ -54,7 +54,7 @@ def _completed(node: Node, voted: Any, versions: list[Any], path: str, votes: li
     completed = {}
     for key in dict.fromkeys(key for version in [*objects, voted] for key in version):
         given = [version.get(key, _LEFT_OUT) for version in objects]
-        child = node.children.get(key)
+        child = node.children.get(key) or node.other_node(key)
         if child is None or 2 * sum(not _has_shape(child, value) for value in given) >= len(given):
             value = _commonest(given)
             votes.append(UnlistedVotes(path, [version.get(key) for version in objects], _or_null(value)))

@@ -152,6 +152,9 @@ def _weight_of_truth(job: Job, extraction: Labelled, labels: Labels) -> float:
         return 0.0
     # A truth that was judged through validators, or by a function that is not at hand, fails this test.
     compared = compare_with_truth(job.schema, result.raw, extraction.truth)
+    if job.schema.has_dicts and not compared.keys() <= labels.keys():
+        # The first release left the keys that an object does not list out of its truth.
+        return 0.0
     for path, label in labels.items():
         if path not in compared or compared[path].correct != label.correct:
             return 0.0

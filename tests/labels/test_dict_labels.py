@@ -10,6 +10,7 @@ import pytest
 from pydantic import BaseModel
 
 import llmconf
+from llmconf._labels.gold.labels import read_truth
 from llmconf._labels.recording import record_changes
 from llmconf._labels.transfer import transfer_labels
 from llmconf._review import view
@@ -207,3 +208,45 @@ def test_a_threshold_from_whole_dicts_accepts_no_new_entry(store, monkeypatch):
         assert set(store.set_threshold("Panel", max_error=0.3).cutoffs) == {"values"}
     fields = save(store, new_values, new_text).fields.values()
     assert {(field.decision, field.audit) for field in fields} == {("review", False)}
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"additionalProperties": {"type": "number"}},
+        {"patternProperties": {"^[A-Z]": {"type": "number"}}, "additionalProperties": False},
+    ],
+)
+def test_typed_keys_beside_the_listed_ones_are_scored_and_labelled(store, keywords):
+    schema = {"title": "Mixed", "properties": {"lab": {"type": "string"}}, **keywords}
+    samples = [{"lab": "North", **RIGHT, "Zn": 5, key: 8} for key in RIGHT]
+    samples[0]["Mg"] = 1
+    result = llmconf.score(schema, f"North\n{TEXT}", list(map(json.dumps, samples)), store=store)
+    assert (result.data, result.warnings) == ({"lab": "North", **RIGHT, "Zn": 5}, [])
+    assert result.fields["Zn"].confidence < result.fields["lab"].confidence - 0.05
+    assert set(store._database.field_table("Mixed").field) == {"lab", "*"}
+    store.record_outcome(result.id, confirmed=["lab", *RIGHT], corrected={"Zn": None})
+    expected = (dict.fromkeys(["lab", *RIGHT], True) | {"Zn": False}, {"lab": "North", **RIGHT})
+    assert state(store, result) == expected
+    store.record_outcome(result.id, truth={"lab": "North", **RIGHT})
+    assert state(store, result) == expected
+
+
+def test_a_models_typed_extra_keys_are_scored_and_labelled(store):
+    class Open(BaseModel, extra="allow"):
+        __pydantic_extra__: dict[str, float]
+        lab: str
+
+    samples = [json.dumps({"lab": "North", **RIGHT, key: 8}) for key in RIGHT]
+    result = llmconf.score(Open, f"North\n{TEXT}", samples, store=store)
+    assert result.data.model_extra == RIGHT
+    store.record_outcome(result.id, truth=Open(lab="North", **RIGHT | {"K": 4.2}))
+    assert state(store, result)[0] == {"lab": True, "Na": True, "K": False, "Cl": True}
+
+
+def test_a_file_of_right_answers_can_have_a_column_for_each_key(store, tmp_path):
+    file = tmp_path / "truth.csv"
+    file.write_text("document_id,values.Na,values.K,values.Zn,values.Cl\na,139,4.1,,101\n")
+    result = llmconf.score(Panel, TEXT, [json.dumps({"values": READ})], store=store, document_id="a")
+    read_truth(file, Panel, Conventions()).record(store._database, result)
+    assert state(store, result) == (LABELS, {"values": RIGHT})

@@ -114,6 +114,7 @@ def _object_truth(node: Node, tree: dict[str, Tree], row_per_field: bool) -> Any
         value = _truth_of(node.children[name], subtree, row_per_field)
         if value is not ABSENT:
             values[name] = value
-    if len(values) < len(node.children) or any(map(is_partial, values.values())):
+    # No column holds the keys that an object does not list.
+    if len(values) < len(node.children) or node.others_by_pattern or any(map(is_partial, values.values())):
         return PartialObject(values)
     return values
