@@ -50,8 +50,8 @@ def field_results(
     """Describe each chosen value, and decide whether to accept it."""
     chosen = list(scored.chosen.values())
     rows = [candidate.index for candidate in chosen]
-    matrix, names = scored.matrix[rows], [scored.table.fields[row] for row in rows]
-    confidences = np.maximum(scored.probabilities[rows].round(_CONFIDENCE_DIGITS), _LOWEST_CONFIDENCE)
+    matrix, names = scored.matrix.take(rows, axis=0), [scored.table.fields[row] for row in rows]
+    confidences = np.maximum(scored.probabilities.take(rows).round(_CONFIDENCE_DIGITS), _LOWEST_CONFIDENCE)
     document_confidence = round(active.calibrator.document_confidence(confidences), _CONFIDENCE_DIGITS)
     threshold = active.threshold if may_accept else None
     unseen = unseen_flags(active.calibrator.seen_flags, scored.columns, matrix, names) if threshold else {}
@@ -122,14 +122,14 @@ def _positions(columns: tuple[str, ...], names: tuple[str, ...]) -> NDArray[np.i
 
 
 def _signals(columns: tuple[str, ...], matrix: Floats) -> list[Signals]:
-    summaries = matrix[:, _positions(columns, SIGNALS)].round(_SIGNAL_DIGITS)
+    summaries = matrix.take(_positions(columns, SIGNALS), axis=1).round(_SIGNAL_DIGITS)
     with_none = summaries.astype(object)
     with_none[np.isnan(summaries)] = None
     return [Signals(*row) for row in with_none.tolist()]
 
 
 def _reason_features(columns: tuple[str, ...], matrix: Floats) -> list[ReasonFeatures]:
-    rows = matrix[:, _positions(columns, ReasonFeatures._fields)].tolist()
+    rows = matrix.take(_positions(columns, ReasonFeatures._fields), axis=1).tolist()
     return list(map(ReasonFeatures._make, rows))
 
 

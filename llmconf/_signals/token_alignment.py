@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from llmconf._sample import LOGPROB_FLOOR
 from llmconf._schema.paths import child_path
@@ -37,31 +37,45 @@ class AlignedTokens:
     """One for each token, and then a 0, so that the first and last tokens have a neighbour."""
 
 
+class _Layout(NamedTuple):
+    """What samples with the same tokens have in common."""
+
+    text: bytes
+    spans: ByteSpans
+    ends: list[int]
+
+
 def align_tokens(samples: Sequence[ParsedSample]) -> list[AlignedTokens | None]:
     """Align each sample. The result is None for one whose tokens are missing or do not rebuild its text."""
-    spans_by_text: dict[str, ByteSpans | None] = {}
-    return [_align(parsed, spans_by_text) if parsed.sample.logprobs else None for parsed in samples]
+    layouts: dict[str, tuple[Sequence[Any], _Layout | None]] = {}
+    return [_align(parsed, layouts) if parsed.sample.logprobs else None for parsed in samples]
 
 
-def _align(parsed: ParsedSample, spans_by_text: dict[str, ByteSpans | None]) -> AlignedTokens | None:
+def _align(
+    parsed: ParsedSample, layouts: dict[str, tuple[Sequence[Any], _Layout | None]]
+) -> AlignedTokens | None:
     try:
         tokens, raw_logprobs = zip(*parsed.sample.logprobs or (), strict=True)
-        joined, sizes = _join(tokens)
         logprobs = _clipped(raw_logprobs)
+        earlier_tokens, layout = layouts.get(parsed.text, ((), None))
+        if tokens != earlier_tokens:
+            layout = _layout_of(parsed, tokens)
+            layouts[parsed.text] = tokens, layout
     except (TypeError, ValueError):
         return None
+    return AlignedTokens(*layout, logprobs + _NO_NEIGHBOUR) if layout else None
+
+
+def _layout_of(parsed: ParsedSample, tokens: Sequence[Any]) -> _Layout | None:
+    joined, sizes = _join(tokens)
     text = _encode(parsed.text)
     offset = joined.find(text)
-    if offset < 0:
-        return None
-    if parsed.text not in spans_by_text:
-        spans_by_text[parsed.text] = value_spans(text, parsed.raw)
-    spans = spans_by_text[parsed.text]
+    spans = value_spans(text, parsed.raw) if offset >= 0 else None
     if spans is None:
         return None
     ends = list(accumulate(sizes, initial=-offset))
     del ends[0]
-    return AlignedTokens(text, spans, ends, logprobs + _NO_NEIGHBOUR)
+    return _Layout(text, spans, ends)
 
 
 def _join(tokens: Sequence[Any]) -> tuple[bytes, Iterable[int]]:

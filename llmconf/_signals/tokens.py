@@ -145,12 +145,7 @@ def _mean_probabilities(candidate: Candidate, aligned: list[AlignedTokens | None
     if not count:
         return None
     return _Probabilities(
-        joint=joint / count,
-        lowest=lowest / count,
-        first=first / count,
-        edges=edges / count,
-        whole=whole / count,
-        doubts=doubts / count,
+        joint / count, lowest / count, first / count, edges / count, whole / count, doubts / count
     )
 
 

@@ -161,8 +161,8 @@ ORDINAL = r"(?:st|nd|rd|th|er|\.?[º°]|\s?th)?"
 _BREAK = r"(?:\r?\n\s*+|[\s,./»”\"-])"
 _GAP = _BREAK + "{0,4}"
 # Patterns open on a digit where they can, which lets the regex engine skip prose quickly.
-_FIRST_DIGIT = r"\d(?<!\d\d)"
-DAY = rf"(?P<day>{_FIRST_DIGIT}\d?+)(?!\d)"
+_FIRST_DIGIT = r"[0-9](?<![0-9][0-9])"
+DAY = rf"(?P<day>{_FIRST_DIGIT}[0-9]?+)(?![0-9])(?<![4-9][0-9]|00)"
 _SHORT_YEAR = r"\d\d(?![:.,]\d)"
 
 _NUMERIC = re.compile(
@@ -195,9 +195,11 @@ _COMMON_SPELLINGS = (
     _Spelling(_YEAR_MONTH_DAY, _from_month_name),
 )
 
+_NOT_AFTER_A_NUMBER = r"(?<![0-9][ .,:/-][0-9])(?<![0-9][ .,:/-][0-9][0-9])"
 # "March 15, 2024" is found by its day and year, and the month is then sought before them.
 _DAY_YEAR = re.compile(
-    rf"{DAY}{ORDINAL}(?![.,]\d\d(?!\d)){_BREAK}{{1,4}}(?P<year>\d{{4}}|['’]?{_SHORT_YEAR})(?!\d)",
+    rf"{DAY}{_NOT_AFTER_A_NUMBER}{ORDINAL}(?![.,]\d\d(?!\d)){_BREAK}{{1,4}}"
+    rf"(?P<year>\d{{4}}|['’]?{_SHORT_YEAR})(?!\d)",
     re.IGNORECASE,
 )
 _DAYS_AND_YEAR = re.compile(r"\d\d? ?- ?\d\d,? (?:19|20)\d\d(?!\d)")

@@ -186,7 +186,7 @@ class TextIndex:
     def _original_offsets(self) -> memoryview:
         """For each character of `alnum_text`, its offset in the text."""
         if self.text.isascii():
-            is_kept = np.frombuffer(self.text.encode().translate(_IS_ASCII_ALNUM), np.uint8)
+            is_kept = np.frombuffer(self.text.encode().translate(_IS_ASCII_ALNUM), np.bool_)
             return is_kept.nonzero()[0].data
         # One character may become none, or several: "ß" becomes "ss".
         alphabet = list(set(non_ascii(self.text)))

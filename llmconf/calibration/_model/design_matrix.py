@@ -102,10 +102,10 @@ class DesignMatrix:
         values = np.where(measured, table, 0.0)
         blocks = (
             np.ones((len(values), 1)),
-            values[:, self._linear],
-            measured[:, self._nullable],
-            np.maximum(values[:, self._hinge_features] - self._knots, 0.0) * self._hinge_scales,
-            values[:, self._left_factors] * values[:, self._right_factors],
+            values.take(self._linear, axis=1),
+            measured.take(self._nullable, axis=1),
+            np.maximum(values.take(self._hinge_features, axis=1) - self._knots, 0.0) * self._hinge_scales,
+            values.take(self._left_factors, axis=1) * values.take(self._right_factors, axis=1),
         )
         return np.concatenate(blocks, axis=1)
 
