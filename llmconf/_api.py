@@ -81,7 +81,7 @@ class Store(DatabaseHandle):
         *,
         corrected: Mapping[str, Any] | None = None,
         confirmed: Iterable[str] = (),
-        added: Mapping[str, Sequence[Any]] | None = None,
+        added: Mapping[str, Sequence[Any] | Mapping[Any, Any]] | None = None,
         truth: Any = None,
         source: str | None = None,
     ) -> None:
@@ -93,7 +93,7 @@ class Store(DatabaseHandle):
             extraction_id: The `id` of an `Extraction`.
             corrected: The right values by path. None says that the document has no such value or row.
             confirmed: The paths whose values are right. For a list, this says that no row is missing.
-            added: By the path of a list, all the rows that it lacks.
+            added: By the path of a list, all the rows that it lacks. For a dict, a dict of the keys it lacks.
             truth: The whole right document, as a model instance or a dict, in place of those three.
             source: "gold" for a set of documents that was labelled in full, whatever their scores. By
                 default, each outcome's source follows from the routing of its field.

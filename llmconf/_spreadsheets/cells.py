@@ -69,7 +69,7 @@ def _read(cell: Any, node: Node | Kind, conventions: Conventions) -> Any:
     kind = kind_of(node)
     if is_blank(cell):
         return None
-    if kind in (Kind.LIST, Kind.OBJECT):
+    if kind in (Kind.LIST, Kind.OBJECT) or (isinstance(node, Node) and node.types == {"object"}):
         cell = _parse_if_json(cell)
     if isinstance(cell, list | dict):
         return _read_nested(cell, node, conventions)
@@ -194,6 +194,8 @@ def _parse_if_json(cell: Any) -> Any:
 def _read_nested(value: Any, node: Node | Kind, conventions: Conventions) -> Any:
     """Read each value inside a list or an object as a cell of its own."""
     kind = kind_of(node)
+    if isinstance(node, Node) and node.values and isinstance(value, dict):
+        return {key: _read(cell, node.value_node(key), conventions) for key, cell in value.items()}
     if kind == Kind.ANY:
         return value
     json_kind = "list" if isinstance(value, list) else "object"

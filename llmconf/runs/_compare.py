@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from llmconf._pipeline import PipelineKey
-from llmconf._schema.paths import field_of
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration.metrics import summarize
 from llmconf.store._database import Database
@@ -52,6 +51,13 @@ class _Pair(NamedTuple):
     new_id: str
 
 
+class _Outcomes(NamedTuple):
+    """The outcomes of one extraction that a fit can use. Both parts are by path."""
+
+    outcomes: dict[str, Outcome]
+    fields: dict[str, str]
+
+
 class _Accuracy:
     """Adds up the weight of one pipeline's outcomes, by field."""
 
@@ -59,9 +65,9 @@ class _Accuracy:
         self._right: defaultdict[str, float] = defaultdict(float)
         self._total: defaultdict[str, float] = defaultdict(float)
 
-    def add(self, outcomes: dict[str, Outcome], fields: set[str]) -> None:
-        for path, outcome in outcomes.items():
-            field = field_of(path)
+    def add(self, usable: _Outcomes, fields: set[str]) -> None:
+        for path, outcome in usable.outcomes.items():
+            field = usable.fields[path]
             if field in fields:
                 self._total[field] += outcome.weight
                 if outcome.correct:
@@ -89,10 +95,13 @@ def compare(
     changes: Counter[str] = Counter()
     for pair in pairs:
         before, after = _usable_outcomes(database, pair.old_id), _usable_outcomes(database, pair.new_id)
-        shared_fields = set(map(field_of, before)) & set(map(field_of, after))
+        shared_fields = set(before.fields.values()) & set(after.fields.values())
         old_accuracy.add(before, shared_fields)
         new_accuracy.add(after, shared_fields)
-        changes.update(fixed=_count_fixed(before, after), broken=_count_fixed(after, before))
+        changes.update(
+            fixed=_count_fixed(before.outcomes, after.outcomes),
+            broken=_count_fixed(after.outcomes, before.outcomes),
+        )
 
     pipelines = {pipeline.version: pipeline for pipeline in database.pipelines(doc_class)}
     old, new = old_accuracy.figures(pipelines[old_version]), new_accuracy.figures(pipelines[version])
@@ -114,9 +123,10 @@ def _pairs_by_old_pipeline(
     return pairs
 
 
-def _usable_outcomes(database: Database, extraction_id: str) -> dict[str, Outcome]:
-    outcomes = database.get_labelled(extraction_id, contents=False).outcomes
-    return {path: outcome for path, outcome in outcomes.items() if outcome.weight}
+def _usable_outcomes(database: Database, extraction_id: str) -> _Outcomes:
+    labelled = database.get_labelled(extraction_id, contents=False)
+    outcomes = {path: outcome for path, outcome in labelled.outcomes.items() if outcome.weight}
+    return _Outcomes(outcomes, {path: labelled.record.schema.field_of(path) for path in outcomes})
 
 
 def _count_fixed(before: dict[str, Outcome], after: dict[str, Outcome]) -> int:

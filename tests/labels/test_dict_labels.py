@@ -18,7 +18,9 @@ from llmconf._review.actions import Action, changes_for
 from llmconf._schema import compile_schema
 from llmconf._scoring.job import stored_job
 from llmconf._scoring.scorer import SampleSet, Scorer
-from llmconf._spreadsheets import Conventions
+from llmconf._spreadsheets import Conventions, read_cell
+from llmconf.runs._compare import compare
+from llmconf.store._records import PriorExtraction
 from llmconf.training._examples import measure_labelled, stored_labels
 
 TEXT = "Na 139\nK 4.1\nCl 101"
@@ -250,3 +252,20 @@ def test_a_file_of_right_answers_can_have_a_column_for_each_key(store, tmp_path)
     result = llmconf.score(Panel, TEXT, [json.dumps({"values": READ})], store=store, document_id="a")
     read_truth(file, Panel, Conventions()).record(store._database, result)
     assert state(store, result) == (LABELS, {"values": RIGHT})
+
+
+def test_a_cell_can_hold_a_whole_dict():
+    node = compile_schema(Panel).node_at("values")
+    assert read_cell('{"Na": "139", "K": 4.1}', node, Conventions()) == {"Na": 139, "K": 4.1}
+
+
+def test_keys_do_not_reach_the_comparison_of_two_pipelines(store):
+    history = []
+    for version in ("new", "old"):
+        result = llmconf.score(
+            Panel, TEXT, [json.dumps({"values": READ})], store=store, prompt_version=version
+        )
+        store.record_outcome(result.id, truth={"values": RIGHT})
+        history.append(PriorExtraction(result.id, None, result.calibration.pipeline, "", False, True, False))
+    comparison = compare(store._database, "Panel", history[0].pipeline, [history])
+    assert comparison.new.by_field == {"values": 0, "values.*": 1 / 3}
