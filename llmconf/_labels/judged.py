@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from llmconf._schema.nodes import CONTAINER_KINDS, entries
 from llmconf._schema.paths import split_path, value_at
-from llmconf._schema.tracing import Trace, trace_data
+from llmconf._schema.tracing import Trace, Validation, trace_data
 from llmconf.store._records import Record
 
 
@@ -27,7 +27,7 @@ def judged_values(record: Record) -> Judged:
 def serialised_values(record: Record) -> tuple[dict[str, Any], Trace]:
     """For a record of the first release, return how the model serialised each value, by its field's path."""
     root, raw = record.schema.root, record.result.raw
-    values, trace = trace_data(root, raw, record.scoring.validated, has_validators=True, may_move_rows=True)
+    values, trace = trace_data(root, raw, record.scoring.validated, Validation(True, True))
     serialised = {}
     for path, node, value in entries(root, values):
         source = trace.sources.get(path, path)

@@ -12,12 +12,13 @@ from llmconf._schema.from_json_schema import read_schema
 from llmconf._schema.nodes import Kind, Node
 from llmconf._schema.paths import child_path, field_of, join_path, split_path
 from llmconf._schema.raw_values import to_raw
-from llmconf._schema.tracing import Traced, trace_data
+from llmconf._schema.tracing import Traced, Validation, trace_data
 from llmconf.errors import InputError, LimitError, SchemaError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel, TypeAdapter
 
+    from llmconf._schema.field_code import FieldCode
     from llmconf._schema.model_code import ModelCode
 
 
@@ -79,6 +80,13 @@ class Schema:
         from llmconf._schema.model_code import ModelCode
 
         return ModelCode(self._adapter.core_schema)
+
+    @cached_property
+    def field_code(self) -> "FieldCode":
+        """What the pydantic model's validators can see, and its defaults."""
+        from llmconf._schema.field_code import FieldCode
+
+        return FieldCode(self._adapter.core_schema, self.root)
 
     @cached_property
     def _adapter(self) -> "TypeAdapter[Any]":
@@ -156,9 +164,10 @@ class Schema:
     def trace(self, raw: Any, data: Any) -> Traced:
         """Return the pydantic model's data as plain JSON, with how it differs from the JSON it came from."""
         code = self.model_code
-        return trace_data(
-            self.root, raw, data, has_validators=code.has_validators, may_move_rows=code.may_move_rows
-        )
+        validation = Validation(code.has_validators, code.may_move_rows, self.field_code.seen_whole)
+        traced = trace_data(self.root, raw, data, validation)
+        traced.trace.field_defaults = self.field_code.defaults
+        return traced
 
     def _no_such_field(self, path: str) -> InputError:
         nodes = list(self.fields.values())[:FIELDS_SHOWN]

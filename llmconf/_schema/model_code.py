@@ -1,5 +1,6 @@
 """Find the user's own code in a pydantic model, and check a sample's types without running that code."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -58,7 +59,7 @@ class ModelCode:
             return self._without_class(copy)
         if copy.get("type") == "default":
             return self._without_default(copy)
-        if _has_alias_path(copy):
+        if has_alias_path(copy):
             # The field may get another value than the one under its own key.
             self.has_validators = self.may_move_rows = True
         if isinstance(copy.get("validation_alias"), list) or copy.get("extra_behavior") == "allow":
@@ -75,8 +76,7 @@ class ModelCode:
     def _without_function(self, schema: CoreSchema) -> CoreSchema:
         inner: CoreSchema = self._without_code(schema.get("schema", {"type": "any"}))
         runs_after = schema["type"] == "function-after"
-        module = getattr(schema["function"]["function"], "__module__", None) or ""
-        if module.partition(".")[0] != "pydantic":
+        if is_users_function(schema):
             self.has_validators = True
             if not _is_single_value(schema.get("schema", {})):
                 self.may_move_rows = True
@@ -105,12 +105,33 @@ class ModelCode:
         return schema | {"cls": type("Unvalidated", (), {})}
 
 
+def is_users_function(schema: CoreSchema) -> bool:
+    """Say whether a schema calls the user's code. Pydantic wraps the validators of its first version."""
+    if not schema["type"].startswith("function-"):
+        return False
+    module = getattr(schema["function"]["function"], "__module__", None) or ""
+    return module.partition(".")[0] != "pydantic" or module.endswith("_decorators_v1")
+
+
+def inner_schemas(schema: CoreSchema) -> Iterator[tuple[str, CoreSchema]]:
+    """Yield the schemas directly inside a schema, each with the key that holds it."""
+    for key in schema.keys() & (_HOLDING_A_SCHEMA | _HOLDING_SCHEMAS):
+        part = schema[key]
+        if isinstance(part, dict):
+            part = part.values() if key in _HOLDING_SCHEMAS else [part]
+        for member in part:
+            # A member of a union may come with a label.
+            inner = member[0] if isinstance(member, tuple) else member
+            if isinstance(inner, dict):
+                yield key, inner if "type" in inner else inner["schema"]
+
+
 def _with_ref(original: CoreSchema, replacement: CoreSchema) -> CoreSchema:
     """Give a schema the name by which other parts refer to the one that it replaces."""
     return replacement | {"ref": original["ref"]} if "ref" in original else replacement
 
 
-def _has_alias_path(field: CoreSchema) -> bool:
+def has_alias_path(field: CoreSchema) -> bool:
     """Pydantic gives an alias as one key, as a list that is a path, or as a list of such paths."""
     alias = field.get("validation_alias")
     if not isinstance(alias, list):

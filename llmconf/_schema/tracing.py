@@ -1,6 +1,6 @@
 """Trace each value that the caller gets back to the voted value that pydantic made it from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -39,6 +39,10 @@ class Trace:
     """A digest of each secret that a validator made, by which a truth is compared. Its value is not kept."""
     dropped: dict[str, list[str]] = field(default_factory=dict)
     """For a list or dict, the voted paths of the entries in the rows or keys that are not found in it."""
+    derived: dict[str, str] = field(default_factory=dict)
+    """For a changed entry, the voted path of the object, list or dict that it may have been computed from."""
+    field_defaults: dict[str, Any] = field(default_factory=dict)
+    """The model's defaults that are not empty, by field. A key that a truth leaves out stands for one."""
 
     def to_json(self) -> dict[str, Any]:
         return {name: part for name, part in asdict(self).items() if part}
@@ -48,6 +52,17 @@ class Traced(NamedTuple):
     values: Any
     """The data as plain JSON. A value that validation left as it was keeps its spelling."""
     trace: Trace
+
+
+class Validation(NamedTuple):
+    """What may have happened between the voted JSON and the data."""
+
+    has_validators: bool
+    may_move_rows: bool
+    seen_whole: Collection[str] = ()
+    """The objects, lists and dicts in which a validator can compute one value from another."""
+    was_serialised: bool = False
+    """Whether the data is a model's dump, where any value that the samples left out counts as a default."""
 
 
 class _Place(NamedTuple):
@@ -61,9 +76,9 @@ class _Place(NamedTuple):
         return _Place(path, path if self.path == self.source else child_path(self.source, name))
 
 
-def trace_data(root: Node, voted: Any, data: Any, *, has_validators: bool, may_move_rows: bool) -> Traced:
+def trace_data(root: Node, voted: Any, data: Any, validation: Validation) -> Traced:
     """Compare the data with the voted JSON that it was validated from."""
-    tracer = _Tracer(has_validators, may_move_rows)
+    tracer = _Tracer(validation)
     return Traced(tracer.visit(root, voted, data, _Place("", "")), tracer.trace)
 
 
@@ -86,12 +101,18 @@ def json_leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 class _Tracer:
     """Walks the voted JSON and the data together. Each `visit` returns its part of the data as JSON."""
 
-    def __init__(self, has_validators: bool, may_move_rows: bool) -> None:
-        self.has_validators = has_validators
-        self.may_move_rows = may_move_rows
+    def __init__(self, validation: Validation) -> None:
+        self.validation = validation
+        self.inputs: str | None = None
+        """The voted path of the widest part that a validator of the value being visited can see."""
         self.trace = Trace()
 
     def visit(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
+        if self.inputs is None and node.field in self.validation.seen_whole:
+            self.inputs = place.source
+            values = self.visit(node, voted, value, place)
+            self.inputs = None
+            return values
         value = unwrapped(value)
         if node.children:
             return self._visit_object(node, voted, value, place)
@@ -106,6 +127,11 @@ class _Tracer:
             for path, _, _ in entries(node, voted, place.path):
                 self.trace.sources[path] = place.source + path.removeprefix(place.path)
         return voted
+
+    def _note_inputs(self, place: _Place) -> None:
+        """Note that an entry was changed, if that may have been done from values outside it."""
+        if self.inputs is not None and self.inputs != place.source:
+            self.trace.derived[place.path] = self.inputs
 
     def _reshaped(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
         """The schema's paths name nothing in what a validator gave here, so they name what was voted."""
@@ -157,7 +183,7 @@ class _Tracer:
         if value is None or _masked_json(node, value) in (None, [], {}):
             self._unchanged(node, None, place)
             return {}
-        is_default = holds_default(parent, node)
+        is_default = self.validation.was_serialised or holds_default(parent, node)
         if is_default:
             self.trace.defaults.append(place.path)
         source = place.source if is_default else None
@@ -196,6 +222,7 @@ class _Tracer:
         for position in sorted(set(range(len(voted_rows))).difference(sources.values())):
             row_entries = entries(item, voted_rows[position], f"{place.source}[{position}]")
             self.trace.dropped.setdefault(place.path, []).extend(path for path, _, _ in row_entries)
+            self._note_inputs(place)
         return None if value is None else values
 
     def _visit_dict(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
@@ -222,17 +249,18 @@ class _Tracer:
         for key in sorted(voted.keys() - sources.values()):
             paths = entry_paths(node.value_node(key), voted[key], child_path(place.source, key))
             self.trace.dropped.setdefault(place.path, []).extend(paths)
+            self._note_inputs(place)
         return None if value is None else values
 
     def _key_sources(self, voted: list[str], returned: list[str]) -> dict[str, str]:
-        if len(voted) == len(returned) and not self.has_validators and set(voted) != set(returned):
+        if len(voted) == len(returned) and not self.validation.has_validators and set(voted) != set(returned):
             # Pydantic only converted the keys, as it does "07" to 7, and kept their order.
             return dict(zip(returned, voted, strict=True))
         return pair_keys(returned, voted)
 
     def _row_sources(self, item: Node, voted: list[Any], rows: list[Any], is_set: bool) -> dict[int, int]:
         """Pair the rows. Those of a set have no order of their own, so they are put in the voted one."""
-        if len(rows) == len(voted) and not is_set and not self.may_move_rows:
+        if len(rows) == len(voted) and not is_set and not self.validation.may_move_rows:
             return {position: position for position in range(len(rows))}
         sources = row_sources(item, voted, [_comparable_json(item, row) for row in rows])
         if not is_set:
@@ -251,10 +279,11 @@ class _Tracer:
             returned = as_json(node, value)
         except ValueError:
             # JSON cannot hold the user's own kind of object, so the voted value stands for it.
+            self._note_inputs(place)
             return voted
         if node.key(returned) == node.key(voted):
             return value if type(value) is str or value is None else voted
-        if not self.has_validators and not is_secret(value):
+        if not self.validation.has_validators and not is_secret(value):
             # Pydantic only converted it, as it does "yes" to True.
             self.trace.spellings[place.path] = returned
             return voted
@@ -262,6 +291,7 @@ class _Tracer:
             self.trace.spellings[place.path] = voted
             return returned
         self.trace.changed.append(place.path)
+        self._note_inputs(place)
         shown = _masked_json(node, value)
         if shown != returned:
             self.trace.masked[place.path] = secret_digest(returned)

@@ -11,6 +11,7 @@ from llmconf._schema.paths import is_inside, value_at
 from llmconf._schema.tracing import Trace, json_leaves
 from llmconf._scoring.results import send_to_review
 from llmconf._scoring.selection import Selection
+from llmconf._thresholds.policy import Threshold
 from llmconf._voting.unlisted import UnlistedVotes
 from llmconf.notes import Note, ReasonCode, codes_of
 from llmconf.result import Alternative, FieldResult
@@ -25,6 +26,7 @@ _MINORITY = Note(
 )
 _UNTRACED = Note(ReasonCode.CHANGED_BY_VALIDATOR, "validation gave this, and no voted value stands for it")
 _TRANSFORMED = Note(ReasonCode.CHANGED_BY_VALIDATOR, "a validator made this from the value that was read")
+_DERIVED = Note(ReasonCode.CHANGED_BY_VALIDATOR, "a validator changed this, and may have used other fields")
 _DOUBTFUL_ROW_DROPPED = Note(
     ReasonCode.CHANGED_BY_VALIDATOR, "validation dropped a row that may have been misread"
 )
@@ -43,7 +45,9 @@ class Returned(NamedTuple):
     trace: Trace
 
 
-def describe_returned(schema: Schema, selection: Selection, voted_fields: Fields) -> Returned:
+def describe_returned(
+    schema: Schema, selection: Selection, voted_fields: Fields, threshold: Threshold | None
+) -> Returned:
     """Move each result to its value's path in the data, and send to review what the vote does not back."""
     if selection.error:
         values = _in_shape(schema.root, selection.raw)
@@ -55,13 +59,14 @@ def describe_returned(schema: Schema, selection: Selection, voted_fields: Fields
         return Returned(voted_fields, selection.raw, Trace())
     values, trace = schema.trace(selection.raw, selection.data)
     _review_unlisted_dissent(selection.unlisted, voted_fields, trace)
-    if values == selection.raw and not trace.sources:
+    if values == selection.raw and not trace.sources and not trace.derived:
         return Returned(voted_fields, values, trace)
     fields = dict(_returned_fields(schema.root, values, trace, voted_fields, selection.unlisted))
     for path, dropped in trace.dropped.items():
         _allow_for_dropped_rows(
             fields[path], [voted_fields[cell] for cell in dropped if cell in voted_fields]
         )
+    _allow_for_inputs(schema, fields, voted_fields, trace, threshold)
     return Returned(fields, values, trace)
 
 
@@ -113,7 +118,7 @@ def _review_unlisted_dissent(unlisted: Sequence[UnlistedVotes], fields: Fields, 
 def _returned_fields(
     root: Node, values: Any, trace: Trace, voted_fields: Fields, unlisted: Sequence[UnlistedVotes]
 ) -> Iterator[tuple[str, FieldResult]]:
-    changed = set(trace.changed)
+    changed = set(trace.changed).difference(trace.derived)
     for path, node, value in entries(root, values):
         shown = len(value or ()) if node.is_collection else value
         source = trace.sources.get(path, path)
@@ -151,8 +156,41 @@ def _unlisted_source(node: Node, key: Any, unlisted: Sequence[UnlistedVotes]) ->
     return []
 
 
+def _allow_for_inputs(
+    schema: Schema, fields: Fields, voted_fields: Fields, trace: Trace, threshold: Threshold | None
+) -> None:
+    """A value that a validator may have computed is no surer than any value that the validator saw."""
+    inputs: dict[str, list[FieldResult]] = {part: [] for part in trace.derived.values()}
+    for path, voted in voted_fields.items() if inputs else ():
+        for end in range(len(path) + 1):
+            if path[:end] in inputs and is_inside(path, path[:end]):
+                inputs[path[:end]].append(voted)
+    lowest = {part: min((each.confidence for each in seen), default=1.0) for part, seen in inputs.items()}
+    doubted = {part for part, seen in inputs.items() if any(map(_is_doubted, seen))}
+    for path, part in trace.derived.items():
+        if path not in fields or trace.sources.get(path, path) is None:
+            continue
+        result = fields[path]
+        result.confidence = min(result.confidence, lowest[part])
+        if part in doubted or _is_below_cutoff(result, schema.field_of(path), threshold):
+            _review(result, _DERIVED)
+        else:
+            result.reasons.append(_DERIVED)
+
+
+def _is_doubted(result: FieldResult) -> bool:
+    return result.decision == "review" and not result.audit
+
+
+def _is_below_cutoff(result: FieldResult, field: str, threshold: Threshold | None) -> bool:
+    """A field may have a stricter cutoff than those that it was computed from."""
+    if threshold is None or threshold.policy.per == "document":
+        return False
+    return result.confidence < threshold.cutoff(field)
+
+
 def _allow_for_dropped_rows(list_result: FieldResult, dropped: Sequence[FieldResult]) -> None:
     """A validator may have dropped a row because it was misread, and then the list lacks that row."""
     list_result.confidence = min([list_result.confidence, *(cell.confidence for cell in dropped)])
-    if any(cell.decision == "review" and not cell.audit for cell in dropped):
+    if any(map(_is_doubted, dropped)):
         _review(list_result, _DOUBTFUL_ROW_DROPPED)

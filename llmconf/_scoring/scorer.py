@@ -100,7 +100,7 @@ class Scorer:
         tally = selection.scored.context.tally
         prompt_known = drawn.pipeline.prompt is not None
         fields, confidence = field_results(selection.scored, active, job.document_id, may_accept=prompt_known)
-        returned = describe_returned(job.schema, selection, fields)
+        returned = describe_returned(job.schema, selection, fields, active.threshold)
         if selection.unlisted or returned.fields is not fields:
             confidence = min(confidence, _document_confidence(active, returned.fields))
         fields = returned.fields
