@@ -9,6 +9,7 @@ import numpy as np
 import pypdfium2 as pdfium  # type: ignore[import-untyped]
 
 from llmconf._documents.original import OriginalFile
+from llmconf._documents.reader.pdf_damage import has_broken_stream, is_cut_short
 from llmconf._documents.reader.words import BOX_DECIMALS
 from llmconf.errors import InputError, LimitError
 from llmconf.limits import MAX_PAGES
@@ -16,7 +17,7 @@ from llmconf.limits import MAX_PAGES
 # pdfium is not thread-safe, even across documents.
 _LOCK = threading.RLock()
 _ENCRYPTION_ERRORS = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
-_END_MARKERS = (b"%%EOF", b"startxref", b"trailer")
+_NOT_ENCRYPTED = -1
 
 
 @contextmanager
@@ -41,9 +42,15 @@ def page_count(file: OriginalFile) -> int:
         return len(document)
 
 
+def check_streams(file: OriginalFile, document: pdfium.PdfDocument) -> None:
+    is_encrypted = pdfium.raw.FPDF_GetSecurityHandlerRevision(document) != _NOT_ENCRYPTED
+    if not is_encrypted and has_broken_stream(file.content):
+        raise InputError("the PDF is damaged in part; if a viewer shows it whole, print it to a new PDF")
+
+
 def _load(content: bytes) -> pdfium.PdfDocument:
     # pdfium may open the first part of a file, and show the rest as blank pages.
-    if content.rfind(b"endobj") > max(map(content.rfind, _END_MARKERS)):
+    if is_cut_short(content):
         raise InputError("the PDF is damaged: it is cut short")
     # pdfium's own loader takes a file without pages for a failure, and then reports an earlier file's error.
     handle = pdfium.raw.FPDF_LoadMemDocument64(content, len(content), None)

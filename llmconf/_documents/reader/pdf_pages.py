@@ -51,6 +51,7 @@ def read_words(file: OriginalFile) -> list[list[PlacedWord]]:
     pages = []
     characters = 0
     with pdf.opened(file) as document, form_of(document) as form:
+        pdf.check_streams(file, document)
         for index in range(len(document)):
             with closing(document[index]) as page:
                 pages.append(_read_page(page, form))
