@@ -9,12 +9,10 @@ from llmconf._schema.alignment import cells, is_empty, pair_rows
 from llmconf._schema.custom_equality import equal
 from llmconf._schema.dict_keys import pair_keys
 from llmconf._schema.instances import SECRET_MASK
-from llmconf._schema.nodes import CONTAINER_KINDS, NUMBER_KINDS, entry_paths
+from llmconf._schema.list_order import order_matters
+from llmconf._schema.nodes import CONTAINER_KINDS, entry_paths
 from llmconf._schema.paths import child_path
 from llmconf._schema.tracing import Trace, secret_digest
-
-_POINT_SIZES = (2, 3)
-"""A row of this many numbers is taken for a point of a line or an outline."""
 
 
 class Label(NamedTuple):
@@ -64,23 +62,6 @@ def disagree(first: Label, second: Label) -> bool:
     if first.correct != second.correct:
         return True
     return not first.correct and first.truth != second.truth
-
-
-def order_matters(node: Node, rows: Sequence[Any]) -> bool:
-    """Say whether a list's values mean something by their position, as coordinates do and parties do not."""
-    item, bounds = node.item, node.constraints
-    if item is None or item.children or item.values or bounds.get("uniqueItems"):
-        return False
-    if item.kind in NUMBER_KINDS or item.kind is Kind.BOOLEAN or all(map(_is_point, rows)):
-        return True
-    has_fixed_length = "minItems" in bounds and bounds["minItems"] == bounds.get("maxItems")
-    is_row_of_a_table = node.field.endswith("[]")
-    return item.kind not in CONTAINER_KINDS and (has_fixed_length or is_row_of_a_table)
-
-
-def _is_point(row: Any) -> bool:
-    is_short_list = isinstance(row, list) and len(row) in _POINT_SIZES
-    return is_short_list and all(type(cell) in (int, float) for cell in row)
 
 
 def _label_leaf(node: Node, returned: Any, truth: Any, path: str, trace: Trace) -> Label:

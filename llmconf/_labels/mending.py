@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from llmconf._labels.comparison import label_node, order_matters
+from llmconf._labels.comparison import label_node
 from llmconf._labels.corrections import whole_truth
 from llmconf._labels.judged import judged_values, serialised_values
 from llmconf._labels.recording import amendment
 from llmconf._schema import Node
 from llmconf._schema.custom_equality import equal
+from llmconf._schema.list_order import order_matters
 from llmconf._schema.nodes import entries
 from llmconf._schema.paths import child_path, value_at
 from llmconf.store._database import Database

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from llmconf._scoring.dependence import DisputedPaths, keep_together
+from llmconf._scoring.dependence import DisputedPaths, keep_one_order, keep_together
 from llmconf._signals.feature_table import FeatureTable
 
 
@@ -30,4 +30,5 @@ def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_vote
                 winners[path] = row
     if len(disputed) > 1:
         keep_together(table, disputed, winners, rank)
+        keep_one_order(table, disputed, winners, rank)
     return winners

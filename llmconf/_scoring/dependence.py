@@ -49,6 +49,20 @@ def keep_together(table: FeatureTable, disputed: DisputedPaths, winners: list[in
         take_from_one_sample(group)
 
 
+def keep_one_order(table: FeatureTable, disputed: DisputedPaths, winners: list[int], rank: RankRows) -> None:
+    """Take a list of disputed order from one sample, unless each of its positions has a majority.
+
+    A mix of several orders could repeat one value and lose another.
+    """
+    for number in table.reordered_lists:
+        paths = [path for path, rows in disputed.items() if table.list_rows[rows[0]] == number]
+        if all(_has_majority(table, winners[path], disputed[path]) for path in paths):
+            continue
+        by_sample = _rows_by_sample(table, [row for path in paths for row in disputed[path]])
+        for row in max(by_sample, key=lambda rows: (len(rows), rank(rows))):
+            winners[table.path_numbers[row]] = row
+
+
 def _has_majority(table: FeatureTable, winner: int, rows: list[int]) -> bool:
     return 2 * table.votes[winner] > sum(table.votes[row] for row in rows)
 

@@ -70,6 +70,9 @@ def reasons_for(
         reasons.append(_other_member(candidate.field, len(context.tally.samples)))
     if len(candidate.field.candidates) > 1 or candidate.field.other_member_values:
         reasons += _other_values(candidate, len(context.tally.samples))
+    if candidate.field.dropped_keys and (dissent := candidate.field.dropped_dissent(candidate)):
+        text = f"{dissent} of {context.samples_drawn} samples gave something else and did not fit the schema"
+        reasons.append(Note(ReasonCode.OTHER_VALUE, text))
     reasons += _disputed_rows(candidate.field, len(context.tally.samples))
     reasons += _rows_printed_again(context, candidate.field)
     possible = (

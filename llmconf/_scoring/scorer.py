@@ -20,6 +20,7 @@ from llmconf._scoring.results import UNSEEN_PROMPT, field_results, send_to_revie
 from llmconf._scoring.returned import describe_returned
 from llmconf._scoring.selection import Selection, select_values
 from llmconf._signals.history import History
+from llmconf._voting.dropped import count_dropped
 from llmconf._voting.parsing import ParsedSample, parse_samples
 from llmconf._voting.tally import tally_votes
 from llmconf.errors import NoUsableSample, warn
@@ -81,10 +82,10 @@ class Scorer:
             return max(0, job.options.n_samples - len(samples))
         if len(samples) >= adaptive.MAX_AUTO_SAMPLES or any(sample.repeat for sample in samples):
             return 0
-        parsed, _, _ = parse_samples(job.schema, samples)
+        parsed, samples, _ = parse_samples(job.schema, samples)
         if not parsed or pipeline is None:
             return 1
-        return 1 if self._wants_another(job, pipeline, parsed, len(samples)) else 0
+        return 1 if self._wants_another(job, pipeline, parsed, samples) else 0
 
     def score(self, job: Job, drawn: SampleSet) -> Record:
         """Vote, measure, calibrate and route.
@@ -96,7 +97,7 @@ class Scorer:
         if not parsed:
             raise NoUsableSample(f"no sample could be used: {failures or 'none was given'}")
         active, matrix_of = self._calibrator(job, drawn.pipeline)
-        selection = select_values(job, active, matrix_of, parsed, len(samples))
+        selection = select_values(job, active, matrix_of, parsed, samples)
         tally = selection.scored.context.tally
         prompt_known = drawn.pipeline.prompt is not None
         fields, confidence = field_results(selection.scored, active, job.document_id, may_accept=prompt_known)
@@ -142,13 +143,14 @@ class Scorer:
         return record
 
     def _wants_another(
-        self, job: Job, pipeline: PipelineKey, parsed: Sequence[ParsedSample], samples_drawn: int
+        self, job: Job, pipeline: PipelineKey, parsed: Sequence[ParsedSample], drawn: Sequence[Sample]
     ) -> bool:
         active, matrix_of = self._calibrator(job, pipeline)
         tally = tally_votes(job.schema.root, parsed, job.user_code.same)
+        count_dropped(job.schema, tally, drawn, job.user_code.same)
         if active.is_prior:
             return adaptive.vote_wants_another(tally)
-        scored = score_candidates(job, active, matrix_of, tally, samples_drawn)
+        scored = score_candidates(job, active, matrix_of, tally, len(drawn))
         return adaptive.fit_wants_another(
             scored.table, scored.probabilities, active.calibrator, active.threshold
         )

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from llmconf._sample import Sample
 from llmconf._schema import Schema
 from llmconf._scoring.cache import ActiveCalibrator
 from llmconf._scoring.candidates import MatrixOf, ScoredCandidates, score_candidates
 from llmconf._scoring.job import Job
 from llmconf._signals.context import SignalContext
+from llmconf._voting.dropped import count_dropped
 from llmconf._voting.parsing import ParsedSample
 from llmconf._voting.tally import tally_votes
 from llmconf._voting.unlisted import UnlistedVotes, with_unlisted
@@ -57,14 +59,15 @@ def select_values(
     active: ActiveCalibrator,
     matrix_of: MatrixOf,
     samples: Sequence[ParsedSample],
-    samples_drawn: int,
+    drawn: Sequence[Sample],
 ) -> Selection:
     """Return the chosen values if they are valid together, and otherwise the most central valid sample's."""
     schema = job.schema
 
     def score(fallback_sample: int | None) -> ScoredCandidates:
         tally = tally_votes(schema.root, samples, job.user_code.same, fallback_sample)
-        return score_candidates(job, active, matrix_of, tally, samples_drawn)
+        count_dropped(schema, tally, drawn, job.user_code.same)
+        return score_candidates(job, active, matrix_of, tally, len(drawn))
 
     scored = score(None)
     raw = scored.assemble()

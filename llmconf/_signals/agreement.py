@@ -79,7 +79,7 @@ def measure(context: SignalContext) -> list[Features]:
     features = []
     for candidate in context.candidates:
         field = candidate.field
-        if len(field.candidates) > 1 or field.left_out or field.other_members:
+        if len(field.candidates) > 1 or field.left_out or field.other_members or field.dropped_keys:
             features.append(_features(context, candidate, total_dissent))
             continue
         counts = (len(candidate.votes), field.row.support if field.row else sample_count)
@@ -96,12 +96,13 @@ def _features(context: SignalContext, candidate: Candidate, total_dissent: float
     margin = votes - max([len(other.votes) for other in alternatives]) if alternatives else 0
     dissent_elsewhere = total_dissent - 1 + len(field.candidates[0].votes) / sample_count
     log_samples = math.log(min(sample_count, _MAX_COUNT))
+    agreeing, asked = _with_dropped(candidate, sample_count)
     return Features(
-        agreement=votes / sample_count if sample_count > 1 else NAN,
+        agreement=agreeing / asked if asked > 1 else NAN,
         support=math.log(min(votes, _MAX_COUNT) or _NO_VOTES),
-        dissent=(sample_count - votes) / sample_count,
+        dissent=(asked - agreeing) / asked,
         margin=margin / sample_count,
-        unanimous=log_samples if votes == sample_count else 0.0,
+        unanimous=log_samples if agreeing == asked else 0.0,
         rival_values=len(alternatives) / sample_count,
         rival_likeness=shares.similar,
         rival_longer=shares.longer,
@@ -113,6 +114,18 @@ def _features(context: SignalContext, candidate: Candidate, total_dissent: float
         failed_samples=1 - sample_count / context.samples_drawn,
         samples=log_samples,
     )
+
+
+def _with_dropped(candidate: Candidate, sample_count: int) -> tuple[int, int]:
+    """Count the samples that gave a value, and all of them.
+
+    Invalid samples count only where at least as many of them dissent as there are samples for the value.
+    """
+    dropped, dissent = len(candidate.field.dropped_keys), candidate.field.dropped_dissent(candidate)
+    agreeing = len(candidate.votes) + dropped - dissent
+    if dissent and dissent >= agreeing:
+        return agreeing, sample_count + dropped
+    return len(candidate.votes), sample_count
 
 
 def _shares_of(alternatives: list[Candidate], candidate: Candidate, sample_count: int) -> _Alternatives:

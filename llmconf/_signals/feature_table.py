@@ -11,7 +11,7 @@ from llmconf._signals.context_words import ContextWords, Words
 from llmconf._signals.features import Measured, kind_of
 from llmconf._signals.history import History
 from llmconf._signals.value_profile import ValueProfile, profile_of
-from llmconf._voting.votes import RowVotes, SampleBits, Vote
+from llmconf._voting.votes import FieldVotes, RowVotes, SampleBits, Vote
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator
 
@@ -52,7 +52,7 @@ class FeatureTable:
     votes: list[int]
     voters: list[SampleBits]
     list_rows: list[int]
-    """Candidates in one row of a list share a number. It is 0 outside the lists."""
+    """Candidates in one row, or in one list of disputed order, share a number. It is 0 outside the lists."""
     outvoted: list[bool]
     """Whether more samples gave something else. If such a value is returned, it is never accepted."""
     words_before: list[Words | None]
@@ -61,6 +61,8 @@ class FeatureTable:
     sample_count: int
     """How many samples vote."""
     has_fallback_sample: bool
+    reordered_lists: frozenset[int] = frozenset()
+    """The numbers in `list_rows` that stand for a list of disputed order."""
 
     @classmethod
     def of(cls, measured: Measured, with_words: bool = True) -> "FeatureTable":
@@ -68,7 +70,8 @@ class FeatureTable:
         context = measured.context
         candidates, tally = context.candidates, context.tally
         profiles = [profile_of(c.field.node, c.value, c.key) for c in candidates]
-        row_numbers: dict[RowVotes | None, int] = {None: 0}
+        row_numbers: dict[FieldVotes | RowVotes | None, int] = {None: 0}
+        rows = [c.field.reordered_list or c.field.row for c in candidates]
         return cls(
             measured=measured.values,
             profiles=profiles,
@@ -77,12 +80,13 @@ class FeatureTable:
             path_numbers=[number for number, field in enumerate(tally.fields) for _ in field.candidates],
             votes=[len(candidate.votes) for candidate in candidates],
             voters=[_sample_bits(candidate.votes, len(tally.samples)) for candidate in candidates],
-            list_rows=[row_numbers.setdefault(c.field.row, len(row_numbers)) for c in candidates],
+            list_rows=[row_numbers.setdefault(row, len(row_numbers)) for row in rows],
             outvoted=[candidate.field.outvotes(candidate) for candidate in candidates],
             words_before=_words_before(context) if with_words else [None] * len(candidates),
             document_words=context_words.words_in(context.text_index if with_words else None),
             sample_count=len(tally.samples),
             has_fallback_sample=tally.fallback_sample is not None,
+            reordered_lists=frozenset(row_numbers[row] for row in row_numbers if type(row) is FieldVotes),
         )
 
     def matrix(self, history: History, words: ContextWords) -> Floats:

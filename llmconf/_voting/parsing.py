@@ -76,6 +76,14 @@ def any_usable(schema: Schema, samples: Sequence[Sample]) -> bool:
     return any(parse_samples(schema, [sample]).voting for sample in samples)
 
 
+def read_dropped(schema: Schema, samples: Sequence[Sample]) -> list[dict[str, Any]]:
+    """Return the data of the invalid samples that answer the schema, though some value does not fit it."""
+    invalid = [sample for sample in samples if sample.failure == Failure.INVALID and not sample.repeat]
+    objects = [_read(schema, sample.content, from_store=True).raw for sample in invalid]
+    fields = schema.root.children
+    return [raw for raw in objects if raw and (not fields or raw.keys() & fields.keys())]
+
+
 def _finite_float(spelling: str) -> float:
     number = float(spelling)
     if not math.isfinite(number):

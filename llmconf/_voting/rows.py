@@ -2,6 +2,7 @@
 
 Equal rows are matched first. Rows that differ are then merged, the most alike first, but never two that one
 sample gave side by side. Two rows that most samples gave always share a sample, so neither can be lost.
+Position decides for the rows that are left over, and in a list whose order matters.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,9 @@ from typing import Any, NamedTuple
 
 from llmconf._schema import Node
 from llmconf._schema.alignment import Cells, cells, pair_scores, repeated_cells
+from llmconf._schema.list_order import order_matters
 from llmconf._voting.repeated_rows import number_copies
+from llmconf._voting.row_places import by_position, merge_rows_in_one_place
 from llmconf._voting.votes import SampleBits, Vote
 
 _LISTS_COMPARED_WITH_ALL = 4
@@ -27,17 +30,24 @@ class MatchedRows(NamedTuple):
     """For each distinct row, the samples that gave it."""
     orders: list[list[int]]
     """For each sample's list, the numbers of its rows."""
+    is_reordered: bool
+    """Whether the list's order matters, and some sample has a value in another position than the others."""
 
 
-def match_rows(item: Node, list_votes: Sequence[Vote]) -> MatchedRows:
+def match_rows(node: Node, item: Node, list_votes: Sequence[Vote]) -> MatchedRows:
     """Work out which rows of the samples' lists are versions of the same row."""
     lists = [vote.value if type(vote.value) is list else [] for vote in list_votes]
     orders = _number_rows(_cells_of(item, lists))
+    is_reordered = False
+    if orders.count(orders[0]) < len(orders) and order_matters(node, max(lists, key=len)):
+        positional = by_position(orders)
+        is_reordered = positional != orders
+        orders = _renumbered(positional)
     votes: list[list[Vote]] = [[] for _ in set().union(*orders)]
     for vote, rows, order in zip(list_votes, lists, orders, strict=True):
         for position, number in enumerate(order):
             votes[number].append(Vote(vote.sample, f"{vote.path}[{position}]", rows[position]))
-    return MatchedRows(votes, orders)
+    return MatchedRows(votes, orders, is_reordered)
 
 
 def _cells_of(item: Node, lists: list[list[Any]]) -> list[list[Cells]]:
@@ -59,7 +69,8 @@ def _number_rows(lists: list[list[Cells]]) -> list[list[int]]:
         return [list(range(len(rows))) for rows in lists]
     orders = _renumbered(number_copies(_renumbered(lists)))
     merged_into = _merge_similar_rows(lists, orders)
-    return _renumbered([[merged_into[number] for number in order] for order in orders])
+    orders = [[merged_into[number] for number in order] for order in orders]
+    return _renumbered(merge_rows_in_one_place(orders))
 
 
 def _renumbered(lists: Sequence[Sequence[Any]]) -> list[list[int]]:

@@ -224,7 +224,7 @@ class _VoteCounter:
     def _visit_list(self, node: Node, item: Node, votes: list[Vote], path: str, row: RowVotes | None) -> Any:
         field = self._add_field(node, path, row)
         field.list_votes = tuple(votes)
-        row_votes, orders = match_rows(item, votes)
+        row_votes, orders, is_reordered = match_rows(node, item, votes)
         kept = set()
         left_out = []
         for number, votes_for_row in enumerate(row_votes):
@@ -239,7 +239,12 @@ class _VoteCounter:
         if not kept:
             return self._empty(node, votes)
         ordered = [row_votes[number] for number in self._row_order(votes, orders, kept)]
-        return self._visit_rows(field, item, ordered)
+        start = len(self.fields)
+        rows = self._visit_rows(field, item, ordered)
+        if is_reordered:
+            for inner in self.fields[start:]:
+                inner.reordered_list = field
+        return rows
 
     def _row_order(self, votes: list[Vote], orders: list[list[int]], kept: set[int]) -> list[int]:
         for vote, order in zip(votes, orders, strict=True):

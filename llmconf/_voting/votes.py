@@ -1,6 +1,7 @@
 """The values that a tally is made of: votes, candidates, fields and rows."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -13,6 +14,9 @@ SampleBits = int
 
 ABSENT: Any = object()
 """Stands for the value of a key that a sample left out."""
+
+UNUSABLE: Hashable = object()
+"""Stands for the key of a value that does not fit the schema, or of rows that are not those returned."""
 
 
 @dataclass(slots=True)
@@ -86,6 +90,10 @@ class FieldVotes:
     """What those samples have at this path. These values are shown as alternatives, and never returned."""
     is_outvoted: bool = False
     """More samples gave other rows, another member or no object here. Only a fallback sample causes this."""
+    reordered_list: "FieldVotes | None" = None
+    """The list around this path, if the samples dispute its order. All its values then belong together."""
+    dropped_keys: tuple[Hashable, ...] = ()
+    """The key of what each invalid sample has at this path. Such a sample has no vote, but it can dissent."""
 
     def add_candidate(self, value: Any, origin: Origin) -> Candidate:
         """Consider a value that no sample gave. Call it on a leaf, before the features are measured."""
@@ -111,9 +119,21 @@ class FieldVotes:
 
     def outvotes(self, candidate: Candidate) -> bool:
         """Say whether more samples gave something else than gave this candidate."""
+        if self.dropped_keys and self._is_outvoted_with_dropped(candidate):
+            return True
         if self.is_outvoted or len(self.candidates) == 1:
             return self.is_outvoted
         return len(candidate.votes) < max([len(other.votes) for other in self.candidates])
+
+    def dropped_dissent(self, candidate: Candidate) -> int:
+        """Count the invalid samples that have something other than this candidate."""
+        return len(self.dropped_keys) - self.dropped_keys.count(candidate.key)
+
+    def _is_outvoted_with_dropped(self, candidate: Candidate) -> bool:
+        counts = Counter(self.dropped_keys)
+        for other in self.candidates:
+            counts[other.key] += len(self.list_votes or other.votes)
+        return counts[candidate.key] < max(counts.values())
 
 
 def first_candidate(field: FieldVotes) -> Candidate:

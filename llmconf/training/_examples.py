@@ -16,6 +16,7 @@ from llmconf._signals.context_words import DocumentWords, Words, words_leading_t
 from llmconf._signals.feature_table import FeatureTable
 from llmconf._signals.features import measure
 from llmconf._signals.history import Review
+from llmconf._voting.dropped import count_dropped
 from llmconf._voting.parsing import ParsedSample, parse_samples
 from llmconf._voting.tally import Tally, tally_votes
 from llmconf._voting.votes import Candidate, RowVotes, first_candidate
@@ -113,6 +114,7 @@ def measure_labelled(
     if not parsed:
         return None
     tally = tally_votes(job.schema.root, parsed, job.user_code.same, record.scoring.fallback_sample)
+    count_dropped(job.schema, tally, samples, job.user_code.same)
     labels = labels_for_tally(record, tally, labels)
     all_samples = _subset(job, tally, len(samples), labels)
     first_samples = list(_first_samples(job, extraction, labels, parsed, samples)) if with_subsets else []
@@ -133,10 +135,12 @@ def _first_samples(
         if size >= len(parsed):
             return
         tally = tally_votes(job.schema.root, parsed[:size], job.user_code.same)
+        drawn = samples[: _drawn_until(parsed[size - 1].sample, samples)]
+        count_dropped(job.schema, tally, drawn, job.user_code.same)
         subset_labels = _labels_outside_lists(tally, labels)
         if truth_weight:
             subset_labels = _labels_from_truth(job, tally, extraction.truth, truth_weight) | subset_labels
-        yield _subset(job, tally, max(size, _drawn_until(parsed[size - 1].sample, samples)), subset_labels)
+        yield _subset(job, tally, max(size, len(drawn)), subset_labels)
 
 
 def _drawn_until(last: Sample, samples: Sequence[Sample]) -> int:
