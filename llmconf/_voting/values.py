@@ -1,10 +1,12 @@
 """Group the votes for one path by their value, and make a candidate of each group."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from llmconf._schema import Kind, Node
+from llmconf._schema.nodes import NUMBER_KINDS
 from llmconf._voting.votes import ABSENT, Candidate, FieldVotes, Vote
 
 CustomEquality = Callable[[Node, Any, Any], bool]
@@ -48,6 +50,8 @@ def _group_equal_values(node: Node, votes: list[Vote], same: CustomEquality) -> 
     # Samples often repeat a text, and normalising it again would be the slow part.
     texts = {vote.value for vote in votes if type(vote.value) is str}
     text_keys = {text: node.key(text) for text in texts}
+    if texts and node.kind in NUMBER_KINDS and node.match is None:
+        text_keys |= _amount_keys(node, texts)
     for vote in votes:
         key = text_keys[vote.value] if type(vote.value) is str else _key(node, vote.value)
         if has_custom_equality and key is not None and key not in groups:
@@ -57,6 +61,16 @@ def _group_equal_values(node: Node, votes: list[Vote], same: CustomEquality) -> 
             key = next(equal, key)
         groups.setdefault(key, []).append(vote)
     return groups
+
+
+def _amount_keys(node: Node, texts: set[str]) -> dict[str, Hashable]:
+    """Give "$30", which only a validator lets through, the key of 30. Two currencies are kept apart."""
+    signs = {character for text in texts for character in text if unicodedata.category(character) == "Sc"}
+    if len(signs) != 1:
+        return {}
+    sign = signs.pop()
+    keys = {text: node.key(text.strip().strip(sign)) for text in texts}
+    return {text: key for text, key in keys.items() if isinstance(key, float)}
 
 
 def _all_equal(votes: list[Vote]) -> bool:
