@@ -65,22 +65,25 @@ def _tokens_are_uncounted(one: Reply, other: Reply, request: Request) -> bool:
 
 
 def fallback_for(
-    error: BaseException, request: Request, sample_request: SampleRequest, has_worked: bool
+    error: BaseException,
+    request: Request,
+    sample_request: SampleRequest,
+    named_only: bool = False,
+    answered: Sequence[SampleRequest] = (),
 ) -> Fallback | None:
     """Return what to do without after this error, or None if the caller's own settings are at fault.
 
-    `has_worked` says that a request like this one has had a usable reply before.
+    With `named_only`, a refusal without a cause does not lead to a plainer request. `answered` holds the
+    requests of this call, with the same prompt, that the server took.
     """
     added = _added_capabilities(request, sample_request)
     for rejection in rejections(error):
-        if rejection in _UNNAMED and request.adds_temperature(sample_request):
-            # The server has answered this request without the temperature.
-            return fallbacks.NO_TEMPERATURE
-        if rejection in (Rejection.N, Rejection.TOKENS_PER_MINUTE):
+        if rejection in _UNNAMED and answered:
+            fallback = _without_difference(sample_request, answered, request)
+        elif rejection in (Rejection.N, Rejection.TOKENS_PER_MINUTE):
             fallback = _smaller_n(rejection, error, sample_request.n)
         elif rejection is Rejection.UNKNOWN:
-            is_plain = sample_request.n == 1 and not added & {Capability.EVIDENCE, Capability.LOGPROBS}
-            fallback = None if has_worked or is_plain else fallbacks.PLAIN_REQUEST
+            fallback = None if named_only else _plainer_request(added, request, sample_request)
         else:
             fallback = _first_that_applies(rejection, added, request, sample_request.n)
         if fallback:
@@ -108,6 +111,39 @@ _FALLBACKS_BY_REJECTION = {
     ],
 }
 """In the order in which they are tried."""
+
+
+def _without_difference(
+    refused: SampleRequest, answered: Sequence[SampleRequest], request: Request
+) -> Fallback | None:
+    """Blame a refusal without a cause only on something that no answered request had.
+
+    `n` is tried first, because doing without it loses no sample.
+    """
+    if refused.n > max(taken.n for taken in answered):
+        return fallbacks.SUSPECTED_N
+    if _sets_temperature(request, refused) and not any(_sets_temperature(request, t) for t in answered):
+        return fallbacks.NO_TEMPERATURE
+    return None
+
+
+def _plainer_request(
+    added: set[Capability], request: Request, sample_request: SampleRequest
+) -> Fallback | None:
+    """Return what to try when no request was answered, and the refusal has no cause."""
+    additions = {Capability.EVIDENCE, Capability.LOGPROBS, Capability.PROMPT_CACHE}
+    if sample_request.n > 1 or added & additions:
+        return fallbacks.PLAIN_REQUEST
+    if request.from_extract and Capability.SCHEMA in added:
+        # Here the output format is llmconf's choice too.
+        return fallbacks.SUSPECTED_OUTPUT_FORMAT
+    return None
+
+
+def _sets_temperature(request: Request, sample_request: SampleRequest) -> bool:
+    """Return whether this request has other sampling settings than the caller gave."""
+    replaces_callers = sample_request.index > 0 and bool(request.greedy_settings)
+    return replaces_callers or request.adds_temperature(sample_request)
 
 
 def _first_that_applies(
@@ -138,7 +174,7 @@ def _added_capabilities(request: Request, sample_request: SampleRequest) -> set[
     if request.has_default_length:
         added.add(Capability.LONG_REPLY)
     added -= request.without | sample_request.without
-    if (sample_request.index > 0 and request.greedy_settings) or request.adds_temperature(sample_request):
+    if _sets_temperature(request, sample_request):
         added.add(Capability.TEMPERATURE)
     return added
 

@@ -69,6 +69,7 @@ NO_OUTPUT_FORMAT = Fallback(
     without=frozenset({Capability.SCHEMA}),
 )
 SCHEMA_TOO_COMPLEX = NO_OUTPUT_FORMAT._replace(scope=Scope.SCHEMA)
+SUSPECTED_OUTPUT_FORMAT = NO_OUTPUT_FORMAT._replace(scope=Scope.SCHEMA_IF_REPEATED)
 EVIDENCE_TOO_COMPLEX = Fallback(
     Note(WarningCode.NO_EVIDENCE, f"the schema with evidence is too complex, {_NO_QUOTES}"),
     without=frozenset({Capability.EVIDENCE}),
@@ -102,6 +103,11 @@ CACHING_PROXY = Fallback(
     without=frozenset({Capability.PROXY_CACHE}),
 )
 IGNORES_N = Fallback(Note(WarningCode.N_LIMITED, f"the server ignores n, {_ONE_BY_ONE}"), max_n=1)
+SUSPECTED_N = Fallback(
+    Note(WarningCode.N_LIMITED, f"the server refused a request for several samples, {_ONE_BY_ONE}"),
+    max_n=1,
+    scope=Scope.SCHEMA,
+)
 REUSES_IDS = Fallback(
     Note(
         WarningCode.CACHE_UNDETECTABLE,

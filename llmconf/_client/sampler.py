@@ -51,9 +51,8 @@ class Sampler:
         """Every reply that was paid for."""
         self._wanted, self._capabilities = wanted, capabilities
         self._fallbacks: list[Fallback] = []
-        self._has_worked = True
         if not plan.unrepeatable:
-            self._fallbacks, self._has_worked = capabilities.recall(self.request)
+            self._fallbacks, _ = capabilities.recall(self.request)
         if (
             greedy.should_state_temperature(self.request)
             and fallbacks.STATED_TEMPERATURE not in self._fallbacks
@@ -159,6 +158,9 @@ class Sampler:
         if fallback is fallbacks.SCHEMA_TOO_COMPLEX and fallbacks.EVIDENCE_TOO_COMPLEX in self._fallbacks:
             # Evidence was not the trouble, and no limit applies to a schema in the prompt.
             self._fallbacks.remove(fallbacks.EVIDENCE_TOO_COMPLEX)
+        if fallback is fallbacks.NO_TEMPERATURE and fallbacks.SUSPECTED_N in self._fallbacks:
+            # The temperature explains the refusal for which `n` was suspected.
+            self._fallbacks.remove(fallbacks.SUSPECTED_N)
         if fallback not in self._fallbacks:
             self._fallbacks.append(fallback)
         if fallback.scope in (Scope.SCHEMA_IF_REPEATED, Scope.CALL):
@@ -202,7 +204,8 @@ class Sampler:
     def _fallback_after(self, error: Exception, sample_request: SampleRequest) -> Fallback | None:
         if self._stopped or self.plan.unrepeatable:
             return None
-        return fallback_for(error, self.request, sample_request, self._has_worked)
+        answered = [reply.sample_request for reply in self._replies_to_prompt()]
+        return fallback_for(error, self.request, sample_request, answered=answered)
 
     def _lose(self, sample_request: SampleRequest, error: Exception) -> None:
         for index in range(sample_request.index, sample_request.index + sample_request.n):
