@@ -45,8 +45,8 @@ def numbered(number):
     return invoice(prose(number, 2), 1 + number % 12, 10 + number * 1.25, 1000 + number)
 
 
-def count_groups(documents):
-    root = compile_schema(SCHEMA).root
+def count_groups(documents, schema=SCHEMA):
+    root = compile_schema(schema).root
     fingerprints = []
     for text, truth in documents:
         outcomes = {path: Outcome(path, True, None, "gold", 1) for path in truth}
@@ -76,10 +76,58 @@ def test_two_stamps_on_one_document():
     assert count_groups([(f"Fax {minute}:00 no. 4{minute}\n{text}", truth) for minute in (11, 12)]) == 1
 
 
+STAMPS = {
+    "mid-page": lambda text, day: text.replace("Total", f"RECEIVED 2026-03-{day} by clerk {day}\nTotal"),
+    "a footer": lambda text, day: f"{text}\nPrinted 2026-03-{day} 10:{day}\nPage 1 of 1",
+    "under a fax line": lambda text, day: f"FAX\nSent 2026-03-{day}\n{text}",
+    "in two lines": lambda text, day: text.replace("Total", f"** SCANNED **\n{day} Mar 2026\nTotal"),
+}
+
+
+@pytest.mark.parametrize("stamp", STAMPS)
+def test_a_stamp_is_known_by_its_first_word_wherever_it_is(stamp):
+    originals = map(numbered, range(40))
+    copies = [(STAMPS[stamp](text, day), truth) for text, truth in originals for day in (20, 21)]
+    assert count_groups(copies) == 40
+
+
+@pytest.mark.parametrize("stamp", STAMPS)
+@pytest.mark.parametrize("kind", ["monthly invoices", "monthly invoices, of which only the total is read"])
+def test_stamps_do_not_join_monthly_invoices(stamp, kind):
+    months = map(SEPARATE[kind], range(1, 13))
+    assert count_groups([(STAMPS[stamp](text, 20), truth) for text, truth in months]) == 12
+
+
+def schema_with(field):
+    return SCHEMA | {"properties": PROPERTIES | {field: {"type": "string"}}}
+
+
+@pytest.mark.parametrize("field", ["number", "invoice_no", "InvoiceNumber", "invoiceID"])
+def test_the_documents_own_number_shows_a_copy_whatever_its_stamp_says(field):
+    copies = []
+    for number in range(1000, 1040):
+        text, truth = invoice(number=number)
+        for day in (20, 21):
+            stamp = f"Eingang {day}.03.2026 um 10:{day}"
+            copies.append((text.replace("Total", f"{stamp}\nTotal"), truth | {field: str(number)}))
+    assert count_groups(copies, schema_with(field)) == 40
+
+
+@pytest.mark.parametrize("field", ["account_number", "phone", "customerId"])
+def test_a_number_that_every_month_has_does_not_join_invoices(field):
+    texts = [invoice(month=month, number=1000 + month)[0] for month in range(1, 13)]
+    truth = {field: "555-0100", "total": 27.8}
+    assert count_groups([(text, truth) for text in texts], schema_with(field)) == 12
+
+
 SEPARATE = {
     "monthly invoices": lambda n: invoice(month=n, number=1000 + n),
     "monthly invoices, of which only the total is read": lambda n: (
         invoice(month=n, number=1000 + n)[0],
+        {"total": 27.8},
+    ),
+    "titles that begin like a stamp": lambda n: (
+        invoice(month=n, number=1000 + n)[0].replace("Invoice", "COPY\nInvoice" if n % 2 else "Copy invoice"),
         {"total": 27.8},
     ),
     "other parties": lambda n: invoice(party=prose(n, 2)),

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 
 from llmconf._signals.copies.fingerprint import FieldValues, Fingerprint
+from llmconf._signals.copies.stamps import is_own_number
 from llmconf._text.fingerprint import format_of, number_checksums, word_checksums
 
 _LEAST_SHARED_WORDS, _LEAST_SHARED_NUMBERS = 0.5, 0.5
@@ -31,7 +32,10 @@ _FEWEST_GARBLED_WORDS = 2
 """A single other word, such as the name of a month, is no sign of OCR."""
 
 _FEWEST_NUMBERS_BESIDE_STAMP = 3
-"""Numbers in the first or last line can be a stamp only if the texts share this many others."""
+"""Numbers can be a stamp only if the texts share this many others."""
+
+_MOST_NUMBERS_IN_STAMP = 6
+"""A stamp may hold a date in three parts, a time, a fax number and a counter."""
 
 _MISREAD_LIKENESS = 70
 """How alike, out of 100, a misread value is to the right one."""
@@ -117,8 +121,20 @@ def _changed_numbers(numbers: _Overlap, ignored: set[int]) -> int:
 
 def _stamps(first: Fingerprint, second: Fingerprint, numbers: _Overlap) -> set[int]:
     """Return the numbers that may belong to a stamp, such as the day on which a copy was received."""
-    at_edges = {*first.text.edge_numbers, *second.text.edge_numbers}
-    return at_edges if len(numbers.shared - at_edges) >= _FEWEST_NUMBERS_BESIDE_STAMP else set()
+    if numbers.replaced <= _MOST_NUMBERS_IN_STAMP and _share_own_number(first, second, numbers):
+        # The values show that this is one document, wherever its stamp is and whatever it says.
+        return numbers.only_first | numbers.only_second
+    in_stamps = {*first.text.edge_numbers, *second.text.edge_numbers}
+    return in_stamps if len(numbers.shared - in_stamps) >= _FEWEST_NUMBERS_BESIDE_STAMP else set()
+
+
+def _share_own_number(first: Fingerprint, second: Fingerprint, numbers: _Overlap) -> bool:
+    """Say whether both texts print the same value of a field such as the invoice's number."""
+    for field in filter(is_own_number, first.values.keys() & second.values.keys()):
+        printed = number_checksums(" ".join(first.values[field].texts))
+        if printed and printed <= numbers.shared:
+            return True
+    return False
 
 
 def _garbled(words: _Overlap, numbers: _Overlap) -> float:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from llmconf._pipeline import checksum
 from llmconf._schema import Node
+from llmconf._signals.copies.stamps import is_own_number, with_stamp_lines
 from llmconf._text.fingerprint import TextFingerprint, fingerprint_text, text_checksum
 
 ValueKind = Literal["text", "number", "date", "choice"]
@@ -41,7 +42,12 @@ class Fingerprint(NamedTuple):
         """
         values = {text_checksum(text) for field in self.values.values() for text in field.texts}
         parts = (self.text.words, self.text.numbers, sorted(values))
-        return {key for part in parts for key in part[:_MOST_SEARCH_KEYS]}
+        return {key for part in parts for key in part[:_MOST_SEARCH_KEYS]} | self.own_number_keys()
+
+    def own_number_keys(self) -> set[int]:
+        """Return the search keys of the values that name the document, such as an invoice's number."""
+        fields = filter(is_own_number, self.values)
+        return {text_checksum(text) for field in fields for text in self.values[field].texts}
 
     def to_json(self) -> list[Any]:
         words, numbers, edge_numbers, edges = self.text
@@ -79,7 +85,9 @@ def fingerprint(text: str, file_digest: str | None, values: Iterable[Value]) -> 
         else:
             by_field.setdefault(value.node.field, []).append(value)
     field_values = {field: _field_values(of_field) for field, of_field in by_field.items()}
-    return Fingerprint(tuple(map(checksum, names)), fingerprint_text(text), field_values)
+    return Fingerprint(
+        tuple(map(checksum, names)), with_stamp_lines(fingerprint_text(text), text), field_values
+    )
 
 
 def _leaves(node: Node) -> list[Node]:

@@ -49,12 +49,20 @@ class CopyIndex:
         return copies
 
     def _likeliest_first(self, fingerprint: Fingerprint) -> list[int]:
-        with_key = [self._by_key.get(key, ()) for key in fingerprint.search_keys()]
-        telling = [numbers for numbers in with_key if len(numbers) <= _MOST_WITH_KEY]
+        telling = self._with_telling_keys(fingerprint.search_keys())
         shared = Counter(chain.from_iterable(telling))
         fewest = _FEWEST_SHARED_KEYS * len(telling)
-        ranked = sorted((count, number) for number, count in shared.items() if count >= fewest)
-        return [number for _, number in reversed(ranked)]
+        # Other documents with the same day's stamp may share more keys than a copy with another stamp does.
+        same_number = set(chain.from_iterable(self._with_telling_keys(fingerprint.own_number_keys())))
+        likely = [number for number, count in shared.items() if count >= fewest or number in same_number]
+        return sorted(
+            likely, key=lambda number: (number in same_number, shared[number], number), reverse=True
+        )
+
+    def _with_telling_keys(self, keys: set[int]) -> list[list[int]]:
+        """Return the documents that have each key, but for the keys of a template."""
+        with_key = [self._by_key.get(key, []) for key in keys]
+        return [numbers for numbers in with_key if len(numbers) <= _MOST_WITH_KEY]
 
 
 def group_copies(fingerprints: Sequence[Fingerprint]) -> list[int]:
