@@ -3,6 +3,7 @@
 import copyreg
 import dis
 import inspect
+import sys
 import sysconfig
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,6 +11,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, Modul
 from typing import Any
 
 from llmconf._pipeline import digest
+from llmconf._schema.memos import as_first_seen, note_memos
 
 _PLAIN_VALUES = (str, bytes, int, float, complex, bool, type(None), type(...))
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -41,7 +43,7 @@ def _describe(value: Any, parents: tuple[Any, ...], is_top: bool = False) -> Any
         # The order of a set of texts differs from process to process.
         return sorted(digest(_describe(part, parents)) for part in value)
     if isinstance(value, dict):
-        return sorted(digest(_describe(pair, parents)) for pair in value.items())
+        return sorted(digest(_describe(pair, parents)) for pair in as_first_seen(value).items())
     if isinstance(value, FunctionType):
         return _describe_function(value, parents, is_top)
     return _describe(_parts(value), parents)
@@ -62,7 +64,55 @@ def _describe_function(function: FunctionType, parents: tuple[Any, ...], is_top:
         # A library's helpers, and their caches, are not followed.
         return _describe([function.__module__, function.__qualname__, *parts], parents)
     used = {name: function.__globals__[name] for name in _global_names(code) if name in function.__globals__}
+    variables = used | _bound_variables(function)
+    note_memos(code, variables)
+    if attributes := _module_attributes(function, variables):
+        parts.append(attributes)
     return _describe([code, used, *parts], parents)
+
+
+def _bound_variables(function: FunctionType) -> dict[str, Any]:
+    """Return the function's defaults and the variables of its closure, by name."""
+    code = function.__code__
+    positional = code.co_varnames[: code.co_argcount]
+    defaults = dict(zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False))
+    closure = dict(zip(code.co_freevars, _closure(function), strict=True))
+    return defaults | (function.__kwdefaults__ or {}) | closure
+
+
+def _module_attributes(function: FunctionType, variables: dict[str, Any]) -> dict[str, Any]:
+    """Return what the function names on the user's own modules, as in `config.TOLERANCE`."""
+    names = set(_attribute_names(function.__code__))
+    modules = [value for value in variables.values() if _is_own_module(value, function)]
+    attributes = {}
+    # The list grows as submodules are found.
+    for module in modules:
+        for name in names & vars(module).keys():
+            value = attributes[f"{module.__name__}.{name}"] = vars(module)[name]
+            if _is_own_module(value, function) and value not in modules:
+                modules.append(value)
+    return attributes
+
+
+def _attribute_names(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        argument = instruction.argval
+        if isinstance(argument, CodeType):
+            yield from _attribute_names(argument)
+        # A constant may be the name that is given to `getattr`.
+        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_CONST") and isinstance(argument, str):
+            yield argument
+
+
+def _is_own_module(value: Any, function: FunctionType) -> bool:
+    """The function's own package counts even where it is installed beside the libraries."""
+    if not isinstance(value, ModuleType):
+        return False
+    package = value.__name__.partition(".")[0]
+    file = vars(value).get("__file__")
+    if not file:
+        return package not in sys.stdlib_module_names
+    return not file.startswith(_LIBRARY_FOLDERS) or package == str(function.__module__).partition(".")[0]
 
 
 def _closure(function: FunctionType) -> list[Any]:
