@@ -13,8 +13,10 @@ from llmconf._labels.comparison import (
     label_node,
 )
 from llmconf._labels.corrections import filled_fields
-from llmconf._labels.judged import Judged, judged_values
+from llmconf._labels.defaults import with_defaults
+from llmconf._labels.judged import Judged, judged_values, unknowable_paths
 from llmconf._labels.missing_keys import joined_keys, with_keys_added
+from llmconf._labels.stand_ins import with_voted_values
 from llmconf._schema import Kind, Node, Schema
 from llmconf._schema.alignment import is_empty
 from llmconf._schema.custom_equality import equal
@@ -74,17 +76,21 @@ def truth_as_raw(record: Record, truth: Any) -> Any:
     """Check the whole right document that a person gave, and return it as JSON."""
     schema = record.schema
     if is_instance(truth):
-        return schema.to_raw(truth)
+        return with_voted_values(record, schema.root, schema.to_raw(truth))
     if not isinstance(truth, dict):
         raise InputError(f"truth must be a {schema.name} or a dict, not {type(truth).__name__}")
-    raw = to_raw(schema.root, truth, _retyped_fields(record))
+    raw = _as_raw(record, schema.root, truth)
     for name, node in schema.root.children.items():
         if name not in raw and not node.nullable:
             # Read as null, it would be labelled wrong without anyone having said so.
             raise InputError(
                 f"the truth leaves out {name}; give the whole document, or correct single fields"
             )
-    return raw
+    return with_defaults(schema.root, raw, record.scoring.trace.field_defaults)
+
+
+def _as_raw(record: Record, node: Node, value: Any) -> Any:
+    return with_voted_values(record, node, to_raw(node, value, _retyped_fields(record)))
 
 
 def _retyped_fields(record: Record) -> set[str]:
@@ -105,7 +111,7 @@ def labels_of(
     judged = judged_values(record)
     if answer.truth is not None:
         truth = truth_as_raw(record, answer.truth)
-        of_truth = dict(label_node(record.schema.root, judged.values, truth, "", judged))
+        of_truth = _compare(record.schema.root, judged.values, truth, "", judged)
         if not is_instance(answer.truth):
             _point_out_unvalidated_values(record, of_truth)
         return of_truth
@@ -158,7 +164,7 @@ def _confirm(judged: Judged, target: Target) -> PathLabels:
 def _correct(record: Record, judged: Judged, target: Target, correction: Any) -> PathLabels:
     path, node, _ = target
     value = value_at(judged.values, path)
-    truth = to_raw(node, correction, _retyped_fields(record))
+    truth = _as_raw(record, node, correction)
     is_row = isinstance(split_path(path)[-1], int)
     is_filled_key = node.is_dict_value and not is_empty(node, value)
     if (is_row or is_filled_key) and truth is None:
@@ -173,7 +179,15 @@ def _correct(record: Record, judged: Judged, target: Target, correction: Any) ->
                 f"the correction of {path} leaves out {min(left_out)}; "
                 "give every field, or correct one by path"
             )
-    return label_node(node, value, truth, path, judged)
+    return iter(
+        _compare(node, value, with_defaults(node, truth, judged.trace.field_defaults), path, judged).items()
+    )
+
+
+def _compare(node: Node, value: Any, truth: Any, path: str, judged: Judged) -> dict[str, Label]:
+    labels = dict(label_node(node, value, truth, path, judged))
+    unknowable = unknowable_paths(judged, labels, inside=path)
+    return {inner_path: label for inner_path, label in labels.items() if inner_path not in unknowable}
 
 
 def _add_rows(record: Record, target: Target, rows: Any) -> PathLabels:
@@ -182,17 +196,19 @@ def _add_rows(record: Record, target: Target, rows: Any) -> PathLabels:
     item = target.node.item
     if item is None:
         raise InputError(f"{target.path} is not a list, so it takes no added rows")
-    missing = to_raw(target.node, rows, _retyped_fields(record)) or []
+    missing = _as_raw(record, target.node, rows) or []
     if any(is_empty(item, row) for row in missing):
         raise InputError(f"a row added to {target.path} is empty")
+    missing = with_defaults(target.node, missing, record.scoring.trace.field_defaults)
     return iter([(target.path, Label(not missing, missing, missing))])
 
 
 def _add_keys(record: Record, target: Target, keys: Any) -> PathLabels:
-    added = to_raw(target.node, joined_keys(keys), _retyped_fields(record))
+    added = _as_raw(record, target.node, joined_keys(keys))
     if pair_keys(added, target.value or {}):
         raise InputError(f"a key added to {target.node.field} is there already; correct it by its path")
     if any(is_empty(target.node.value_node(key), value) for key, value in added.items()):
         raise InputError(f"a key added to {target.node.field} has no value")
+    added = with_defaults(target.node, added, record.scoring.trace.field_defaults)
     missing = [{key: value} for key, value in added.items()]
     return iter([(target.path, Label(not missing, None, missing))])

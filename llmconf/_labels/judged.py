@@ -1,10 +1,11 @@
 """The values that an answer is compared with: those that the caller got."""
 
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from llmconf._schema.nodes import CONTAINER_KINDS, entries
-from llmconf._schema.paths import split_path, value_at
+from llmconf._schema.nodes import CONTAINER_KINDS, Node, entries, entry_paths
+from llmconf._schema.paths import is_inside, split_path, value_at
 from llmconf._schema.tracing import Trace, Validation, trace_data
 from llmconf.store._records import Record
 
@@ -15,6 +16,17 @@ class Judged(NamedTuple):
     trace: Trace
     order_is_known: bool = True
     """Whether the rows are in the order in which the caller got them."""
+    filtered_rows: Sequence[Sequence[str]] = ()
+    """For a record of the first release, the paths of the entries in each row that the caller did not get."""
+
+
+class _Judgement(Protocol):
+    """A label or an outcome."""
+
+    @property
+    def correct(self) -> bool: ...
+    @property
+    def truth(self) -> Any: ...
 
 
 def judged_values(record: Record) -> Judged:
@@ -24,17 +36,40 @@ def judged_values(record: Record) -> Judged:
     return _of_first_release(record)
 
 
+def unknowable_paths(judged: Judged, labels: Mapping[str, _Judgement], inside: str = "") -> set[str]:
+    """Return the entries of the rows that a validator filtered out, and that the truth lacks too.
+
+    Such a row may have been read well, or not be in the document. Nothing tells which.
+    """
+    return {
+        path
+        for row in judged.filtered_rows
+        if all(path in labels and not labels[path].correct and labels[path].truth is None for path in row)
+        for path in row
+        if is_inside(path, inside)
+    }
+
+
 def serialised_values(record: Record) -> tuple[dict[str, Any], Trace]:
     """For a record of the first release, return how the model serialised each value, by its field's path."""
     root, raw = record.schema.root, record.result.raw
-    values, trace = trace_data(root, raw, record.scoring.validated, Validation(True, True))
+    validation = Validation(has_validators=True, may_move_rows=True, was_serialised=True)
+    values, trace = trace_data(root, raw, record.scoring.validated, validation)
+    voted_nodes = {path: node for path, node, _ in entries(root, raw)}
     serialised = {}
-    for path, node, value in entries(root, values):
+    for path, _, value in entries(root, values):
         source = trace.sources.get(path, path)
         if source is None and path in record.result.fields and "[" not in path:
             source = path
-        if source in record.result.fields and node.kind not in CONTAINER_KINDS:
+        if source not in record.result.fields or source not in voted_nodes:
+            continue
+        if voted_nodes[source].kind not in CONTAINER_KINDS:
             serialised[source] = value
+    for path in trace.defaults:
+        node, default = record.schema.node_at(path), value_at(values, path)
+        first_entry = entry_paths(node, default, path)[0]
+        if node.kind in CONTAINER_KINDS and (source := trace.sources.get(first_entry, first_entry)):
+            serialised[source] = default
     return serialised, trace
 
 
@@ -46,6 +81,10 @@ def _of_first_release(record: Record) -> Judged:
         voted = value_at(values, path)
         if voted == value:
             continue
+        if record.schema.node_at(path).kind in CONTAINER_KINDS:
+            # A default list or object has no fields of its own, and is right or wrong as a whole.
+            trace.spellings[path] = value
+            continue
         if isinstance(voted, str):
             # A validator or a serialiser may have made this text, and nothing tells which.
             trace.spellings[path] = value
@@ -53,7 +92,19 @@ def _of_first_release(record: Record) -> Judged:
         if voted is None:
             trace.defaults.append(path)
         _put(values, path, value)
-    return Judged(values, trace, order_is_known=not any(moves.sources.values()))
+    order_is_known = not any(source and "[" in source for source in moves.sources.values())
+    return Judged(values, trace, order_is_known, _filtered_rows(record.schema.root, values, moves))
+
+
+def _filtered_rows(root: Node, values: Any, moves: Trace) -> list[list[str]]:
+    dropped = {path for paths in moves.dropped.values() for path in paths}
+    rows = [
+        entry_paths(node.item, row, f"{path}[{position}]")
+        for path, node, value in (entries(root, values) if dropped else ())
+        if node.item is not None
+        for position, row in enumerate(value or ())
+    ]
+    return [row for row in rows if dropped.issuperset(row)]
 
 
 def _put(data: Any, path: str, value: Any) -> None:

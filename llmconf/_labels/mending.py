@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from llmconf._labels.comparison import label_node
 from llmconf._labels.corrections import whole_truth
-from llmconf._labels.judged import judged_values, serialised_values
+from llmconf._labels.judged import judged_values, serialised_values, unknowable_paths
 from llmconf._labels.recording import amendment
 from llmconf._schema import Node
 from llmconf._schema.custom_equality import equal
@@ -23,9 +23,9 @@ _MASKED_TEXT = re.compile(r"[*•Xx#]{3}")
 
 class Mended(NamedTuple):
     relabelled: int
-    """The number of outcomes that said "right" of a wrong value, and now say "wrong"."""
+    """The number of outcomes that called a wrong value right or a right value wrong, and no longer do."""
     removed: int
-    """The number of outcomes that were judged against a masked or excluded value, and say nothing."""
+    """The number of outcomes that were judged against a masked or excluded value or a filtered row."""
 
 
 def mend_labels(database: Database, doc_class: str) -> Mended:
@@ -35,7 +35,8 @@ def mend_labels(database: Database, doc_class: str) -> Mended:
     def mend(labelled: Labelled) -> Amendment:
         changes.append(_changes(labelled))
         # A truth that holds a mask is not the right document.
-        return amendment(labelled, changes[-1], labelled.truth if all(changes[-1].values()) else None)
+        is_lost = labelled.record.scoring.validated is not None and any(_judged_through_serialisers(labelled))
+        return amendment(labelled, changes[-1], None if is_lost else labelled.truth)
 
     labelled_extractions = database.labelled(doc_class, contents=False)
     for extraction_id in [each.record.result.id for each in labelled_extractions if _changes(each)]:
@@ -48,6 +49,9 @@ def _changes(labelled: Labelled) -> Changes:
     changes = _misordered(labelled)
     if labelled.record.scoring.validated is not None:
         changes |= _right_only_before_validation(labelled)
+        changes |= _wrong_only_before_validation(labelled)
+        if _truth_was_given(labelled):
+            changes |= dict.fromkeys(unknowable_paths(judged_values(labelled.record), labelled.outcomes))
         changes |= dict.fromkeys(_judged_through_serialisers(labelled))
     return changes
 
@@ -98,6 +102,27 @@ def _right_only_before_validation(labelled: Labelled) -> Changes:
             is_correction = truth_was_given or field.signals.grounding not in (None, 1)
         if is_correction:
             changes[path] = replace(outcome, correct=False)
+    return changes
+
+
+def _wrong_only_before_validation(labelled: Labelled) -> Changes:
+    """Find the right values that were called wrong, as defaults were in a list that a validator changed."""
+    record = labelled.record
+    root, judged = record.schema.root, judged_values(record)
+    labels = {}
+    if _truth_was_given(labelled):
+        labels = dict(label_node(root, judged.values, labelled.truth, "", judged))
+    changes: Changes = {}
+    for path, node, returned in entries(root, judged.values):
+        outcome, spelling = labelled.outcomes.get(path), judged.trace.spellings.get(path)
+        if not outcome or outcome.correct or node.is_collection or node.children or returned is None:
+            continue
+        if isinstance(spelling, str) and _MASKED_TEXT.search(spelling):
+            continue
+        was_changed = spelling is not None or returned != value_at(record.result.raw, path)
+        is_right = labels[path].correct if path in labels else equal(node, returned, outcome.truth)
+        if is_right and was_changed:
+            changes[path] = replace(outcome, correct=True, truth=returned)
     return changes
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from llmconf._schema.instances import (
     ROW_CONTAINERS,
-    as_json,
     is_instance,
     untyped_json,
     unwrapped,
@@ -14,6 +13,7 @@ from llmconf._schema.instances import (
 )
 from llmconf._schema.nodes import NUMBER_KINDS, Kind, Node
 from llmconf._schema.paths import child_path
+from llmconf._schema.stand_ins import json_with_stand_ins
 from llmconf._text.normalize import fold
 from llmconf.errors import InputError
 
@@ -50,10 +50,7 @@ def enum_member(node: Node, value: Any) -> Any:
 
 
 def _instance_to_raw(node: Node, instance: Any) -> Any:
-    try:
-        raw = as_json(node, instance)
-    except ValueError as error:
-        raise InputError(f"{node.field or 'the data'} cannot be read: {error}") from None
+    raw = json_with_stand_ins(node, instance)
     lacks_a_field = any(name not in raw and not child.optional for name, child in node.children.items())
     if not raw or lacks_a_field:
         raise InputError(f"a {type(instance).__name__} lacks fields of {node.field or 'the schema'}")

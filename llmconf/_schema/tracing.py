@@ -21,6 +21,7 @@ from llmconf._schema.instances import (
 from llmconf._schema.nodes import Kind, Node, entries, entry_paths
 from llmconf._schema.paths import child_path
 from llmconf._schema.row_sources import row_sources
+from llmconf._schema.stand_ins import json_with_stand_ins, stand_in
 
 
 @dataclass(slots=True)
@@ -135,13 +136,14 @@ class _Tracer:
 
     def _reshaped(self, node: Node, voted: Any, value: Any, place: _Place) -> Any:
         """The schema's paths name nothing in what a validator gave here, so they name what was voted."""
-        self.trace.spellings[place.path] = _masked_json(node, value)
+        shown = _masked_json(node, value)
+        self.trace.spellings[place.path] = stand_in(value) if shown is None else shown
         return self._unchanged(node, voted, place)
 
     def _not_from_samples(self, node: Node, value: Any, path: str, source: str | None = None) -> Any:
         """Note a value that no sample wrote at this place. A default's source is the field that it fills."""
         shown = _masked_json(node, value)
-        unmasked = entries(node, _comparable_json(node, value) if source is None else shown, path)
+        unmasked = entries(node, json_with_stand_ins(node, value) if source is None else shown, path)
         secrets = {inner_path: inner for inner_path, _, inner in unmasked}
         for inner_path, inner_node, inner in entries(node, shown, path):
             if inner_path != source:
@@ -262,7 +264,7 @@ class _Tracer:
         """Pair the rows. Those of a set have no order of their own, so they are put in the voted one."""
         if len(rows) == len(voted) and not is_set and not self.validation.may_move_rows:
             return {position: position for position in range(len(rows))}
-        sources = row_sources(item, voted, [_comparable_json(item, row) for row in rows])
+        sources = row_sources(item, voted, [json_with_stand_ins(item, row) for row in rows])
         if not is_set:
             return sources
         order = sorted(range(len(rows)), key=lambda position: sources.get(position, len(voted)))
@@ -279,6 +281,7 @@ class _Tracer:
             returned = as_json(node, value)
         except ValueError:
             # JSON cannot hold the user's own kind of object, so the voted value stands for it.
+            self.trace.spellings[place.path] = stand_in(value)
             self._note_inputs(place)
             return voted
         if node.key(returned) == node.key(voted):
@@ -316,13 +319,6 @@ def _same_but_for_punctuation(node: Node, voted: Any, returned: Any) -> bool:
     if is_number and (voted.count(".") == 1 or "," in voted or voted.startswith("-")):
         return False
     return alnum_key(voted) == alnum_key(returned)
-
-
-def _comparable_json(node: Node, value: Any) -> Any:
-    try:
-        return as_json(node, value)
-    except ValueError:
-        return _masked_json(node, value)
 
 
 def _masked_json(node: Node, value: Any) -> Any:

@@ -22,9 +22,9 @@ class RebuildReport:
     """The number of extractions whose features were from another release."""
     fits: list[FitReport]
     labels_mended: int = 0
-    """The number of outcomes that called a wrong value right, and now call it wrong."""
+    """The number of outcomes that called a wrong value right or a right value wrong, and no longer do."""
     labels_removed: int = 0
-    """The number of outcomes that were judged against a masked or excluded value, and were taken away."""
+    """The number of outcomes that were judged against a masked or excluded value or a filtered row."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -39,7 +39,7 @@ class RebuildReport:
         return (
             f"{self.rebuilt:,} extractions had features from another release, and were rebuilt.\n"
             f"{self.labels_mended:,} labels were mended, and {self.labels_removed:,} that had been judged "
-            "against a masked or excluded value were removed."
+            "against a masked or excluded value or a filtered row were removed."
         )
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
+from llmconf._labels.gold.blanks import resolve_blanks
 from llmconf._labels.gold.file import read_truth_file
-from llmconf._labels.gold.partial import PartialObject, corrections_for, plain, without_blanks
+from llmconf._labels.gold.partial import PartialObject, corrections_for, plain
 from llmconf._labels.gold.tree import document_truth, leaves, trees_by_document
 from llmconf._labels.recording import record_answer
 from llmconf._schema import Schema, compile_schema
@@ -67,10 +68,12 @@ class GoldLabels:
         labels = self.lookup(extraction.document_id)
         if labels is None or not labels.data:
             return False
+        defaults = database.get_labelled(extraction.id, contents=False).record.scoring.trace.field_defaults
+        truth = resolve_blanks(self.schema.root, labels.truth, extraction.json_data, defaults)
         if labels.whole:
-            answer = Answer(truth=without_blanks(self.schema.root, labels.truth), source="gold")
+            answer = Answer(truth=truth, source="gold")
         else:
-            corrections = corrections_for(self.schema.root, extraction.json_data, labels.truth, "")
+            corrections = corrections_for(self.schema.root, extraction.json_data, truth, "")
             answer = Answer(corrected=dict(corrections), source="gold")
         record_answer(database, extraction.id, answer)
         return True

@@ -42,19 +42,6 @@ def plain(truth: Any) -> Any:
     return truth
 
 
-def without_blanks(node: Node, truth: Any) -> Any:
-    """Leave out the blank optional fields. A blank says that the document has none, so a default fits."""
-    if node.item and isinstance(truth, list):
-        return [without_blanks(node.item, row) for row in truth]
-    if not node.children or not isinstance(truth, dict):
-        return truth
-    return {
-        name: without_blanks(node.children[name], value)
-        for name, value in truth.items()
-        if value is not None or not node.children[name].optional
-    }
-
-
 def corrections_for(node: Node, returned: Any, truth: Any, path: str) -> _Corrections:
     """Yield right values by their path in the extraction, for what the file labels and nothing else."""
     if isinstance(truth, PartialList) and node.item:

@@ -1,0 +1,37 @@
+"""Read the values of a truth that JSON cannot hold as the voted values that they were made from."""
+
+from typing import Any
+
+from llmconf._schema.nodes import Node, entries
+from llmconf._schema.paths import value_at
+from llmconf._schema.stand_ins import UNREADABLE, is_stand_in
+from llmconf.errors import InputError
+from llmconf.store._records import Record
+
+
+def with_voted_values(record: Record, node: Node, truth: Any) -> Any:
+    """Replace each stand-in that the data has too. Any other stays, and makes the returned value wrong."""
+    found = [(inner.field, value) for _, inner, value in entries(node, truth) if is_stand_in(value)]
+    if not found:
+        return truth
+    trace, values = record.scoring.trace, record.result.json_data
+    # The first release kept no trace, and so nothing by which a value that it returned could be compared.
+    untraced = set() if trace.to_json() else _filled_fields(record)
+    for field, text in found:
+        if text == UNREADABLE or field in untraced:
+            raise InputError(f"JSON has no form for {field}; give the truth as a dict of JSON values")
+    voted = {text: value_at(values, path) for path, text in trace.spellings.items() if is_stand_in(text)}
+    return _replaced(truth, voted)
+
+
+def _filled_fields(record: Record) -> set[str]:
+    returned = entries(record.schema.root, record.result.json_data)
+    return {node.field for _, node, value in returned if value is not None}
+
+
+def _replaced(value: Any, voted: dict[str, Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _replaced(inner, voted) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_replaced(inner, voted) for inner in value]
+    return voted.get(value, value) if isinstance(value, str) else value
