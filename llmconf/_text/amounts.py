@@ -17,6 +17,7 @@ from llmconf._text.numbers import (
     sign_at,
     significant_digits,
 )
+from llmconf._text.scaled_sums import is_term_of_a_sum, sum_from
 from llmconf._text.scales import PERCENT, Heading, find_headings, scale_after, scale_of_range
 from llmconf._text.spelled_numbers import find_spelled_numbers
 
@@ -39,7 +40,7 @@ _EARLIER_GROUPS = re.compile(r"(?<![0-9.,:/])[1-9][0-9]{0,2}(?: [0-9]{3})* \Z")
 _EARLIER_GROUPS_REACH = len("000 000 000 000 ")
 _GROUP_SIZE = 3
 # Most numerals have no other one beside them, and two quick matches spare them the slower checks.
-_STANDS_CLEAR = re.compile(r"(?![ /:-]?[0-9¼-¾⅐-⅞])")
+_STANDS_CLEAR = re.compile(r"(?![ /:-]?[0-9¼-¾⅐-⅞]|-[KkXx])")
 _TOUCHED = re.compile(r"(?<=[0-9].)")
 _SLASHED = re.compile(r"[0-9][0-9.]*(?:/[0-9][0-9.]*)+")
 _SLASHED_REACH = len("2024/03/")
@@ -48,6 +49,8 @@ _TWO_NUMBERS = re.compile(
     r"(?![1-7]/[2348]\b|(?:19|20)\d\d/)(?:[1-9]|0\.)[0-9.]*/(?!(?:19|20)\d\d)[1-9][0-9.]*"
 )
 _FRACTION_AFTER = re.compile(r" ?[¼-¾⅐-⅞]|[ -][1-7][/⁄][2348](?![0-9/])")
+# Tax numbers in Latin America are grouped as amounts are, and end in check digits: "123.456.789-09".
+_WITH_CHECK_DIGITS = re.compile(r"[0-9]{1,3}(?:[.,][0-9]{3}){2,}-(?:[0-9]{1,2}|[KkXx])(?!\w|[.,][0-9])")
 _SURE_DECIMAL = re.compile(r"(?![0-9]+\.[0-9]+\.)[0-9][0-9.,]*([.,])[0-9]{1,2}")
 _REST_OF_SUM = re.compile(r"(?<=[万萬億亿兆千천])[0-9]|(?<=[만억조]) ?[0-9]")
 _SMALLEST_MAGNITUDE = 1000
@@ -144,7 +147,20 @@ class Amounts:
             for start, end in self.spans[numeral] if factors else ():
                 if match := self._match_scaled(value, factors, numeral, start, end):
                     matches.append(match)
-        return sorted(matches)
+        return sorted(matches + self._find_sums(value))
+
+    def _find_sums(self, value: Decimal) -> list[AmountMatch]:
+        """Find "2 lakh 50 thousand" by its first numeral, which is how the value's digits start."""
+        if abs(value) < _SMALLEST_MAGNITUDE or value != value.to_integral_value():
+            return []
+        matches = []
+        for length in range(1, _GROUP_SIZE + 1):
+            for start, _ in self.spans.get(format(abs(value), "f")[:length], ()):
+                total, end = sum_from(self.text, start) or (None, start)
+                if total == abs(value):
+                    has_sign = _allows(sign_at(self.text, start, end).sign, float(value))
+                    matches.append(AmountMatch(start, end, PRESENT if has_sign else WRONG_SIGN))
+        return matches
 
     def _likely_values(self, numeral: str) -> tuple[float, ...]:
         """Choose a reading of "8,214". With a scale, the other one is a mistake of a thousand times."""
@@ -172,6 +188,8 @@ class Amounts:
             return None
         last = scale.end if scale else end
         if self._may_be_a_fragment(numeral, start, end) or _REST_OF_SUM.match(self.text, last):
+            return None
+        if scale and is_term_of_a_sum(self.text, start):
             return None
         # The brackets of a loss may close after the word: "($1.2 million)". A rate in brackets is no loss.
         signs = {sign_at(self.text, start, edge).sign for edge in (end, last)}
@@ -217,6 +235,8 @@ class Amounts:
         if _STANDS_CLEAR.match(self.text, end) and not _TOUCHED.match(self.text, start):
             return False
         if self._in_a_date_or_time(start, end) or self._in_a_spaced_numeral(numeral, start, end):
+            return True
+        if _WITH_CHECK_DIGITS.match(self.text, start):
             return True
         # The 1 of "1½", and the 500 of "3万500".
         follows_a_unit = start > 1 and self.text[start - 1] in _CJK_UNITS and self.text[start - 2].isdigit()

@@ -17,6 +17,8 @@ _LANGUAGES = "en de fr es pt it nl sv da pl cs ru uk tr id vi ar hi th ja ko zh 
 _MAX_HOME_COUNTRIES = 3
 _PLURAL_COUNTS = (1, 2, 5)
 _NOT_COUNTRIES = ("EU", "EZ", "UN", "QO", "XA", "XB", "ZZ")
+_PARTS_OF_OTHER_NAMES = ("GN", "SD", "CG", "WS", "IE", "DM")
+"""Such as Guinea, Sudan and Ireland. Only these are worth loading every language's names for."""
 # CLDR has one name for each country, and addresses use these too.
 _OTHER_COUNTRY_NAMES = {
     "US": ("USA", "U.S.A.", "U.S.", "United States of America"),
@@ -29,6 +31,10 @@ _OTHER_COUNTRY_NAMES = {
         "Wales",
         "Northern Ireland",
         "Großbritannien",
+        "Irlande du Nord",
+        "Irlanda del Norte",
+        "Irlanda del Nord",
+        "Irlanda do Norte",
     ),
     "AE": ("UAE", "U.A.E."),
     "CI": ("Ivory Coast",),
@@ -65,10 +71,11 @@ _OTHER_CURRENCY_SPELLINGS = {
     "BRL": "reais",
     "CAD": "C$ CDN$ Can$",
     "CHF": "SFr",
-    "CNY": "RMB yuan renminbi",
+    "CNY": "RMB yuan renminbi 人民币",
     "EUR": "TEUR",
     "GBP": "sterling",
     "IDR": "rupiah",
+    "ILS": 'NIS ש"ח ש״ח shekels',
     "JPY": "円 yen",
     "KRW": "원",
     "MXN": "Mex$",
@@ -155,7 +162,9 @@ def currency_spellings(code: str) -> tuple[str, ...]:
     spellings.update(spelling for spelling, codes in currencies_sharing().items() if code in codes)
     for locale in _locales(countries_using(code)[:_MAX_HOME_COUNTRIES]):
         if locale.territory:
-            spellings.add(locale.currency_symbols.get(code, code).replace("￥", "¥").strip("\u200f"))
+            symbol = locale.currency_symbols.get(code, code).replace("￥", "¥").strip("\u200f")
+            # People leave out the last dot of a symbol that has two, such as the Saudi riyal's.
+            spellings.add(symbol.rstrip(".") if symbol.count(".") > 1 else symbol)
         spellings.add(locale.currencies.get(code, code))
         spellings.update(get_currency_name(code, count, locale) for count in _PLURAL_COUNTS)
     return tuple(sorted(spellings))
@@ -199,6 +208,13 @@ def countries_by_name(language: str) -> dict[str, str]:
         if re.fullmatch("[A-Z]{2}", code) and code not in _NOT_COUNTRIES:
             codes[alnum_lower(name)] = code
     return codes
+
+
+def names_that_hold(needle: str, country: str) -> list[str]:
+    """Return the longer names of other countries that have this name in them."""
+    languages = _LANGUAGES.split() if country in _PARTS_OF_OTHER_NAMES else ["en"]
+    names = [item for language in languages for item in countries_by_name(language).items()]
+    return sorted({name for name, other in names if needle in name and name != needle and other != country})
 
 
 def country_of_name(name: str) -> str | None:

@@ -29,6 +29,7 @@ _COMMON_WORDS = {
     "id": "yang dengan untuk adalah terbilang rupiah tahun bulan hari jumlah",
     "vi": "bang chu đong ngay thang tien cua",
     "ar": "في من على فقط مبلغ ريال درهم دينار جنيه سنوات يوما",
+    "he": "של על את היא הוא סך שקלים חודשים ימים שנים תקופת",
     "hi": "और के की है रुपये मात्र वर्ष दिन",
 }
 # A cheque may have no word but its amount.

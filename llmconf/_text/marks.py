@@ -32,9 +32,13 @@ _ADDRESS_GOES_ON_AFTER = re.compile(r"[.-][a-z0-9]")
 
 _SUFFIX = re.compile(r"(?:\+{1,3}|#|-{1,2})(?![\w+#-])")
 _SUFFIX_APART = re.compile(r" ?(?:Rh ?D? ?)?\(?(?:(?P<plus>\+|pos)|-|neg)", re.IGNORECASE)
+_SIGN_IN_BRACKETS = re.compile(r" ?\(([+-])\)\Z")
 _GRADE = re.compile(r"(?<![\w.,])(?:[A-Z]{1,3}|[A-Z][a-z]{1,2}|[A-Z]+[0-9]|[0-9]{1,2})\Z")
 _NEGATED = re.compile(
-    r"(?<=\b(?:non|not|não|pas)[ -])|(?<=\bniet[ -])|(?<=\bnicht[ -])|(?<=\b(?:no|un)-)|(?<=[不非未無无])",
+    r"(?<=\b(?:non|not|não|pas)[ -])|(?<=\bniet[ -])|(?<=\bnicht[ -])|(?<=\b(?:no|un)-)|(?<=[不非未無无])"
+    r"|(?<=\b(?:nie|غير) )|(?<=\b(?:не|לא) )"
+    # A "no" also stands for "number", and for "in the" in Portuguese. It negates a verdict that it opens.
+    r"|(?:(?<=^no )|(?<=[\n\t]no )|(?<=[: ] no ))(?=\w*(?:iv[oa]|[ai]d[oa]|ble|apt[oa]|conforme)\b)",
     re.IGNORECASE,
 )
 _MAX_NEGATED_LENGTH = 24
@@ -92,6 +96,12 @@ def _marks_agree(text: str, span: Span, value: str, is_bound: bool) -> bool:
     start, end = span
     if (value[-1] in "+#-" or text[end : end + 1] in ("+", "#", "-")) and not _same_suffix(text, span, value):
         return False
+    if (
+        value[-1] == ")"
+        and (sign := _SIGN_IN_BRACKETS.search(value))
+        and not _has_sign_apart(text, end, sign[1])
+    ):
+        return False
     if not _DIGITS.search(value):
         return len(value) > _MAX_NEGATED_LENGTH or not _NEGATED.match(text, start)
     if text[start].isdigit() and not _same_sign(text, start, value):
@@ -117,8 +127,12 @@ def _same_suffix(text: str, span: Span, value: str) -> bool:
     if not suffix:
         # A dash after anything longer than a grade is a hyphen.
         return not printed or (printed[0][0] == "-" and not (_GRADE.fullmatch(value) and value.isalpha()))
-    apart = None if printed else _SUFFIX_APART.match(text, span[1])
-    return apart is not None and suffix == ("+" if apart["plus"] else "-")
+    return not printed and _has_sign_apart(text, span[1], suffix)
+
+
+def _has_sign_apart(text: str, end: int, sign: str) -> bool:
+    apart = _SUFFIX_APART.match(text, end)
+    return apart is not None and sign == ("+" if apart["plus"] else "-")
 
 
 def _same_sign(text: str, start: int, value: str) -> bool:

@@ -28,7 +28,7 @@ _EXTRA_WORDS = {
     "vi": {"ngàn": 1000},
 }
 _WORD_FOR_AND = {"en": "and", "de": "und", "fr": "et", "es": "y", "pt": "e", "it": "e", "nl": "en"}
-_WORD_FOR_AND |= {"sv": "och", "da": "og", "ar": "و", "vi": "lẻ"}
+_WORD_FOR_AND |= {"sv": "och", "da": "og", "ar": "و", "he": "ו", "vi": "lẻ"}
 
 
 class Vocabulary:

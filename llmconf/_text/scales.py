@@ -8,6 +8,7 @@ from typing import NamedTuple
 from llmconf._text.currencies import SYMBOL
 
 PERCENT = Decimal("0.01")
+CHINESE_PERCENT = "百分之"
 _SMALLEST_MAGNITUDE = 100
 
 # Each pattern is a whole word, in any case. "Billion" is 10^12 only in spellings that English lacks.
@@ -17,13 +18,13 @@ _WORDS: dict[int | Decimal, str] = {
     PERCENT: r"%|٪|pct|per ?cent[o]?|prozent|procent\w*|pour ?cent|por ci?ento|процент\w*",
     10**3: r"thousands?|tausend|tsd|mille|milliers?|mil|miles de|milhares|mila|migliaia|duizend(?:en)?"
     r"|tusen\w*|tusind\w*|tys|tysi[aąeę]c\w*|tis|tisíc\w*|тыс|тысяч\w*|тис|ribu(?:an)?|rb|nghìn|ngàn"
-    r"|ألف|آلاف|हज़ार|हजार|พัน",
+    r"|bin|אלף|אלפים?|ألف|آلاف|हज़ार|हजार|พัน",
     10**5: r"lakhs?|lacs?|लाख|แสน",
     10**6: r"mil[lh]?[ijy]?[oóõã]{1,2}(?:n\w{0,4}|es)?(?<!milo)|miljoen(?:en)?|milioane|mio|mill|mln|mn"
-    r"|млн|миллион\w*|мільйон\w*|juta(?:an)?|jt|triệu|مليون|ملايين|ล้าน",
+    r"|млн|миллион\w*|мільйон\w*|juta(?:an)?|jt|triệu|מיליון|מיליונים?|مليون|ملايين|ล้าน",
     10**7: r"crores?|करोड़",
     10**9: r"billions?|bn|bln|bil[hl]?(?:ão|ões)|mil[l]?[ijy]?ar(?:d\w{0,4})?|mrd|mld|mds?"
-    r"|mil(?:es de)? millones|млрд|миллиард\w*|мільярд\w*|tỷ|مليار",
+    r"|mil(?:es de)? millones|млрд|миллиард\w*|мільярд\w*|tỷ|מיליארד|مليار",
     10**12: r"trillions?|trn|billionen|bill[oó]n(?:es)?|biljoen|triliun|трлн",
 }
 _CJK = {"千": 10**3, "천": 10**3, "万": 10**4, "萬": 10**4, "만": 10**4, "百万": 10**6, "百萬": 10**6}
@@ -35,7 +36,7 @@ _WORD_PATTERNS = {factor: re.compile(pattern, re.IGNORECASE) for factor, pattern
 _END_OF_WORD = r"(?:(?<![^\W\d])|(?![^\W\d]))"
 _WORD = rf"(?i:mil millones|miles de millones|{'|'.join(_WORDS.values())}){_END_OF_WORD}"
 _CJK_WORD = "|".join(sorted(_CJK, key=len, reverse=True))
-_CODE = "EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|CAD|AUD|NZD|JPY|CNY|RMB|INR|SGD|HKD|ZAR|BRL|MXN|RM|Rs|kr"
+_CODE = "EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|CAD|AUD|NZD|JPY|CNY|RMB|INR|SGD|HKD|ZAR|BRL|MXN|RM|Rs|kr|TL"
 _MONEY = rf"(?:[A-Z]{{0,2}}{SYMBOL}|(?:{_CODE}|(?i:euros?|dollars?|pounds?))\b)"
 
 _AFTER_NUMBER = re.compile(
@@ -46,16 +47,19 @@ _FOLLOWING = re.compile(r"(?:[ |\t]{0,3}\))?[ \xa0\n-]?[^\s\d.,:;|)/*-]+")
 _FIRST_OF_SEVERAL_WORDS = ("per", "por", "pour", "basis", "miles")
 _MONEY_BEFORE = re.compile(rf"{_MONEY}\.? ?[(-]?\Z")
 _MONEY_REACH = len("USD. -")
-_ALSO_OTHER_WORDS = ("mil", "mill", "md", "mn", "lac", "tis", "rb")
+_ALSO_OTHER_WORDS = ("mil", "mill", "md", "mn", "lac", "tis", "rb", "bin")
 _NEXT_WORD_OF_A_NAME = re.compile(rf" (?!{_MONEY})[A-Z]")
+_MONEY_AFTER = re.compile(rf" {_MONEY}(?! ?\d)")
 _LOWER_CASE_WORD = re.compile(" [a-z]")
 _REST_OF_RANGE = re.compile(rf" ?(?:[-~]|to|and|bis|à|a|y|et) ?{SYMBOL}?[0-9][0-9.,]*")
 
 _HEADING = re.compile(
-    rf"(?:(?<!\w)(?i:in|en|em|w|v|i|в|у|dalam)\s+(?:{_MONEY}\.? ?(?:in )?)?|\( ?(?:{_MONEY} ?)?|{_MONEY} ?)"
+    rf"(?:(?<!\w)(?i:in|en|em|w|v|i|в|у|dalam)\s+(?:{_MONEY}\.? ?(?:in )?)?|\( ?(?:{_MONEY} ?)?|{_MONEY} ?"
+    r"|(?<!\w)(?:ב|ب(?:ال)?))"
     rf"(?P<word>{_WORD})"
-    rf"|(?<![\d.,] )(?<![\w.,])(?P<first>{_WORD})\.? ?(?:(?:of|de|di|d') ?)?(?:{_MONEY}|руб|zł|Kč|грн)"
+    rf"|(?<![\d.,] )(?<![\w.,])(?P<first>{_WORD})\.? ?(?:(?:of|de|di|d') ?)?(?:{_MONEY}|руб|zł|Kč|грн|में)"
     rf"|(?P<zeros>(?:(?<![\w.,])'|{_MONEY} ?'?|(?i:in )'?|\((?=000))000|(?<![\w.,])000'?(?=s))(?![\d.,]\d|\d)"
+    rf"|(?:\([x×] ?(?:{_MONEY} ?)?1[.,' ]?000\)|\b[Ii]n 1[.,' ]?000 {_MONEY})"
     rf"|(?<![\d.,] )(?<![\w.,])(?:(?P<prefix>[TkKM]){_MONEY}|(?P<nordic>[tm])kr\b"
     rf"|{SYMBOL} ?(?P<suffix>[kKmM]|MM)\b)"
     rf"|(?<![\d一二三四五六七八九十百千])(?<!\d )(?P<cjk>{_CJK_WORD}) ?(?:円|元|원|美元|港元|ドル|株)"
@@ -85,8 +89,8 @@ def scale_after(text: str, start: int, end: int) -> Scale | None:
     following = _FOLLOWING.match(text, end)
     match = following and _may_be_a_scale(following[0]) and _AFTER_NUMBER.match(text, end)
     if not match:
-        # Turkish puts the percent sign first.
-        return Scale(PERCENT, end) if text[start - 1 : start] == "%" else None
+        # Turkish and Chinese put the percent sign first.
+        return Scale(PERCENT, end) if text.endswith(("%", CHINESE_PERCENT), 0, start) else None
     if match["letter"]:
         return _scale_of_letter(text, start, match)
     if match["cjk"]:
@@ -96,7 +100,8 @@ def scale_after(text: str, start: int, end: int) -> Scale | None:
         return None
     # The word may be something else: "10 mil" of thickness, "100 Thousand Oaks Road".
     is_a_name = not word.islower() and _NEXT_WORD_OF_A_NAME.match(text, match.end())
-    is_sure = factor >= _SMALLEST_MAGNITUDE and word.lower() not in _ALSO_OTHER_WORDS and not is_a_name
+    is_another_word = word.lower() in _ALSO_OTHER_WORDS and not _MONEY_AFTER.match(text, match.end())
+    is_sure = factor >= _SMALLEST_MAGNITUDE and not is_another_word and not is_a_name
     return Scale(factor, match.end(), is_sure)
 
 

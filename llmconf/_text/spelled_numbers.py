@@ -6,7 +6,7 @@ from decimal import Decimal
 from unicodedata import normalize
 
 from llmconf._text.number_words import SpelledNumber, find_number_words
-from llmconf._text.scales import scale_after
+from llmconf._text.scales import CHINESE_PERCENT, scale_after
 
 _FRACTION = re.compile(
     r"(?<![\d.,/])(?:(?P<whole>\d{1,6})[ -]?)??"
@@ -94,7 +94,8 @@ def _cjk_numbers(text: str) -> Iterator[SpelledNumber]:
     for match in _CJK_NUMBER.finditer(text):
         whole = match["whole"]
         terms = _CJK_TERM.findall(whole)
-        is_counted = _COUNTER.match(text, match.end("whole")) is not None
+        is_percentage = text.endswith(CHINESE_PERCENT, 0, match.start())
+        is_counted = is_percentage or _COUNTER.match(text, match.end("whole")) is not None
         if not _HAS_CJK_NUMERAL.search(whole) or not (is_counted or whole[0].isdigit() or len(terms) > 2):
             continue
         # "千円" names a unit, and the "일" of "15일" is the word for a day.

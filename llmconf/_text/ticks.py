@@ -6,9 +6,19 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from llmconf._text.label_sides import (
+    ENDS_A_QUESTION,
+    PADDING,
+    Expected,
+    Side,
+    likely_side,
+    side_shown,
+    start_of_last_label,
+)
+
 Span = tuple[int, int]
 
-_SYMBOLS = "☐☑☒⊠⌧🗹🗷✅✓✔□▢◻⬜❑❏■▣◼⬛○◯⚪●◉⦿⚫🔘"
+_SYMBOLS = "☐☑☒⊠⌧🗹🗷✅✓✔□▢◻⬜❑❏🔲🔳■▣◼⬛○◯⚪●◉⦿⚫🔘"
 _MARK = re.compile(
     rf"[\[(:_{_SYMBOLS}]"
     r"(?:(?<=\[)(?: ?[xX✓✔✗✘√*•] ?| {0,3}|_)\](?!\()|(?<=\()(?: ?[xX✓✔√*•●] ?| {1,3})\)"
@@ -21,17 +31,15 @@ _HINTS = [
     (":", re.compile("selected:")),
 ]
 """A text that has boxes in ASCII matches one of these, which are much faster to search for than `_MARK`."""
-_EMPTY = re.compile(r"[☐□▢◻⬜❑❏○◯⚪]|[\[(][ _]*[\])]|:un|_+\Z")
+_EMPTY = re.compile(r"[☐□▢◻⬜❑❏🔲🔳○◯⚪]|[\[(][ _]*[\])]|:un|_+\Z")
 # The other marks are also bullets or the numbers of clauses, so each needs its opposite in the text.
 _SURELY_A_BOX = re.compile(r"[☐☑☒⊠⌧🗹🗷]|\[.|:")
 _ROUND = "○◯⚪●◉⦿⚫🔘"
 
-_PADDING = " \t\r\xa0\u3000|,;/_*-"
 _END_OF_LABEL = re.compile(r"[:?|\t;]|[ \xa0\u3000]{2}")
 _CELL_BREAK = re.compile(r" *[|\t] *| {2,}")
 _SPACES = re.compile(" +")
 _HAS_WORD = re.compile(r"[^\W_]")
-_ENDS_A_QUESTION = (":", "?")
 _MAX_LABEL = 200
 _BOX_REACH = len(":unselected:  ")
 _MAX_LINES_TO_QUESTION = 40
@@ -43,6 +51,10 @@ class Option(NamedTuple):
     label: Span
     question: Span
     """The text that leads up to the option's group. It may be empty."""
+    is_sure: bool = True
+    """If not, the label may belong to the box on its other side, and both readings are listed."""
+    may_be_an_answer: bool = False
+    """The label may be an answer that is written out, with a stray box after it: "Name: Ann Lee ☐"."""
 
 
 class _Box(NamedTuple):
@@ -71,15 +83,19 @@ def _is_ticked(mark: re.Match[str]) -> bool:
     return not _EMPTY.match(mark[0])
 
 
-def find_options(text: str, line_starts: list[int]) -> list[Option]:
+def find_options(text: str, line_starts: list[int], expected: Expected) -> list[Option]:
     """Return each box of a text that has been through `ascii_digits`, with its label on either side.
 
     >>> text = "Smoker: ☐ Yes ☒ No"
-    >>> [(text[slice(*option.label)], option.is_ticked) for option in find_options(text, [0])]
+    >>> [(text[slice(*option.label)], option.is_ticked) for option in find_options(text, [0], Expected())]
     [('Yes', False), ('No', True)]
     """
     boxes = _boxes(text)
-    return list(_Form(text, line_starts, boxes).options()) if boxes else []
+    return list(_Form(text, line_starts, boxes, expected).options()) if boxes else []
+
+
+def has_boxes(text: str) -> bool:
+    return bool(_boxes(text))
 
 
 def _boxes(text: str) -> list[_Box]:
@@ -109,48 +125,75 @@ def _is_a_box(mark: re.Match[str], kinds: set[tuple[str, bool]]) -> bool:
 class _Form:
     """Reads the boxes line by line, since the side of the labels can change from one line to the next."""
 
-    def __init__(self, text: str, line_starts: list[int], boxes: list[_Box]) -> None:
+    def __init__(self, text: str, line_starts: list[int], boxes: list[_Box], expected: Expected) -> None:
         self.text = text
+        self.expected = expected
         self.edges = [*line_starts, len(text) + 1]
         by_line = groupby(boxes, lambda box: bisect_right(line_starts, box.start) - 1)
         self.boxes = {line: list(group) for line, group in by_line}
 
     def options(self) -> Iterator[Option]:
-        for line, boxes in self.boxes.items():
-            start, end = self._span_of(line)
-            edges = [start, *(edge for box in boxes for edge in (box.start, box.end)), end]
-            gaps = list(zip(edges[::2], edges[1::2], strict=True))
-            if any(map(self._has_word, gaps[1:-1])) or (len(boxes) == 1 and any(map(self._has_word, gaps))):
-                yield from self._beside_labels(line, boxes, gaps)
-            elif len(boxes) == 1:
-                yield self._alone_on_its_line(line, boxes[0])
+        gaps_by_line = {line: self._gaps(line) for line in self.boxes}
+        sides = {
+            line: side_shown(self._texts(gaps), self.expected)
+            for line, gaps in gaps_by_line.items()
+            if self._has_labels(gaps)
+        }
+        shown = {side for line, side in sides.items() if side and len(self.boxes[line]) > 1}
+        usual = shown.pop() if len(shown) == 1 else None
+        for line, gaps in gaps_by_line.items():
+            if line in sides:
+                yield from self._beside_labels(
+                    line, gaps, sides[line] or likely_side(self._texts(gaps), usual)
+                )
+            elif len(self.boxes[line]) == 1:
+                yield self._alone_on_its_line(line, self.boxes[line][0])
             else:
-                yield from self._under_headings(line, boxes, gaps[0])
+                yield from self._under_headings(line, self.boxes[line], gaps[0])
 
-    def _beside_labels(self, line: int, boxes: list[_Box], gaps: list[Span]) -> Iterator[Option]:
-        labels_lead = self._labels_lead(gaps)
+    def _has_labels(self, gaps: list[Span]) -> bool:
+        return any(map(self._has_word, gaps[1:-1] or gaps))
+
+    def _gaps(self, line: int) -> list[Span]:
+        start, end = self._span_of(line)
+        edges = [start, *(edge for box in self.boxes[line] for edge in (box.start, box.end)), end]
+        return list(zip(edges[::2], edges[1::2], strict=True))
+
+    def _texts(self, gaps: list[Span]) -> list[str]:
+        return [self.text[start:end] for start, end in gaps]
+
+    def _beside_labels(self, line: int, gaps: list[Span], side: Side | None) -> Iterator[Option]:
+        """Read a line whose labels are on this side. If that is not known, give both readings."""
+        if side is None:
+            for either in Side:
+                yield from (
+                    option._replace(is_sure=False) for option in self._beside_labels(line, gaps, either)
+                )
+            return
         question = self._question_above(line)
-        for position, (box, (before, after)) in enumerate(zip(boxes, pairwise(gaps), strict=True)):
-            if labels_lead:
-                label = self._last_cell(before)
+        for position, (box, (before, after)) in enumerate(zip(self.boxes[line], pairwise(gaps), strict=True)):
+            if side is Side.BEFORE:
+                label = self._last_cell(before) if position else self._first_label(before)
                 lead = (before[0], label[0])
             else:
                 label = self._first_cell(after)
                 lead = (self._first_cell(before)[1], before[1]) if position else before
             if self._has_word(lead):
                 question = lead
-            yield Option(box.is_ticked, (box.start, box.end), label, question)
+            is_answer = side is Side.BEFORE and self._is_written_answer(line, lead)
+            yield Option(box.is_ticked, (box.start, box.end), label, question, may_be_an_answer=is_answer)
 
-    def _labels_lead(self, gaps: list[Span]) -> bool:
-        """Tell whether each label is before its box."""
-        if not (self._has_word(gaps[0]) and self._has_word(gaps[-1])):
-            return self._has_word(gaps[0])
-        texts = [self.text[start:end] for start, end in gaps]
-        if texts[0].rstrip(_PADDING).endswith(_ENDS_A_QUESTION):
+    def _first_label(self, gap: Span) -> Span:
+        """Part a label from a question that no colon ends, as in "Smoker Yes ☐ No ☒"."""
+        start, end = self._last_cell(gap)
+        return start + (start_of_last_label(self.text[start:end], self.expected.labels) or 0), end
+
+    def _is_written_answer(self, line: int, lead: Span) -> bool:
+        """Tell whether a line has one box, after a colon and some words, and no other option follows it."""
+        if len(self.boxes[line]) > 1 or not self.text[slice(*lead)].rstrip(PADDING).endswith(":"):
             return False
-        space_before = sum(len(text) - len(text.rstrip(_PADDING)) for text in texts[:-1])
-        space_after = sum(len(text) - len(text.lstrip(_PADDING)) for text in texts[1:])
-        return space_before < space_after
+        below = self._texts(self._gaps(line + 1))[0] if line + 1 in self.boxes else ""
+        return ":" in below or not _HAS_WORD.search(below)
 
     def _alone_on_its_line(self, line: int, box: _Box) -> Option:
         """OCR may put each box and each label on a line of its own. The group's last line shows the side."""
@@ -158,7 +201,7 @@ class _Form:
         while last + 2 in self.boxes and last - line < _MAX_LINES_TO_QUESTION:
             last += 2
         after_last = self.text[slice(*self._span_of(last + 1))]
-        labels_lead = not _HAS_WORD.search(after_last) or after_last.rstrip().endswith(_ENDS_A_QUESTION)
+        labels_lead = not _HAS_WORD.search(after_last) or after_last.rstrip().endswith(ENDS_A_QUESTION)
         label = self._trimmed(self._span_of(line - 1 if labels_lead else line + 1))
         first = line
         while first - 2 in self.boxes and line - first < _MAX_LINES_TO_QUESTION:
@@ -190,8 +233,8 @@ class _Form:
 
     def _trimmed(self, span: Span) -> Span:
         text = self.text[slice(*span)]
-        start = span[1] - len(text.lstrip(_PADDING))
-        return start, max(start, span[0] + len(text.rstrip(_PADDING + ":?")))
+        start = span[1] - len(text.lstrip(PADDING))
+        return start, max(start, span[0] + len(text.rstrip(PADDING + ":?")))
 
     def _first_cell(self, span: Span) -> Span:
         start, end = self._trimmed(span)

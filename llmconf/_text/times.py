@@ -6,16 +6,39 @@ from datetime import time
 
 from llmconf._text.normalize import ascii_digits
 
+_MORNING = (
+    r"in the morning|de la (?:mañana|madrugada)|da (?:manhã|madrugada)|du matin|d(?:i|el) mattin[ao]"
+    r"|morgens|vormittags|'s ochtends|rano|утра|בבוקר"
+)
+_AFTERNOON = (
+    r"in the (?:afternoon|evening)|(?:de la|da) tarde|du soir|de l'après-midi|del pomeriggio|di sera"
+    r"|abends|nachmittags|'s (?:middags|avonds)|po południu|wieczorem|вечера|בערב|אחה.צ"
+)
+_NIGHT = r"at night|de la noche|da noite|di notte|nachts|w nocy|ночи|בלילה"
+_FIRST_HOUR_OF_NIGHT = 6
+"""At night, the hours from this one to 11 are before midnight, and the others are after it."""
+
 _CLOCK = (
-    r"(?P<hour>\d(?<![\d:]\d)\d?)(?=[:.h \xa0ap時时点시])"
-    r"(?:(?:[:.h]| h) ?(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d++(?![.,:]\d))?)?)?"
-    r"(?:[ \xa0]?(?P<half>[ap])(?:\. ?)?m\b|(?P<on_the_hour>(?<![:.]\d\d) (?:uhr|o'clock)\b)"
+    r"(?P<hour>\d(?<![\d:]\d)\d?)(?=[:.hu \xa0ap時时点시]|(?<=\d\d)\d\d ?h(?:rs?|ours)?\b)"
+    r"(?:(?:[:.hu] ?| h ?)?(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d++(?![.,:]\d))?)?)?"
+    r"(?:[ \xa0]?(?P<half>[ap])(?:\. ?)?m\b|(?<=\d{4}) ?h(?:rs?|ours)?\b"
+    r"|(?P<on_the_hour>(?<![:.]\d\d)(?: ?h\b| (?:uhr|uur|heures|o'clock)\b| बजे"
+    rf"|(?= (?:{_MORNING}|{_AFTERNOON}|{_NIGHT})\b)))"
     r"|(?P<cjk>[時时点시])(?![間间간]) ?(?:(?P<cjk_minute>\d\d?) ?[分분]|(?P<half_past>[半반]))?|(?![\d:]))"
 )
 _NAMED_TIME = re.compile(r"\b(?:(?P<noon>noon|midday)|midnight)\b", re.IGNORECASE)
-_HALF_BEFORE = re.compile(r"(?:(?P<morning>午前|上午|오전|凌晨)|午後|下午|晚上|오후) ?\Z")
-_ARABIC_HALF = re.compile(r" ?(?:(?P<morning>صباحا|ص)|مساء|م)(?![ء-ي])")
-_HALF_REACH = len("午後 ")
+_HALF_BEFORE = re.compile(
+    r"(?:(?P<morning>午前|上午|早上|오전|凌晨|सुबह|\bsabah)|(?P<night>晚上|夜|밤|रात|\bgece)"
+    r"|午後|下午|傍晚|오후|저녁|शाम|दोपहर|\bakşam|öğleden sonra)(?: saat)? ?\Z",
+    re.IGNORECASE,
+)
+_HALF_AFTER = re.compile(
+    r"(?: ?(?:h|uhr|uur|horas))? ?"
+    rf"(?:(?P<morning>{_MORNING}|صباحا|ص)|(?P<night>{_NIGHT})|{_AFTERNOON}|مساء|م)"
+    r"(?![^\W\d])",
+    re.IGNORECASE,
+)
+_HALF_REACH = len("öğleden sonra saat ")
 # In "2:00-4:30 pm", the first time is in the afternoon too.
 _REST_OF_RANGE = re.compile(
     r" ?(?:-|to) ?(?P<hour>\d\d?)(?:[:.]\d\d)? ?(?P<half>[ap])\.? ?m\b", re.IGNORECASE
@@ -71,9 +94,11 @@ def _time_of(match: re.Match[str]) -> time | None:
 def _half_from_neighbours(match: re.Match[str], hour: int) -> str | None:
     """Return "a" or "p" if a word beside the time, or the end of its range, gives the half of the day."""
     text, start = match.string, match.start()
-    if before := _HALF_BEFORE.search(text, max(0, start - _HALF_REACH), start):
-        return "a" if before["morning"] else "p"
-    if arabic := _ARABIC_HALF.match(text, match.end()):
-        return "a" if arabic["morning"] else "p"
+    word = _HALF_BEFORE.search(text, max(0, start - _HALF_REACH), start) or _HALF_AFTER.match(
+        text, match.end()
+    )
+    if word:
+        is_after_midnight = word["night"] and hour % 12 < _FIRST_HOUR_OF_NIGHT
+        return "a" if word["morning"] or is_after_midnight else "p"
     rest = _REST_OF_RANGE.match(text, match.end())
     return rest["half"] if rest and hour % 12 <= int(rest["hour"]) % 12 else None

@@ -81,8 +81,7 @@ def _places_of_name(index: TextIndex, name: str, needle: str, country: str) -> l
 
 @cache
 def _longer_names(needle: str, country: str) -> list[str]:
-    names = code_names.countries_by_name("en").items()
-    return [name for name, other in names if needle in name and name != needle and other != country]
+    return code_names.names_that_hold(needle, country)
 
 
 def _is_a_name(text: str, span: Span, needle: str) -> bool:

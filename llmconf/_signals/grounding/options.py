@@ -5,14 +5,16 @@ from bisect import bisect_left, bisect_right
 
 from llmconf._schema import Node
 from llmconf._signals.grounding.match import CONTRADICTED, TextMatch, per_document, split_words
-from llmconf._text.amounts import PRESENT
+from llmconf._text.amounts import PARTIAL, PRESENT
 from llmconf._text.index import Span, TextIndex
+from llmconf._text.label_sides import Expected
 from llmconf._text.normalize import alnum_lower, without_accents
-from llmconf._text.ticks import Option, find_options
+from llmconf._text.ticks import Option, find_options, has_boxes
 
 _YES = "yes y true ja oui si sim tak ano da evet ya да так はい 有 あり 是 예 네 نعم"
 _NO = "no n false nein non nao nee nej nei nie ne hayir tidak нет ні いいえ 無 なし 否 아니오 아니요 لا"
 _ANSWERS = {without_accents(word): words is _YES for words in (_YES, _NO) for word in words.split()}
+_ANSWER_LABELS = frozenset(map(alnum_lower, f"{_YES} {_NO}".split()))
 _FILLER_WORDS = "is are has have had was does did the and for any you your of to in a an box checked flag"
 _FILLERS = frozenset(_FILLER_WORDS.split())
 _STEM = 4
@@ -25,14 +27,31 @@ _AFTER_A_COLON = re.compile(r": *\Z")
 
 
 @per_document
-def options_of(index: TextIndex) -> list[Option]:
-    return sorted(find_options(index.ascii_text, index.line_starts), key=lambda option: option.label)
+def is_a_form(index: TextIndex) -> bool:
+    return has_boxes(index.ascii_text)
+
+
+@per_document
+def _readings(index: TextIndex) -> dict[Expected, list[Option]]:
+    return {}
+
+
+def _options_for(index: TextIndex, node: Node) -> list[Option]:
+    """Return the text's options in the order of their labels, read with what the field's schema tells."""
+    members = [alnum_lower(str(member)) for member in node.enum or ()]
+    expected = Expected(_ANSWER_LABELS.union(filter(None, members)), alnum_lower(node.name))
+    readings = _readings(index)
+    if expected not in readings:
+        options = find_options(index.ascii_text, index.line_starts, expected)
+        readings[expected] = sorted(options, key=lambda option: option.label)
+    return readings[expected]
 
 
 def with_ticks(index: TextIndex, node: Node, match: TextMatch) -> TextMatch:
     """Keep the places of a value that are ticked. If it is only an unticked option, it is contradicted."""
-    options, text = options_of(index), index.ascii_text
+    options, text = _options_for(index, node), index.ascii_text
     labelled = [(span, option) for span in match.spans for option in _options_at(options, span)]
+    labelled = [(span, option) for span, option in labelled if _is_offered(node, option, span)]
     is_an_option = any(_is_whole_label(text, option, span) for span, option in labelled)
     # Boxes that are all empty may be a list of things to do, whose words are still facts.
     if not labelled or not (is_an_option or any(option.is_ticked for option in options)):
@@ -41,19 +60,34 @@ def with_ticks(index: TextIndex, node: Node, match: TextMatch) -> TextMatch:
     # The label "Single" is meant before "Single parent".
     offered = [option for span, option in labelled if _is_whole_label(text, option, span)] or offered
     own = set(_best_for(index, node, offered) or offered)
-    if spans := sorted({span for span, option in labelled if option.is_ticked and option in own}):
+    ticked = [(span, option) for span, option in labelled if option.is_ticked and option in own]
+    if spans := sorted({span for span, option in ticked if option.is_sure}):
         return TextMatch(PRESENT, spans)
     # A mention in a sentence does not choose an option, but an answer that is written out does.
-    others = [span for span in match.spans if not _options_at(options, span)]
+    in_labels = {span for span, _ in labelled}
+    others = [span for span in match.spans if span not in in_labels]
     written = [span for span in others if _AFTER_A_COLON.search(text, max(0, span[0] - 4), span[0])]
     if not is_an_option:
         written = others
-    return TextMatch(PRESENT, written) if written else TextMatch(CONTRADICTED, [_span_of(min(own))])
+    if written:
+        return TextMatch(PRESENT, written)
+    return TextMatch(PARTIAL, [ticked[0][0]]) if ticked else TextMatch(CONTRADICTED, [_span_of(min(own))])
+
+
+def _is_offered(node: Node, option: Option, span: Span) -> bool:
+    """Tell whether a value that lies in an option's label depends on its box."""
+    if option.may_be_an_answer and not option.is_ticked:
+        return bool(node.enum)
+    if option.is_sure:
+        return True
+    # The 40 of "Female ☒ Age 40" is no option in either reading.
+    return span[0] == option.label[0] if option.box < option.label else span[1] >= option.label[1]
 
 
 def find_boolean(index: TextIndex, node: Node, value: bool) -> TextMatch | None:
     """Judge a boolean by the box, or the yes and no boxes, that its field names, if the text has any."""
-    options = _best_for(index, node, options_of(index), labels=True)
+    sure = [option for option in _options_for(index, node) if option.is_sure]
+    options = _best_for(index, node, sure, labels=True)
     answers = [(_answer_of(index, node, option), option) for option in options]
     said = {answer for answer, _ in answers if answer is not None}
     if len(said) != 1:

@@ -12,6 +12,7 @@ from llmconf._schema import Node
 from llmconf._schema.equality import date_key
 from llmconf._signals.grounding.codes import find_code, find_respelled_code
 from llmconf._signals.grounding.dates import find_date, find_datetime, find_respelled_date, find_time
+from llmconf._signals.grounding.links import find_link_target
 from llmconf._signals.grounding.match import (
     CONTRADICTED,
     MIN_TELLING_TEXT,
@@ -27,7 +28,7 @@ from llmconf._signals.grounding.numbers import (
     is_amount,
     is_bound,
 )
-from llmconf._signals.grounding.options import find_boolean, options_of, with_ticks
+from llmconf._signals.grounding.options import find_boolean, is_a_form, with_ticks
 from llmconf._signals.grounding.phones import find_phone
 from llmconf._text.amounts import PARTIAL, PRESENT
 from llmconf._text.boundaries import stands_alone, with_punctuation
@@ -52,10 +53,12 @@ def find(index: TextIndex, node: Node, value: Any, key: Hashable) -> TextMatch |
     if key is None or isinstance(value, dict | list):
         return None
     if isinstance(value, bool):
-        return find_boolean(index, node, value) if options_of(index) else None
+        return find_boolean(index, node, value) if is_a_form(index) else None
     match = _find_by_type(index, node, value, key)
-    if match and match.score == PRESENT and options_of(index):
+    if match and match.score == PRESENT and is_a_form(index):
         return with_ticks(index, node, match)
+    if match and match.score < PRESENT and index.visible.has_markup and isinstance(value, str):
+        return find_link_target(index, value) or match
     return match
 
 

@@ -50,10 +50,13 @@ class VisibleText:
 
     def shown_by(self, source_span: tuple[int, int]) -> str:
         """Return what a part of the source shows, even if it starts or ends inside a tag."""
+        return self.text[slice(*self.visible_span(source_span))]
+
+    def visible_span(self, source_span: tuple[int, int]) -> tuple[int, int]:
         start, end = source_span
         for step in self._steps:
             start, end = step.offset_of(start), step.offset_of(end)
-        return self.text[start:end]
+        return start, end
 
     def _rewrite(self, edits: Iterable[Edit]) -> None:
         if listed := list(edits):
