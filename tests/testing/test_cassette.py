@@ -84,6 +84,8 @@ def test_it(llmconf_cassette):
 
 def test_the_fixture_records_replays_and_fails_a_stale_recording(tmp_path, monkeypatch, capsys):
     (tmp_path / "test_user.py").write_text(USERS_TEST)
+    # The options of this test run, such as those for coverage, are not the user's.
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
 
     def run(n, *options):
         monkeypatch.setenv("N", n)
