@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from operator import eq
 from typing import Any
 
 from rapidfuzz.distance import Indel
@@ -186,13 +187,21 @@ def pair_scores(
     scores = {}
     compared = _rows_to_compare([left[i] for i in rest_left], [right[j] for j in rest_right])
     for i, positions in zip(rest_left, compared, strict=True):
+        needs_an_equal_cell = _needs_an_equal_cell(left[i])
         for j in map(rest_right.__getitem__, positions):
+            if needs_an_equal_cell and not any(map(eq, left[i], right[j])):
+                continue
             if may_pair(i, j) and (score := likeness(left[i], right[j], repeated)):
                 scores[i, j] = score - _DISTANCE_PENALTY * abs(i / len(left) - j / len(right))
     for i, j in _in_the_same_place(partners, rest_left, rest_right):
         if _differ_in_one_short_value(left[i], right[j]):
             scores[i, j] = _SAME_PLACE_BONUS + likeness(left[i], right[j], repeated)
     return scores
+
+
+def _needs_an_equal_cell(row: Cells) -> bool:
+    """Say whether a row has too few texts and lists to be like another by near spellings alone."""
+    return sum(isinstance(key, str | _InnerList) for key in row) < MIN_LIKENESS * len(row)
 
 
 def _in_the_same_place(
