@@ -77,7 +77,7 @@ def read_time(text: str) -> time | None:
 
 
 def _time_of(match: re.Match[str]) -> time | None:
-    if not any(match.group("minute", "half", "on_the_hour", "cjk")):
+    if all(part is None for part in match.group("minute", "half", "on_the_hour", "cjk")):
         return None
     hour, second = int(match["hour"]), int(match["second"] or 0)
     minute = 30 if match["half_past"] else int(match["minute"] or match["cjk_minute"] or 0)

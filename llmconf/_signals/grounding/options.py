@@ -51,7 +51,7 @@ def with_ticks(index: TextIndex, node: Node, match: TextMatch) -> TextMatch:
     """Keep the places of a value that are ticked. If it is only an unticked option, it is contradicted."""
     options, text = _options_for(index, node), index.ascii_text
     labelled = [(span, option) for span in match.spans for option in _options_at(options, span)]
-    labelled = [(span, option) for span, option in labelled if _is_offered(node, option, span)]
+    labelled = [(span, option) for span, option in labelled if _is_offered(option, span)]
     is_an_option = any(_is_whole_label(text, option, span) for span, option in labelled)
     # Boxes that are all empty may be a list of things to do, whose words are still facts.
     if not labelled or not (is_an_option or any(option.is_ticked for option in options)):
@@ -71,13 +71,15 @@ def with_ticks(index: TextIndex, node: Node, match: TextMatch) -> TextMatch:
         written = others
     if written:
         return TextMatch(PRESENT, written)
-    return TextMatch(PARTIAL, [ticked[0][0]]) if ticked else TextMatch(CONTRADICTED, [_span_of(min(own))])
+    if ticked:
+        return TextMatch(PARTIAL, [ticked[0][0]])
+    # "Extras: Insurance ☐" and "Name: Ann Lee ☐" have one shape, so neither is present or contradicted.
+    is_unclear = not node.enum and all(option.may_be_an_answer for option in own)
+    return TextMatch(PARTIAL if is_unclear else CONTRADICTED, [_span_of(min(own))])
 
 
-def _is_offered(node: Node, option: Option, span: Span) -> bool:
+def _is_offered(option: Option, span: Span) -> bool:
     """Tell whether a value that lies in an option's label depends on its box."""
-    if option.may_be_an_answer and not option.is_ticked:
-        return bool(node.enum)
     if option.is_sure:
         return True
     # The 40 of "Female ☒ Age 40" is no option in either reading.
