@@ -10,6 +10,8 @@ from llmconf._schema.paths import is_inside
 from llmconf._scoring.cache import ActiveCalibrator
 from llmconf._scoring.candidates import ScoredCandidates
 from llmconf._scoring.reasons import ReasonFeatures, reasons_for
+from llmconf._scoring.source_names import SourceNames
+from llmconf._signals.context import SignalContext
 from llmconf._thresholds.policy import FieldRouting, Threshold, route
 from llmconf._voting.votes import Candidate
 from llmconf.calibration._arrays import Floats
@@ -71,7 +73,8 @@ def field_results(
         _reason_features(scored.columns, matrix),
         strict=True,
     )
-    results = [_field_result(scored, active, *part) for part in parts]
+    sources = SourceNames(scored.context)
+    results = [_field_result(scored, active, sources, *part) for part in parts]
     for position, flag in unseen.items():
         text = f"sent to review: {_UNSEEN_CASES[flag]}, and training had too few such cases"
         results[position].reasons.append(Note(ReasonCode.UNSEEN_IN_TRAINING, text))
@@ -95,6 +98,7 @@ def _dicts_with_unseen_keys(chosen: list[Candidate], threshold: Threshold | None
 def _field_result(
     scored: ScoredCandidates,
     active: ActiveCalibrator,
+    sources: SourceNames,
     candidate: Candidate,
     confidence: float,
     routing: FieldRouting,
@@ -108,12 +112,19 @@ def _field_result(
         decision=routing.decision,
         audit=routing.audit,
         span=scored.context.source_span(scored.context.spans[row]),
-        alternatives=[Alternative(other.value, len(other.votes)) for other in alternatives],
+        alternatives=[_alternative(scored.context, sources, other) for other in alternatives],
         reasons=reasons_for(scored.context, candidate, features, confidence),
         signals=signals,
         review_probability=routing.chance,
         group=active.group(scored.table.kinds[row], scored.table.fields[row]),
+        sources=sources.of(candidate),
     )
+
+
+def _alternative(context: SignalContext, sources: SourceNames, other: Candidate) -> Alternative:
+    # The value of another member of a union is not measured, so it has no place in the text.
+    span = context.spans[other.index] if context.candidates[other.index] is other else None
+    return Alternative(other.value, len(other.votes), "samples", sources.of(other), context.source_span(span))
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """What a scored extraction holds."""
 
 from llmconf.result._extraction import Calibration, Extraction, Status, Usage
-from llmconf.result._field import SIGNALS, AliasedFields, Alternative, Decision, FieldResult, Signals
+from llmconf.result._field import SIGNALS, AliasedFields, Alternative, Decision, FieldResult, Origin, Signals
 
 __all__ = [
     "SIGNALS",
@@ -11,6 +11,7 @@ __all__ = [
     "Decision",
     "Extraction",
     "FieldResult",
+    "Origin",
     "Signals",
     "Status",
     "Usage",

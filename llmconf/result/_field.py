@@ -6,6 +6,7 @@ from typing import Any, Literal
 from llmconf.notes import Note, codes_of, with_codes
 
 Decision = Literal["accept", "review"]
+Origin = Literal["samples", "reading", "text"]
 
 
 @dataclass(slots=True)
@@ -33,10 +34,31 @@ SIGNALS = tuple(signal.name for signal in fields(Signals))
 
 @dataclass(slots=True)
 class Alternative:
-    """Another value that was given for a field, and how many samples gave it."""
+    """Another value for a field, and where it came from."""
 
     value: Any
     votes: int
+    """How many samples gave it."""
+    origin: Origin = "samples"
+    """It is "reading" if only another reading of the pages has it, and "text" for a near match in the text."""
+    sources: list[str] = field(default_factory=list)
+    """The names of the models and readings that gave it, as far as they are known."""
+    span: tuple[int, int] | None = None
+    """Where the value, or the nearest thing to it, is in the text."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "value": self.value,
+            "votes": self.votes,
+            "origin": self.origin,
+            "sources": list(self.sources),
+            "span": self.span and list(self.span),
+        }
+
+    @classmethod
+    def from_dict(cls, given: dict[str, Any]) -> "Alternative":
+        span = given.get("span")
+        return cls(**given | {"span": span and tuple(span)})
 
 
 @dataclass(slots=True)
@@ -71,6 +93,10 @@ class FieldResult:
     """The chance that routing would send this field to a person."""
     group: str = "prior"
     """The narrowest terms that scored it: "field", "kind", "class" or "prior"."""
+    origin: Origin = "samples"
+    """It is "reading" if no sample gave the value, and it was taken from another reading of the pages."""
+    sources: list[str] = field(default_factory=list)
+    """The names of the models and readings that gave the value, as far as they are known."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -79,19 +105,21 @@ class FieldResult:
             "decision": self.decision,
             "audit": self.audit,
             "span": self.span and list(self.span),
-            "alternatives": [{"value": other.value, "votes": other.votes} for other in self.alternatives],
+            "alternatives": [other.to_dict() for other in self.alternatives],
             "reasons": [str(reason) for reason in self.reasons],
             "reason_codes": codes_of(self.reasons),
             "signals": self.signals.to_dict(),
             "review_probability": self.review_probability,
             "group": self.group,
+            "origin": self.origin,
+            "sources": list(self.sources),
         }
 
     @classmethod
     def from_dict(cls, given: dict[str, Any]) -> "FieldResult":
         parts: dict[str, Any] = {
             "span": given["span"] and tuple(given["span"]),
-            "alternatives": [Alternative(**other) for other in given["alternatives"]],
+            "alternatives": [Alternative.from_dict(other) for other in given["alternatives"]],
             "signals": Signals(**given["signals"]),
         }
         parts = given | parts
