@@ -1,19 +1,20 @@
 """The page's web server. It listens on loopback only, and every request needs a token."""
 
+import getpass
 import re
 import secrets
 import socket
 from functools import partial
 from http import HTTPStatus
-from typing import Any, Literal
+from typing import Any
 
-from flask import Flask, Response, abort, render_template, request
-from pydantic import BaseModel, Field, ValidationError
+from flask import Flask, Response, abort, g, redirect, request
+from werkzeug import Response as BaseResponse
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
-from llmconf._review.actions import Action
-from llmconf._review.session import DocumentLost, PageUpdate, ReviewSession
+from llmconf._review.routes import review_routes
+from llmconf._review.session import DocumentLost, PageUpdate
 from llmconf._spreadsheets import Conventions
 from llmconf.errors import InputError, LlmconfError, StoreError
 from llmconf.store._database import Database
@@ -28,18 +29,11 @@ _MAX_REQUEST_BYTES = 1_000_000
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "img-src 'self' data: blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-
-
-class _PageRequest(BaseModel, strict=True):
-    do: Literal["resume", "next", "skip", "hold", "leave", "act", "undo"]
-    reviewer: str = Field(min_length=1, max_length=64)
-    id: str = ""
-    action: Action | None = None
 
 
 class _SilentHandler(WSGIRequestHandler):
@@ -77,42 +71,8 @@ def create_app(database: Database, doc_class: str | None, conventions: Conventio
     app.after_request(_add_security_headers)
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(LlmconfError, _llmconf_error)
-    sessions: dict[str, ReviewSession] = {}
-
-    @app.get("/")
-    def page() -> str:
-        return render_template("page.html", token=token)
-
-    @app.post("/api")
-    def api() -> PageUpdate:
-        try:
-            body = _PageRequest.model_validate(request.get_json())
-        except ValidationError:
-            abort(HTTPStatus.BAD_REQUEST, "The request is not one that the page sends.")
-        new_session = ReviewSession(database, doc_class, conventions, body.reviewer)
-        session = sessions.setdefault(body.reviewer, new_session)
-        with session.lock:
-            return _dispatch(session, body)
-
+    app.register_blueprint(review_routes(database, doc_class, conventions))
     return app
-
-
-def _dispatch(session: ReviewSession, body: _PageRequest) -> PageUpdate:
-    if body.do == "act":
-        if body.action is None:
-            abort(HTTPStatus.BAD_REQUEST, "The action is missing.")
-        return session.act(body.id, body.action)
-    if body.do == "skip":
-        return session.skip(body.id)
-    if body.do == "hold":
-        return session.renew_claim(body.id)
-    methods = {
-        "resume": session.resume,
-        "next": session.open_next,
-        "leave": session.leave,
-        "undo": session.undo,
-    }
-    return methods[body.do]()
 
 
 def _check_host() -> None:
@@ -121,14 +81,19 @@ def _check_host() -> None:
         abort(HTTPStatus.FORBIDDEN, "This page answers only at the address that `llmconf review` printed.")
 
 
-def _check_token(token: str) -> None:
-    # The token is not kept in a cookie, which a browser would send to every other port of this machine too.
-    sent = request.headers.get("X-Token") or request.args.get("token", "")
-    if not (sent.isascii() and secrets.compare_digest(sent, token)):
+def _check_token(token: str) -> BaseResponse | None:
+    sent = [request.headers.get("X-Token"), request.args.get("token"), request.cookies.get("llmconf")]
+    if not any(text and text.isascii() and secrets.compare_digest(text, token) for text in sent):
         abort(
             HTTPStatus.FORBIDDEN,
             "Open the address that `llmconf review` printed, with its token. A restart changes it.",
         )
+    g.reviewer = getpass.getuser()
+    if request.path != "/" or not request.args.get("token"):
+        return None
+    response = redirect("./")
+    response.set_cookie("llmconf", token, httponly=True, samesite="Lax")
+    return response
 
 
 def _add_security_headers(response: Response) -> Response:
