@@ -26,6 +26,8 @@ class RequestLimiter:
     """The limits of a whole run, which its threads share.
 
     The document that is earliest in the input goes first, so documents are finished before others are begun.
+    Under a cost limit, a document also waits for the earlier ones that are still being prepared. Otherwise it
+    could spend their money, and the run would end before its result was due.
     """
 
     def __init__(self, budget: Budget, size: int) -> None:
@@ -44,18 +46,22 @@ class RequestLimiter:
         """The positions of the documents whose last round went out in part. They keep their turn."""
         self._out_of_money: tuple[int, CostLimit] | None = None
         """The position of the first document that the limit does not cover. Earlier ones may still go."""
+        self._first_unprepared = 0
+        """Every document before this position has asked for its turn, or has given it up."""
+        self._prepared_early: set[int] = set()
 
     def acquire(self, job: DocumentJob, sample_requests: Sequence[SampleRequest]) -> Reservation:
         """Wait for slots, and money for at least the first request. Raises whatever has stopped the run."""
         position = job.position
         with self._lock:
             turn = self._waiting[position] = threading.Condition(self._lock)
+            self._mark_prepared(position)
             try:
                 while self._stop_cause is None:
                     if self._out_of_money and position > self._out_of_money[0]:
                         raise CostLimit(str(self._out_of_money[1]))
                     head_start_left = self._head_start_left()
-                    may_go = position == min([*self._waiting, *self._cut_short]) and not head_start_left
+                    may_go = self._is_next(position) and not head_start_left
                     if may_go and (reservation := self._try_reserve(job, sample_requests)):
                         return reservation
                     turn.wait(head_start_left or None)
@@ -82,12 +88,12 @@ class RequestLimiter:
             if not self._slots_taken:
                 self._all_released.notify_all()
 
-    def leave(self, job: DocumentJob) -> None:
-        """Give up the turn of a document that will request nothing more."""
+    def give_up_turn(self, position: int) -> None:
+        """Let later documents go before one that has nothing to request now. Every input must call this."""
         with self._lock:
-            if job.position in self._cut_short:
-                self._cut_short.remove(job.position)
-                self._wake_first()
+            self._cut_short.discard(position)
+            self._mark_prepared(position)
+            self._wake_first()
 
     def stop(self, cause: BaseException) -> BaseException:
         """Send nothing more, and return the first cause. The replies in flight are still kept."""
@@ -100,6 +106,18 @@ class RequestLimiter:
     def wait_until_idle(self, seconds: float) -> None:
         with self._lock:
             self._all_released.wait_for(lambda: not self._slots_taken, seconds)
+
+    def _mark_prepared(self, position: int) -> None:
+        if position >= self._first_unprepared:
+            self._prepared_early.add(position)
+        while self._first_unprepared in self._prepared_early:
+            self._prepared_early.remove(self._first_unprepared)
+            self._first_unprepared += 1
+
+    def _is_next(self, position: int) -> bool:
+        if self._budget.limit is not None and position > self._first_unprepared:
+            return False
+        return position == min([*self._waiting, *self._cut_short])
 
     def _try_reserve(self, job: DocumentJob, sample_requests: Sequence[SampleRequest]) -> Reservation | None:
         if self.stopped.is_set() or self._slots_taken + len(sample_requests) > self.size:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -85,7 +86,7 @@ class LiveSource:
                 raise
             raise self._failure(error, job) from None
         finally:
-            self.limiter.leave(job)
+            self.limiter.give_up_turn(job.position)
 
     def check_ready(self) -> None:
         """Fail on a missing key or an unwritable store before the first request is paid for."""
@@ -97,14 +98,17 @@ class LiveSource:
 
     def _process(self, numbered: tuple[int, InputItem]) -> RunResult:
         position, item = numbered
+        give_up_turn = partial(self.limiter.give_up_turn, position)
         try:
-            return self._runner.process(item, self, position)
+            return self._runner.process(item, self, position, before_waiting=give_up_turn)
         except CostLimit:
             # The earlier documents go on, and the run ends when this one's result is due.
             raise
         except Exception as error:
             self.limiter.stop(error)
             raise
+        finally:
+            give_up_turn()
 
     def _client_without_retries(self) -> Any:
         """The client is made on first use, so that a run of recorded documents loads no SDK."""

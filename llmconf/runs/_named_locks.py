@@ -1,7 +1,7 @@
 """A lock for each name, which exists only while a thread holds it or waits for it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
@@ -12,8 +12,13 @@ class NamedLocks:
         self._guard = threading.Lock()
 
     @contextmanager
-    def holding(self, name: str) -> Iterator[None]:
+    def holding(self, name: str, before_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
         with self._guard:
             lock = self._locks.setdefault(name, threading.Lock())
-        with lock:
+        if not lock.acquire(blocking=False):
+            before_waiting()
+            lock.acquire()
+        try:
             yield
+        finally:
+            lock.release()

@@ -1,7 +1,7 @@
 """Take each document of a run from its input to its result: sample, score, save and record the truth."""
 
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -75,15 +75,24 @@ class Runner:
             except InputError as error:
                 yield InputProblem(item.where, item.id, str(error))
 
-    def process(self, item: InputItem, source: "SampleSource | None", position: int = 0) -> RunResult:
-        """Return the result for one input. This raises only what must stop the run."""
+    def process(
+        self,
+        item: InputItem,
+        source: "SampleSource | None",
+        position: int = 0,
+        before_waiting: Callable[[], None] = lambda: None,
+    ) -> RunResult:
+        """Return the result for one input. This raises only what must stop the run.
+
+        `before_waiting` is called if another copy of the document is in progress.
+        """
         if isinstance(item, InputProblem):
             self._match_gold_labels(item.id)
             return RunResult(item.id, problem=str(item))
         document_id = document_id_of(item)
         record_truth = self._truth_recorder(item, document_id)
         # A document that comes twice waits for its first copy, and is not paid for again.
-        with self._document_locks.holding(document_id):
+        with self._document_locks.holding(document_id, before_waiting):
             try:
                 if source and needs_model(item):
                     scored = self._score_with_model(item, source, position)

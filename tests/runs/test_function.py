@@ -12,6 +12,8 @@ import pydantic
 import pytest
 
 from llmconf import Document, InputError, Rule, Store, runs
+from llmconf.runs._limiter import RequestLimiter
+from llmconf.runs._runner import Runner
 from llmconf.testing import Fault
 from tests.runs.provider import SCHEMA, invoice, recorded
 
@@ -188,3 +190,34 @@ def test_importing_the_package_or_the_command_line_loads_nothing_heavy():
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
     assert not {"numpy", "sqlalchemy", "openai", "anthropic"} & set(loaded.split())
+
+
+def test_a_document_that_is_slow_to_prepare_keeps_its_turn_for_the_money(provider, store, monkeypatch):
+    later_is_waiting, prepare = threading.Event(), Runner._plan
+    acquire = RequestLimiter.acquire
+
+    def slow_plan(runner, item, model):
+        if item.id == "d1":
+            assert later_is_waiting.wait(60)
+        return prepare(runner, item, model)
+
+    def noted_acquire(limiter, job, requests):
+        if job.position == 20:
+            # Without a turn for the slow document, the others would use this time to spend the money.
+            threading.Timer(0.5, later_is_waiting.set).start()
+        return acquire(limiter, job, requests)
+
+    monkeypatch.setattr(Runner, "_plan", slow_plan)
+    monkeypatch.setattr(RequestLimiter, "acquire", noted_acquire)
+    results = runs.run(map(invoice, range(30)), SCHEMA, store, model=MODEL, max_cost=0.001)
+    received = []
+    with pytest.raises(runs.CostLimit):
+        received.extend(results)
+    assert set(provider.paid) == set(range(len(received))) and len(received) > 2
+
+
+def test_repeated_recorded_and_faulty_documents_hold_up_no_run_with_a_cost_limit(provider, store):
+    documents = [invoice(1), invoice(1), recorded(2), {"id": "empty"}, invoice(3), invoice(1), invoice(4)]
+    results = list(runs.run(documents, SCHEMA, store, model=MODEL, max_cost=5))
+    assert [bool(item.result) for item in results] == [True, True, True, False, True, True, True]
+    assert set(Counter(provider.paid).items()) == {(1, 5), (3, 5), (4, 5)}
