@@ -84,6 +84,7 @@ class Store(DatabaseHandle):
         added: Mapping[str, Sequence[Any] | Mapping[Any, Any]] | None = None,
         truth: Any = None,
         source: str | None = None,
+        reviewer: str | None = None,
     ) -> None:
         """Record what a person found in one extraction.
 
@@ -97,6 +98,7 @@ class Store(DatabaseHandle):
             truth: The whole right document, as a model instance or a dict, in place of those three.
             source: "gold" for a set of documents that was labelled in full, whatever their scores. By
                 default, each outcome's source follows from the routing of its field.
+            reviewer: The name of the person who answered. The finished document shows it.
 
         Raises:
             InputError: An id, path or value does not fit, or two answers disagree. Nothing is written.
@@ -106,19 +108,21 @@ class Store(DatabaseHandle):
             >>> store.queue_size().fields
             0
         """
-        answer = Answer(corrected or {}, () if confirmed is None else confirmed, added or {}, truth, source)
+        confirmed = () if confirmed is None else confirmed
+        answer = Answer(corrected or {}, confirmed, added or {}, truth, source, reviewer)
         self.record_outcomes([(extraction_id, answer)])
 
-    def record_outcomes(self, answers: Iterable[tuple[str, Answer]]) -> None:
+    def record_outcomes(self, answers: Iterable[tuple[str, Answer]], *, reviewer: str | None = None) -> None:
         """Record many answers in one transaction: all of them, or none.
 
         Args:
             answers: Pairs of an extraction id and an `Answer`, which takes the keywords of `record_outcome`.
+            reviewer: The name of the person who gave those answers that do not name one themselves.
 
         Example:
             >>> store.record_outcomes([(result.id, llmconf.store.Answer(corrected={"total": 27.8}))])
         """
-        record_answers(self._database, answers)
+        record_answers(self._database, answers, reviewer=reviewer)
 
     def review_queue(self, doc_class: str | None = None) -> Iterator[ReviewItem]:
         """Iterate over the fields that wait for review, the oldest document first.
@@ -171,6 +175,7 @@ class Store(DatabaseHandle):
         date_order: str | None = None,
         decimal: str | None = None,
         percent: str | None = None,
+        reviewer: str | None = None,
     ) -> ImportReport:
         """Record the answers in a filled-in export: all of them, or none.
 
@@ -180,6 +185,7 @@ class Store(DatabaseHandle):
             date_order: "dmy", "mdy" or "ymd", for a date such as 03/04/2026.
             decimal: "point" or "comma", for a number such as 1.234.
             percent: "points" if 15% means 15, or "fraction" if it means 0.15.
+            reviewer: The name of the person who filled in the file.
 
         Raises:
             InputError: It names every row that is at fault.
@@ -191,7 +197,13 @@ class Store(DatabaseHandle):
             1
         """
         return import_outcomes(
-            self._database, path, source=source, date_order=date_order, decimal=decimal, percent=percent
+            self._database,
+            path,
+            source=source,
+            date_order=date_order,
+            decimal=decimal,
+            percent=percent,
+            reviewer=reviewer,
         )
 
     def fit(self, doc_class: str | None = None) -> "list[FitReport]":

@@ -15,7 +15,8 @@ def outcomes_of(labelled: Labelled, answer: Answer) -> dict[str, Outcome]:
             label = labels[path]
             source, weight = _source_and_weight(labelled, path, answer.source)
             truth = None if node.is_collection else label.truth
-            outcomes[path] = Outcome(path, label.correct, truth, source, weight, label.missing or ())
+            missing = label.missing or ()
+            outcomes[path] = Outcome(path, label.correct, truth, source, weight, missing, answer.reviewer)
     return outcomes
 
 

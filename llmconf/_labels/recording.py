@@ -1,6 +1,7 @@
 """Write answers to the store as outcomes."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,9 +21,17 @@ class Recorded(NamedTuple):
     """The changes that would put the earlier outcomes back. It is empty if nothing changed."""
 
 
-def record_answers(database: Database, answers: Iterable[tuple[str, Answer]]) -> list[Changes]:
-    """Record answers by extraction id, all or none. Return, for each, the changes that would undo it."""
-    work = [(extraction_id, partial(_amendment_for, answer)) for extraction_id, answer in answers]
+def record_answers(
+    database: Database, answers: Iterable[tuple[str, Answer]], *, reviewer: str | None = None
+) -> list[Changes]:
+    """Record answers by extraction id, all or none. Return, for each, the changes that would undo it.
+
+    `reviewer` is the name for the answers that have none.
+    """
+    work = []
+    for extraction_id, answer in answers:
+        named = answer if answer.reviewer or reviewer is None else replace(answer, reviewer=reviewer)
+        work.append((extraction_id, partial(_amendment_for, named)))
     return database.amend_outcomes(work)
 
 
@@ -32,13 +41,20 @@ def record_answer(database: Database, extraction_id: str, answer: Answer) -> Cha
 
 
 def record_changes(
-    database: Database, extraction_id: str, changes_for: Callable[[Labelled], Changes]
+    database: Database,
+    extraction_id: str,
+    changes_for: Callable[[Labelled], Changes],
+    *,
+    reviewer: str | None = None,
 ) -> Recorded:
-    """Work out changes from the stored record and write them, loading that record only once."""
+    """Work out changes from the stored record and write them, loading that record only once.
+
+    New outcomes get the name `reviewer`. Those that were stored before, as in an undo, keep their own.
+    """
     amended: list[Labelled] = []
 
     def amend(labelled: Labelled) -> Amendment:
-        change = amendment(labelled, changes_for(labelled))
+        change = amendment(labelled, _with_reviewer(labelled, changes_for(labelled), reviewer))
         amended.append(Labelled(labelled.record, _with_changes(labelled, change.changes), change.truth))
         return change
 
@@ -66,4 +82,17 @@ def _amendment_for(answer: Answer, labelled: Labelled) -> Amendment:
     # A truth would hold the secrets that validators made. The outcomes add up to it without them.
     keeps_truth = answer.truth is not None and not labelled.record.scoring.trace.masked
     truth = truth_as_raw(labelled.record, answer.truth) if keeps_truth else None
-    return amendment(labelled, dict(outcomes_of(labelled, answer)), truth)
+    changes = _with_reviewer(labelled, dict(outcomes_of(labelled, answer)), answer.reviewer)
+    return amendment(labelled, changes, truth)
+
+
+def _with_reviewer(labelled: Labelled, changes: Changes, reviewer: str | None) -> Changes:
+    named = dict(changes)
+    for path, outcome in changes.items():
+        if outcome is None or outcome.recorded_at is not None:
+            continue
+        earlier = labelled.outcomes.get(path)
+        is_repeat = earlier is not None and replace(outcome, reviewer=earlier.reviewer) == earlier
+        # Repeating an answer without a name does not erase who gave it.
+        named[path] = earlier if is_repeat and reviewer is None else replace(outcome, reviewer=reviewer)
+    return named

@@ -74,20 +74,21 @@ def import_outcomes(
     date_order: str | None = None,
     decimal: str | None = None,
     percent: str | None = None,
+    reviewer: str | None = None,
 ) -> ImportReport:
     """Record the `verdict` and `correction` columns of a CSV, XLSX or JSON Lines file.
 
     If any row is at fault, nothing is recorded, and `InputError` names the rows.
     """
-    # This refuses an unknown source, even for a file with no answers.
-    Answer(source=source)
+    # This refuses an unknown source or a blank name, even for a file with no answers.
+    Answer(source=source, reviewer=reviewer)
     conventions = Conventions(date_order, decimal, percent)
     sheet = read_sheet(path, columns=_COLUMNS, required=["id", "field"])
     if len(sheet) and not sheet.columns.keys() & {"verdict", "correction"}:
         raise InputError(f'{sheet.name}: no column is headed "verdict" or "correction"')
     rows = [row for row in sheet if is_answered(row)]
     answers = _read_answers(database, rows, conventions, source)
-    changed = sum(map(len, record_answers(database, answers.items())))
+    changed = sum(map(len, record_answers(database, answers.items(), reviewer=reviewer)))
     return ImportReport(len(rows), len(sheet) - len(rows), len(answers), changed)
 
 

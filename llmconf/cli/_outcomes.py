@@ -54,6 +54,7 @@ def import_(
     date_order: DateOrderOption = None,
     decimal: DecimalOption = None,
     percent: PercentOption = None,
+    reviewer: Annotated[str | None, typer.Option(metavar="NAME", help="Who filled in the file.")] = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
@@ -68,7 +69,13 @@ def import_(
 
     with open_database(store, create=False) as database:
         report = import_outcomes(
-            database, file, source=source, date_order=date_order, decimal=decimal, percent=percent
+            database,
+            file,
+            source=source,
+            date_order=date_order,
+            decimal=decimal,
+            percent=percent,
+            reviewer=reviewer,
         )
     if as_json:
         print(json.dumps(asdict(report)))

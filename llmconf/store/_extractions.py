@@ -33,6 +33,7 @@ _WITH_CONTENTS = _RECORDS.add_columns(_content.document, _content.samples)
 _WITHOUT_CONTENTS = _RECORDS.add_columns(null().label("document"), null().label("samples"))
 _OUTCOMES = (
     select(*_outcome["extraction", "path", "correct", "truth", "source", "weight", "missing"])
+    .add_columns(_outcome.reviewer, _outcome.recorded_at)
     .where(_outcome.extraction.in_(_SELECTED))
     .order_by(_outcome.extraction, _outcome.position)
 )
@@ -134,8 +135,9 @@ def _load_outcomes(connection: Connection, numbers: Sequence[int]) -> defaultdic
     """Load the outcomes of these extractions, by row number and then by path."""
     outcomes: defaultdict[int, dict[str, Outcome]] = defaultdict(dict)
     rows = connection.execute(_OUTCOMES, {"numbers": numbers})
-    for number, path, correct, truth, source, weight, missing in rows:
-        outcomes[number][path] = Outcome(path, correct, truth, source, weight, missing or ())
+    for number, path, correct, truth, source, weight, missing, reviewer, recorded_at in rows:
+        outcome = Outcome(path, correct, truth, source, weight, missing or (), reviewer, recorded_at)
+        outcomes[number][path] = outcome
     return outcomes
 
 

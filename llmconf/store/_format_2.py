@@ -43,6 +43,7 @@ _calibrators = table(
 def upgrade(connection: Connection) -> None:
     _add_superseded_column(connection)
     connection.exec_driver_sql("DROP INDEX llmconf_extractions_by_key")
+    connection.exec_driver_sql("ALTER TABLE llmconf_outcomes ADD COLUMN reviewer TEXT")
     _add_note_codes(connection)
     _add_training_keys(connection)
     _add_files(connection)

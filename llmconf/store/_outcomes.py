@@ -41,7 +41,7 @@ def amend(connection: Connection, amenders: Iterable[tuple[str, Amender]]) -> li
 
 def _apply(connection: Connection, number: int, labelled: Labelled, amendment: Amendment) -> Changes:
     before = labelled.outcomes
-    changes = {path: outcome for path, outcome in amendment.changes.items() if outcome != before.get(path)}
+    changes = {path: new for path, new in amendment.changes.items() if new != before.get(path)}
     if not changes:
         return {}
     seq = _write_outcomes(connection, number, labelled, changes)
@@ -73,10 +73,13 @@ def _write_outcomes(connection: Connection, number: int, labelled: Labelled, cha
         connection.execute(_DELETE_OUTCOME, keys)
     if added:
         leaves = _leaf_values(labelled.record)
-        shared = {"extraction": number, "doc_class": result.doc_class, "recorded_at": time.time()}
+        shared = {"extraction": number, "doc_class": result.doc_class}
+        now = time.time()
         first_seq = revision.outcomes - len(added) + 1
         rows = [
-            shared | {"seq": seq, "position": positions[outcome.path]} | _outcome_columns(outcome, leaves)
+            shared
+            | {"seq": seq, "position": positions[outcome.path], "recorded_at": outcome.recorded_at or now}
+            | _outcome_columns(outcome, leaves)
             for seq, outcome in enumerate(added, first_seq)
         ]
         connection.execute(_INSERT_OUTCOME, rows)
@@ -102,4 +105,5 @@ def _outcome_columns(outcome: Outcome, leaves: dict[str, Any]) -> dict[str, Any]
         "value": leaves.get(outcome.path),
         "truth": outcome.truth,
         "missing": outcome.missing or None,
+        "reviewer": outcome.reviewer,
     }

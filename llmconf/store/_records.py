@@ -103,6 +103,10 @@ class Outcome:
     """The inverse of the chance of review; 1 for gold; 0 for feedback."""
     missing: Sequence[Any] = field(default=(), repr=False)
     """For a list, the rows that it lacked. For a dict, a dict of one key for each key that it lacked."""
+    reviewer: str | None = None
+    """The name of the person who answered, if it was given."""
+    recorded_at: float | None = field(default=None, compare=False)
+    """When it was first stored, in Unix time. An outcome that is put back by an undo keeps its time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +166,7 @@ class Answer:
         truth: The whole right document, as a model instance or a dict, in place of the three above.
         source: "gold" for a set of documents that was labelled in full, whatever their scores. By default
             the source is "review" or "feedback", as follows from each field's decision.
+        reviewer: The name of the person who answered.
 
     Raises:
         InputError: An argument is of the wrong kind, or `truth` is given together with single fields.
@@ -181,6 +186,7 @@ class Answer:
     added: Mapping[str, Sequence[Any] | Mapping[Any, Any]] = field(default_factory=dict)
     truth: Any = None
     source: str | None = None
+    reviewer: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.corrected, Mapping) or not isinstance(self.added, Mapping):
@@ -192,6 +198,8 @@ class Answer:
             raise InputError("give the whole truth, or corrected and confirmed fields, but not both")
         if self.source not in (None, *get_args(OutcomeSource)):
             raise InputError(f"source must be review, gold or feedback, not {self.source!r}")
+        if self.reviewer is not None and not (isinstance(self.reviewer, str) and self.reviewer.strip()):
+            raise InputError('reviewer takes the name of a person, such as "Ann"')
 
 
 class PriorExtraction(NamedTuple):

@@ -144,6 +144,7 @@ outcomes = Table(
     Column("value", JsonText),
     Column("truth", JsonText),
     Column("missing", JsonText),
+    Column("reviewer", AnyText),
     Index("llmconf_outcomes_by_seq", "doc_class", "seq"),
 )
 
