@@ -1,7 +1,10 @@
 """The rule of `n_samples="auto"`: draw again only while that could change a value or a decision."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from llmconf._sample import Sample
 from llmconf._scoring.choice import winning_rows
 from llmconf._signals.feature_table import FeatureTable
 from llmconf._thresholds.policy import Threshold
@@ -26,6 +29,30 @@ this probability in all."""
 _NEAR_CUTOFF = 0.25
 """In logits: a confidence this close to its cutoff may cross it with a second sample."""
 
+_DOUBTFUL_BELOW = 0.5
+"""Below this confidence the value is likelier wrong than right, and another model may well mend it."""
+
+
+def is_other_model(sample: Sample, earlier: Sequence[Sample]) -> bool:
+    """Return whether the sample names a model that wrote none of the earlier ones."""
+    return sample.model is not None and all(sample.model != other.model for other in earlier)
+
+
+def in_drawing_order(samples: Sequence[Sample]) -> list[Sample]:
+    """Order recorded samples as "auto" asks for them: one of each model, one of each prompt, then repeats."""
+    models: list[Sample] = []
+    prompts: list[Sample] = []
+    repeats: list[Sample] = []
+    for position, sample in enumerate(samples):
+        earlier = samples[:position]
+        if not earlier or is_other_model(sample, earlier):
+            models.append(sample)
+        elif sample.prompt is not None and all(sample.prompt != other.prompt for other in earlier):
+            prompts.append(sample)
+        else:
+            repeats.append(sample)
+    return [*models, *prompts, *repeats]
+
 
 def vote_wants_another(tally: Tally) -> bool:
     """Decide without a fit. The prior's probabilities are unchecked, so this goes by the vote alone."""
@@ -43,9 +70,17 @@ def _lacks_majority(field: FieldVotes, sample_count: int) -> bool:
 
 
 def fit_wants_another(
-    table: FeatureTable, probabilities: Floats, calibrator: Calibrator, threshold: Threshold | None
+    table: FeatureTable,
+    probabilities: Floats,
+    calibrator: Calibrator,
+    threshold: Threshold | None,
+    other_model_is_next: bool = False,
 ) -> bool:
-    """Decide under a fitted or borrowed calibrator. Held-out evaluation replays a call with this rule."""
+    """Decide under a fitted or borrowed calibrator. Held-out evaluation replays a call with this rule.
+
+    A repeat mostly shares the mistakes of the samples before it, and moves a confidence only a little.
+    Another model can lift or mend any doubtful value, so it is asked more readily.
+    """
     if table.sample_count >= MAX_AUTO_SAMPLES:
         return False
     winners = winning_rows(table, probabilities.tolist(), by_votes=False)
@@ -55,14 +90,19 @@ def fit_wants_another(
     others = np.bincount(table.path_numbers, probabilities) - confidences
     if ((others > _CONTESTED_RATIO * confidences) & (others > _CONTESTED_PROBABILITY)).any():
         return True
-    if table.sample_count > 1 or threshold is None:
+    if other_model_is_next and confidences.min() < _DOUBTFUL_BELOW:
+        return True
+    if threshold is None or (table.sample_count > 1 and not other_model_is_next):
         return False
     if threshold.policy.per == "document":
         confidences = np.full(len(winners), calibrator.document_confidence(confidences))
-    return _any_near_cutoff(confidences, np.array([threshold.cutoff(table.fields[row]) for row in winners]))
+    margins = _margins(confidences, np.array([threshold.cutoff(table.fields[row]) for row in winners]))
+    if other_model_is_next:
+        return bool((margins < _NEAR_CUTOFF).any())
+    return bool((np.abs(margins) < _NEAR_CUTOFF).any())
 
 
-def _any_near_cutoff(confidences: Floats, cutoffs: Floats) -> bool:
+def _margins(confidences: Floats, cutoffs: Floats) -> Floats:
+    """Return by how many logits each confidence is above its cutoff, for the cutoffs that can be crossed."""
     crossable = (cutoffs > 0) & (cutoffs < 1)
-    distances = np.abs(logit(confidences[crossable]) - logit(cutoffs[crossable]))
-    return bool((distances < _NEAR_CUTOFF).any())
+    return logit(confidences[crossable]) - logit(cutoffs[crossable])

@@ -1,6 +1,7 @@
 """`llmconf.score`: confidence for samples that were drawn elsewhere."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,7 +11,7 @@ from llmconf import limits
 from llmconf._documents import Document
 from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
-from llmconf._scoring import fail_safe
+from llmconf._scoring import adaptive, fail_safe
 from llmconf._scoring.job import make_job, recorded_pipeline
 from llmconf._scoring.options import DEFAULT_OPTIONS, OptionKeywords, check_keywords
 from llmconf._scoring.scorer import SampleSet, SamplesWanted, Scorer
@@ -56,9 +57,10 @@ def score(
             is saved in it. Without one, the built-in prior is used and nothing is written.
         document_id: Your name for the document. The default is a digest of its text.
         doc_class: The class whose calibrator and threshold apply. The default is the schema's name.
-        prompt_version: Your name for the prompt and model. Samples from another source need another name.
-        n_samples: Use only this many samples, or with "auto" as many as a live call would have drawn. By
-            default all are used.
+        prompt_version: Your name for the models and prompts that wrote the samples. It alone tells two
+            recorded pipelines apart, so that a document which lacks one model's sample stays with the rest.
+        n_samples: Use only this many samples of each model, or with "auto" those that a live call would have
+            drawn. By default all are used.
         rules: Your own checks on the data, as a list of `llmconf.Rule`.
         signals: Your own scores, as a dict from a name to a function of `(path, value, document)`.
         borrow_from: The class whose calibrator scores this class while it has none.
@@ -86,7 +88,8 @@ def score(
     with _opened(options.get("store")) as database:
         scorer = Scorer(database)
         if options.get("n_samples") is not None:
-            recorded = first_samples(partial(fail_safe.samples_wanted, scorer, job), pipeline, recorded)
+            wanted = partial(fail_safe.samples_wanted, scorer, job)
+            recorded = recorded_to_use(wanted, job, pipeline, recorded)
         record = fail_safe.score(scorer, job, SampleSet(pipeline, recorded))
         fail_safe.save(database, record)
     return record.result
@@ -125,3 +128,20 @@ def first_samples(wanted: SamplesWanted, pipeline: PipelineKey, recorded: Sequen
             break
         count += more
     return list(recorded[:count])
+
+
+def recorded_to_use(
+    wanted: SamplesWanted, job: Job, pipeline: PipelineKey, recorded: Sequence[Sample]
+) -> list[Sample]:
+    """Return the recorded samples that `n_samples` allows. A number counts each model's samples apart."""
+    n_samples = job.options.n_samples
+    if n_samples == "auto":
+        return first_samples(wanted, pipeline, adaptive.in_drawing_order(recorded))
+    used = []
+    count_by_model: Counter[str | None] = Counter()
+    for sample in recorded:
+        model = sample.model or recorded[0].model
+        count_by_model[model] += 1
+        if count_by_model[model] <= n_samples:
+            used.append(sample)
+    return used

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from llmconf._documents.sources import InputDocument, InputProblem
 from llmconf._labels.recording import record_answer
 from llmconf._scoring.job import recorded_pipeline
-from llmconf._scoring.recorded import first_samples
+from llmconf._scoring.recorded import recorded_to_use
 from llmconf._scoring.scorer import InvalidData, SampleSet, Scorer
 from llmconf.errors import InputError, NoUsableSample
 from llmconf.notes import WarningCode, codes_of
@@ -135,7 +135,7 @@ class Runner:
         if result := stored.up_to_date:
             return _Scored(stored, result, from_store=True)
         pipeline = recorded_pipeline(job)
-        samples = first_samples(partial(self.scorer.samples_wanted, job), pipeline, item.samples)
+        samples = recorded_to_use(partial(self.scorer.samples_wanted, job), job, pipeline, item.samples)
         return self._score_and_save(stored, SampleSet(pipeline, samples))
 
     def _score_and_save(self, stored: StoredWork, samples: SampleSet) -> _Scored:
