@@ -12,7 +12,7 @@ from llmconf._documents import Document
 from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
 from llmconf._scoring import adaptive, fail_safe
-from llmconf._scoring.job import make_job, recorded_pipeline
+from llmconf._scoring.job import Job, make_job, recorded_pipeline
 from llmconf._scoring.options import DEFAULT_OPTIONS, OptionKeywords, check_keywords
 from llmconf._scoring.scorer import SampleSet, SamplesWanted, Scorer
 from llmconf.errors import InputError, LimitError
