@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from llmconf.calibration._intervals import Z_95, accuracy_interval
 from llmconf.calibration._scores import Scores
 from llmconf.calibration.metrics import ece
@@ -14,6 +16,9 @@ _FEWEST_LABELS = 30
 
 _ECE_TOLERANCE = 0.02
 """No fit is perfect, and enough labels would show it. An ECE this far above noise calls for nothing."""
+
+_FEWEST_CHECKED, _FEWEST_CHECKED_DOCUMENTS = 20, 10
+"""With fewer labels than this, or labels of fewer documents, no accuracy is put into words."""
 
 Direction = Literal["overconfident", "underconfident", "mixed"]
 
@@ -26,8 +31,14 @@ class Accuracy:
     accuracy: float
     low: float
     high: float
+    wrong: int
+    """How many of the labels say wrong."""
+    conclusive: bool
+    """Whether there are enough labels, of enough documents, for `accuracy` to be worth reading."""
 
     def __str__(self) -> str:
+        if not self.conclusive:
+            return f"too few checks to tell ({self.labels:,} checked, {self.wrong:,} wrong)"
         interval = f"95% interval {self.low:.1%} to {self.high:.1%}"
         return f"{self.accuracy:.1%} right ({interval}, {self.labels:,} checked)"
 
@@ -64,7 +75,9 @@ def accuracy_of(scores: Scores) -> Accuracy | None:
     if not len(scores):
         return None
     low, high = accuracy_interval(scores)
-    return Accuracy(len(scores), scores.accuracy, low, high)
+    documents = len(np.unique(scores.document))
+    conclusive = len(scores) >= _FEWEST_CHECKED and documents >= _FEWEST_CHECKED_DOCUMENTS
+    return Accuracy(len(scores), scores.accuracy, low, high, int(np.sum(scores.correct == 0)), conclusive)
 
 
 def check_calibration(scores: Scores, ece_at_fit: float, risk: float) -> CalibrationCheck | None:

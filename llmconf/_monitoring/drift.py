@@ -24,6 +24,9 @@ _SMALLEST_SHIFT = 0.1
 With thousands of documents any difference is significant, and most are not worth a refit.
 """
 
+_HARDLY_MEASURED = 0.05
+"""A fit has learnt next to nothing of a signal that fewer of its fields had."""
+
 _MOST_FIELDS = 40
 """Only the commonest fields are tested singly, since every test takes a share of the risk."""
 
@@ -71,6 +74,14 @@ class Shift:
     documents: int
     """How many of the newest documents showed it."""
     p_value: float
+
+    @property
+    def improved(self) -> bool:
+        """Whether it moved the way that makes errors less likely, which is up.
+
+        A signal that the fit hardly saw is no better for appearing: the input is then of another kind.
+        """
+        return self.now > self.before and not (self.availability and self.before < _HARDLY_MEASURED)
 
     def __str__(self) -> str:
         name = f"{self.signal} of {self.field}" if self.field else self.signal
@@ -153,10 +164,13 @@ def _significant_shifts(
 
 
 def _one_for_each_signal(shifts: list[Shift]) -> list[Shift]:
-    """Keep the surest shift of each signal's mean and availability, preferring one over all fields."""
-    best: dict[tuple[str, bool], Shift] = {}
+    """Keep the surest shift of each signal's mean and availability, preferring one over all fields.
+
+    Each direction is kept, so that a rise over all fields cannot hide a fall in one of them.
+    """
+    best: dict[tuple[str, bool, bool], Shift] = {}
     for shift in shifts:
-        key = (shift.signal, shift.availability)
+        key = (shift.signal, shift.availability, shift.improved)
         best[key] = min(shift, best.get(key, shift), key=lambda option: (bool(option.field), option.p_value))
     return list(best.values())
 

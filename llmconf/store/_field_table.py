@@ -1,5 +1,6 @@
 """Every scored field of a class as numpy columns, without unpacking a single document."""
 
+import dataclasses
 import json
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -61,6 +62,12 @@ class FieldTable:
     """Empty where unlabelled."""
     weight: NDArray[np.float64]
     """0 where unlabelled."""
+    extraction_id: NDArray[np.object_] = dataclasses.field(default_factory=lambda: np.zeros(0, object))
+    """The id by which the store loads the entry's extraction. It is None in a table that no store gave."""
+
+    def __post_init__(self) -> None:
+        if len(self.extraction_id) != len(self):
+            object.__setattr__(self, "extraction_id", np.full(len(self), None))
 
     def __len__(self) -> int:
         return len(self.confidence)
@@ -108,6 +115,7 @@ def read(connection: Connection, doc_class: str) -> FieldTable:
         correct=correct,
         source=source,
         weight=weight,
+        extraction_id=np.array([row.id for row in rows], object)[extraction],
     )
 
 
@@ -115,6 +123,7 @@ class _ExtractionRow(NamedTuple):
     """The columns that the table is made from. It is much quicker to read than SQLAlchemy's `Row`."""
 
     number: int
+    id: str
     document_id: str
     text_digest: str | None
     created_at: float
