@@ -31,6 +31,21 @@ def size(connection: Connection, doc_class: str | None) -> QueueSize:
     return QueueSize(*connection.execute(query).one())
 
 
+def holder_of(name: str, tab: str) -> str:
+    """Return the key under which one browser tab of a person holds a claim. A tab's id has no space."""
+    return f"{tab} {name}"
+
+
+def _name_in(holder: str) -> str:
+    return holder.partition(" ")[2]
+
+
+def holders(connection: Connection) -> dict[str, str]:
+    """Return the name of the person who holds each document, by document id."""
+    live = select(_claim.document_id, _claim.reviewer).where(_claim.expires_at >= time.time())
+    return {document_id: _name_in(holder) for document_id, holder in connection.execute(live)}
+
+
 @contextmanager
 def _claim_transaction(connections: ConnectionManager) -> Iterator[Connection]:
     """A transaction in which no other process can claim, and in which expired claims are gone."""
