@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import numpy as np
 from matplotlib import rc_context
@@ -21,7 +21,8 @@ from llmconf.result import SIGNALS
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 PINK, SKY_BLUE, BLACK, GREY = "#cc79a7", "#56b4e9", "#111827", "#6b7280"
-_SIGNAL_COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY_BLUE, BLACK, GREY)
+OLIVE = "#8a8500"
+_SIGNAL_COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY_BLUE, BLACK, GREY, OLIVE)
 _AXIS_COLOUR, _GRID_COLOUR = "#9ca3af", "#eef0f3"
 
 _MARGIN = 0.02
@@ -112,7 +113,7 @@ def signals_over_time(periods: Sequence[Period]) -> str:
     axes = _timeline(periods, "Mean of the signal")
     ends = [period.last for period in periods]
     means = np.array([period.signals for period in periods]).T
-    for name, colour, values in zip(SIGNALS, _SIGNAL_COLOURS, means, strict=True):
+    for name, colour, values in zip(SIGNALS, cycle(_SIGNAL_COLOURS), means):
         if not np.isnan(values).all():
             axes.plot(ends, values, color=colour, linewidth=1.2, label=name.replace("_", " "))
     return _image(axes)

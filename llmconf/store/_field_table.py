@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import struct
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
@@ -15,6 +16,9 @@ from llmconf.result import SIGNALS, Extraction
 from llmconf.store import _tables
 from llmconf.store._records import OutcomeSource
 
+_FIRST_SIGNALS = 8
+"""How many signals an entry's record holds. Later ones are kept after the records, where any has a value."""
+
 # Part of the store's format. `field` indexes the extraction's list of field names.
 _SCORE = np.dtype(
     [
@@ -23,9 +27,13 @@ _SCORE = np.dtype(
         ("review_probability", "<f8"),
         ("accepted", "?"),
         ("audit", "?"),
-        ("signals", "<f8", len(SIGNALS)),
+        ("signals", "<f8", _FIRST_SIGNALS),
     ]
 )
+# `scores` with later signals starts with their number. Without any, it starts with the first `field`: 0.
+_LATER_COUNT = struct.Struct("<I")
+_NO_LATER_SIGNALS = _LATER_COUNT.pack(0)
+
 _SOURCES = ("", *get_args(OutcomeSource))
 # `source` indexes `_SOURCES`.
 _OUTCOME = np.dtype(
@@ -76,6 +84,7 @@ class FieldTable:
 def score_columns(result: Extraction[Any], schema: Schema) -> dict[str, Any]:
     """Make the `fields` and `scores` columns of an extraction's row."""
     names: dict[str, int] = {}
+    first_signals, later_signals = SIGNALS[:_FIRST_SIGNALS], SIGNALS[_FIRST_SIGNALS:]
     scores = [
         (
             names.setdefault(schema.field_of(path), len(names)),
@@ -83,17 +92,41 @@ def score_columns(result: Extraction[Any], schema: Schema) -> dict[str, Any]:
             entry.review_probability,
             entry.decision == "accept" or entry.audit,
             entry.audit,
-            [getattr(entry.signals, name) for name in SIGNALS],
+            [getattr(entry.signals, name) for name in first_signals],
         )
         for path, entry in result.fields.items()
     ]
-    return {"fields": json.dumps(list(names)), "scores": np.array(scores, _SCORE).tobytes()}
+    packed = np.array(scores, _SCORE).tobytes()
+    later = [getattr(entry.signals, name) for entry in result.fields.values() for name in later_signals]
+    if later.count(None) < len(later):
+        packed = _LATER_COUNT.pack(len(later_signals)) + packed + np.array(later, "<f8").tobytes()
+    return {"fields": json.dumps(list(names)), "scores": packed}
+
+
+def _unpack_scores(packed: list[bytes]) -> tuple[NDArray[np.void], NDArray[np.int64], NDArray[np.float64]]:
+    """Return the records of all the extractions, how many each has, and the columns of every signal."""
+    records, later_signals = list(packed), {}
+    for position, scores in enumerate(packed):
+        if scores and not scores.startswith(_NO_LATER_SIGNALS):
+            (count,), start = _LATER_COUNT.unpack_from(scores), _LATER_COUNT.size
+            size = (len(scores) - start) // (_SCORE.itemsize + count * np.dtype("<f8").itemsize)
+            end = start + size * _SCORE.itemsize
+            records[position] = scores[start:end]
+            later_signals[position] = np.frombuffer(scores, "<f8", offset=end).reshape(size, count)
+    entries = np.frombuffer(b"".join(records), _SCORE)
+    sizes = np.array([len(of_extraction) // _SCORE.itemsize for of_extraction in records], np.int64)
+    signals = np.full((len(entries), len(SIGNALS)), np.nan)
+    signals[:, :_FIRST_SIGNALS] = entries["signals"]
+    ends = np.cumsum(sizes)
+    for position, values in later_signals.items():
+        size, count = values.shape
+        signals[ends[position] - size : ends[position], _FIRST_SIGNALS : _FIRST_SIGNALS + count] = values
+    return entries, sizes, signals
 
 
 def read(connection: Connection, doc_class: str) -> FieldTable:
     rows = _read_extractions(connection, doc_class)
-    scores = np.frombuffer(b"".join(row.scores for row in rows), _SCORE)
-    sizes = np.array([len(row.scores) // _SCORE.itemsize for row in rows], np.int64)
+    scores, sizes, signals = _unpack_scores([row.scores for row in rows])
     # For each entry, the index of its extraction in `rows`.
     extraction = np.repeat(np.arange(len(rows)), sizes)
     numbers = np.array([row.number for row in rows], np.int64)
@@ -111,7 +144,7 @@ def read(connection: Connection, doc_class: str) -> FieldTable:
         accepted=scores["accepted"].copy(),
         audit=scores["audit"].copy(),
         review_probability=scores["review_probability"].copy(),
-        signals=scores["signals"].copy(),
+        signals=signals,
         correct=correct,
         source=source,
         weight=weight,
