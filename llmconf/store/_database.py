@@ -33,6 +33,7 @@ from llmconf.store import (
 )
 from llmconf.store._codec import pack
 from llmconf.store._connection import ConnectionManager
+from llmconf.store._document_list import DocumentList
 from llmconf.store._field_table import FieldTable
 from llmconf.store._records import (
     Amender,
@@ -44,6 +45,7 @@ from llmconf.store._records import (
     Record,
     Revision,
 )
+from llmconf.store._reviewers import Reviewers
 from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
 
 _PAGE_SIZE = 200
@@ -238,6 +240,14 @@ class Database:
 
     def release_claim(self, reviewer: str) -> None:
         _queue.release(self._connections, reviewer)
+
+    @property
+    def reviewers(self) -> Reviewers:
+        return Reviewers(self._connections)
+
+    @property
+    def document_list(self) -> DocumentList:
+        return DocumentList(self._connections)
 
     # Calibrators and policies
 

@@ -13,7 +13,7 @@ from llmconf._sample import Sample
 from llmconf._schema import Schema, compile_schema
 from llmconf.errors import InputError
 from llmconf.result import Extraction
-from llmconf.store import _classes, _files, _tables
+from llmconf.store import _classes, _files, _search, _tables
 from llmconf.store._codec import pack
 from llmconf.store._connection import ConnectionManager, insert_if_absent
 from llmconf.store._field_table import score_columns
@@ -66,6 +66,7 @@ def save(connections: ConnectionManager, record: Record, *, keep_file: bool) -> 
         "samples": pack([sample.to_json() for sample in record.samples]),
         "file": file.digest if file else None,
     }
+    words = _search.extraction_columns(result.document_id, result.raw, document.text if document else "")
     registration = (result.doc_class, record.pipeline.version, schema.digest)
     with connections.write() as connection:
         if file:
@@ -76,6 +77,7 @@ def save(connections: ConnectionManager, record: Record, *, keep_file: bool) -> 
             insert_if_absent(connection, _tables.schemas, {"digest": schema.digest, "json": schema.json})
         number = connection.scalar(_INSERT, row)
         connection.execute(_INSERT_CONTENTS, contents | {"extraction": number})
+        _search.add(connection, number, words)
     connections.registered.add(registration)
 
 

@@ -16,6 +16,7 @@ from llmconf.errors import StoreError
 from llmconf.result import Extraction
 from llmconf.store._codec import AnyText, JsonText, pack, unpack
 from llmconf.store._fingerprints import fingerprint_of
+from llmconf.store._format_2_team import add_team_tables
 from llmconf.store._records import Outcome
 from llmconf.store._release_wording import reason_code, warning_code
 from llmconf.store._stored_calibrator import heldout_from_bytes
@@ -49,6 +50,7 @@ def upgrade(connection: Connection) -> None:
     _add_files(connection)
     _add_reviewed(connection)
     _add_fingerprints(connection)
+    add_team_tables(connection)
 
 
 def _add_reviewed(connection: Connection) -> None:

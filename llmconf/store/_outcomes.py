@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import BindParameter, Connection, bindparam
 
 from llmconf._schema.nodes import CONTAINER_KINDS, entries
-from llmconf.store import _classes, _extractions, _reviewed, _tables
+from llmconf.store import _classes, _extractions, _reviewed, _search, _tables
 from llmconf.store._codec import pack
 from llmconf.store._records import Amender, Amendment, Changes, Labelled, Outcome, Record
 
@@ -48,6 +48,7 @@ def _apply(connection: Connection, number: int, labelled: Labelled, amendment: A
 
     after = {path: outcome for path, outcome in (before | changes).items() if outcome}
     amended = replace(labelled, outcomes=after)
+    _search.note_outcomes(connection, number, after.values())
     _reviewed.note_change(connection, number, amended, seq)
     pending = len(amended.pending)
     # An outcome on a superseded extraction makes it count again.

@@ -16,6 +16,7 @@ _TABLES_WITH_TEXT = [
     _tables.outcomes,
     _tables.truths,
     _tables.reviewed,
+    _tables.search,
     _tables.replies,
     _tables.files,
 ]

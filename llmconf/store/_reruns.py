@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, bindparam, select
 
-from llmconf.store import _classes, _extractions, _reviewed, _tables
+from llmconf.store import _classes, _extractions, _reviewed, _search, _tables
 from llmconf.store._codec import pack
 from llmconf.store._field_table import score_columns
 from llmconf.store._records import LabelledDocument, PriorExtraction, Record
@@ -83,6 +83,7 @@ def update_record(connection: Connection, record: Record) -> None:
         connection.scalar(select(_extraction.document_id).where(_extraction.number == number))
         != result.document_id
     ):
+        _search.note_document_id(connection, number, result.document_id)
         _reviewed.move_to_newest(connection, number, result.doc_class)
     connection.execute(_tables.extractions.update().where(_extraction.number == number).values(row))
     update_contents = _tables.contents.update().where(_tables.contents.c.extraction == number)

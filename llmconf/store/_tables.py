@@ -159,6 +159,23 @@ reviewed = Table(
     Index("llmconf_reviewed_by_seq", "doc_class", "seq"),
 )
 
+search = Table(
+    "llmconf_search",
+    metadata,
+    _extraction_key(),
+    _required("id_words", AnyText),
+    _required("words", AnyText),
+    Column("corrected_words", AnyText, nullable=False, server_default=""),
+)
+
+reviewers = Table(
+    "llmconf_reviewers",
+    metadata,
+    Column("name", AnyText, primary_key=True),
+    Column("secret_hash", Text, nullable=False, unique=True),
+    _required("added_at", Double),
+)
+
 truths = Table("llmconf_truths", metadata, _extraction_key(), _required("truth", PackedJson))
 
 calibrators = Table(

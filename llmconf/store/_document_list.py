@@ -1,0 +1,68 @@
+"""Finding documents by class, state and words, a page at a time."""
+
+import time
+from typing import Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Select, func, select
+
+from llmconf.store import _extractions, _search, _tables
+from llmconf.store._connection import ConnectionManager
+from llmconf.store._records import Labelled
+
+State = Literal["waiting", "finished"]
+
+_extraction, _claim = _tables.extractions.c, _tables.claims.c
+
+
+class ListedDocument(NamedTuple):
+    labelled: Labelled
+    """The extraction and its outcomes, without its document and samples."""
+    pending: int
+    holder: str | None
+    """The name of the person who has it open."""
+
+
+class Found(NamedTuple):
+    documents: list[ListedDocument]
+    total: int
+    """How many match, on all pages."""
+
+
+class DocumentList:
+    def __init__(self, connections: ConnectionManager) -> None:
+        self._connections = connections
+
+    def find(self, doc_class: str | None, state: State | None, query: str, offset: int, limit: int) -> Found:
+        """List the newest first, but before them any whose document id is the query itself."""
+        matching = select(_extraction.number).where(*_conditions(doc_class, state))
+        with self._connections.read() as connection:
+            if words := _search.words_in(query):
+                # Reading the words is the slow part, so one query gives both the page and the total.
+                matching = matching.join(_tables.search).where(*map(_search.contains, words))
+                order = (_extraction.document_id == query.strip()).desc(), _extraction.number.desc()
+                numbers = list(connection.scalars(matching.order_by(*order)))
+                return Found(_load(connection, numbers[offset : offset + limit]), len(numbers))
+            page = matching.order_by(_extraction.number.desc()).offset(offset).limit(limit)
+            return Found(_load(connection, list(connection.scalars(page))), _count(connection, matching))
+
+
+def _conditions(doc_class: str | None, state: State | None) -> list[ColumnElement[bool]]:
+    conditions = [~_extraction.superseded]
+    if doc_class is not None:
+        conditions.append(_extraction.doc_class == doc_class)
+    if state is not None:
+        conditions.append(_tables.waiting if state == "waiting" else ~_tables.waiting)
+    return conditions
+
+
+def _count(connection: Connection, query: Select[int]) -> int:
+    return connection.execute(select(func.count()).select_from(query.subquery())).scalar_one()
+
+
+def _load(connection: Connection, numbers: list[int]) -> list[ListedDocument]:
+    claims = select(_claim.document_id, _claim.reviewer).where(_claim.expires_at >= time.time())
+    holders = dict(connection.execute(claims).all())
+    return [
+        ListedDocument(labelled, len(labelled.pending), holders.get(labelled.record.result.document_id))
+        for labelled in _extractions.load(connection, numbers, contents=False)
+    ]
