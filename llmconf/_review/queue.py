@@ -17,7 +17,12 @@ DICT_KIND = "dict"
 _CONTEXT_CHARACTERS = 80
 """How much of a long line is shown on each side of a value."""
 
-_HIDDEN_REASONS = (ReasonCode.WEAK_EVIDENCE, ReasonCode.UNSEEN_IN_TRAINING, ReasonCode.PROMPT_UNKNOWN)
+_HIDDEN_REASONS = (
+    ReasonCode.WEAK_EVIDENCE,
+    ReasonCode.UNSEEN_IN_TRAINING,
+    ReasonCode.PROMPT_UNKNOWN,
+    ReasonCode.PROMISE_AT_RISK,
+)
 """These come from the score or the routing. An audit never has them, so they would give it away."""
 
 

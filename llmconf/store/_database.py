@@ -83,6 +83,11 @@ class Database:
         """Whether writers take turns, as they do in SQLite."""
         return self._connections.backend.one_writer
 
+    @property
+    def connections(self) -> ConnectionManager:
+        """For the modules beside this one that make their own transactions."""
+        return self._connections
+
     def check_writable(self) -> None:
         """Raise `StoreError` now if a write would fail later."""
         with self._connections.write() as connection:

@@ -33,7 +33,7 @@ _WITH_CONTENTS = _RECORDS.add_columns(_content.document, _content.samples)
 _WITHOUT_CONTENTS = _RECORDS.add_columns(null().label("document"), null().label("samples"))
 _OUTCOMES = (
     select(*_outcome["extraction", "path", "correct", "truth", "source", "weight", "missing"])
-    .add_columns(_outcome.reviewer, _outcome.recorded_at)
+    .add_columns(_outcome.reviewer, _outcome.recorded_at, _outcome.shape)
     .where(_outcome.extraction.in_(_SELECTED))
     .order_by(_outcome.extraction, _outcome.position)
 )
@@ -137,9 +137,8 @@ def _load_outcomes(connection: Connection, numbers: Sequence[int]) -> defaultdic
     """Load the outcomes of these extractions, by row number and then by path."""
     outcomes: defaultdict[int, dict[str, Outcome]] = defaultdict(dict)
     rows = connection.execute(_OUTCOMES, {"numbers": numbers})
-    for number, path, correct, truth, source, weight, missing, reviewer, recorded_at in rows:
-        outcome = Outcome(path, correct, truth, source, weight, missing or (), reviewer, recorded_at)
-        outcomes[number][path] = outcome
+    for number, path, correct, truth, source, weight, missing, *others in rows:
+        outcomes[number][path] = Outcome(path, correct, truth, source, weight, missing or (), *others)
     return outcomes
 
 

@@ -45,12 +45,24 @@ def upgrade(connection: Connection) -> None:
     _add_superseded_column(connection)
     connection.exec_driver_sql("DROP INDEX llmconf_extractions_by_key")
     connection.exec_driver_sql("ALTER TABLE llmconf_outcomes ADD COLUMN reviewer TEXT")
+    connection.exec_driver_sql("ALTER TABLE llmconf_outcomes ADD COLUMN shape TEXT")
     _add_note_codes(connection)
     _add_training_keys(connection)
     _add_files(connection)
     _add_reviewed(connection)
     _add_fingerprints(connection)
     add_team_tables(connection)
+    _add_review_steps(connection)
+
+
+def _add_review_steps(connection: Connection) -> None:
+    number, binary = ("INTEGER", "BLOB") if connection.dialect.name == "sqlite" else ("BIGINT", "BYTEA")
+    connection.exec_driver_sql(
+        f"CREATE TABLE llmconf_review_steps (extraction {number} NOT NULL "
+        "REFERENCES llmconf_extractions (number) ON DELETE CASCADE, id TEXT NOT NULL, "
+        f"created_at DOUBLE PRECISION NOT NULL, path TEXT NOT NULL, changes {binary} NOT NULL, "
+        "PRIMARY KEY (extraction, id))"
+    )
 
 
 def _add_reviewed(connection: Connection) -> None:

@@ -107,4 +107,5 @@ def _outcome_columns(outcome: Outcome, leaves: dict[str, Any]) -> dict[str, Any]
         "truth": outcome.truth,
         "missing": outcome.missing or None,
         "reviewer": outcome.reviewer,
+        "shape": outcome.shape,
     }

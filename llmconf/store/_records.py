@@ -70,6 +70,8 @@ class Record:
         scoring: What your own rules, signals and validators returned.
         key: Identifies the work that made the record, so that a run that starts again can find it.
         created_at: When it was made, in Unix time.
+        question: Tells apart what callers asked about one text under one schema. Records that share it,
+            with their class, schema, document id and text, are extractions of the same thing.
 
     Example:
         >>> import llmconf
@@ -89,6 +91,7 @@ class Record:
     scoring: ScoringState = field(default_factory=ScoringState, repr=False)
     key: str | None = None
     created_at: float = field(default_factory=time.time)
+    question: str | None = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +110,8 @@ class Outcome:
     """The name of the person who answered, if it was given."""
     recorded_at: float | None = field(default=None, compare=False)
     """When it was first stored, in Unix time. An outcome that is put back by an undo keeps its time."""
+    shape: Mapping[str, Any] | None = field(default=None, repr=False)
+    """What a correction of a whole list, dict or object said that no label holds. See `Label.shape`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ _TABLES_WITH_TEXT = [
     _tables.truths,
     _tables.reviewed,
     _tables.search,
+    _tables.review_steps,
     _tables.replies,
     _tables.files,
 ]

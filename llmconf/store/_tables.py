@@ -145,6 +145,7 @@ outcomes = Table(
     Column("truth", JsonText),
     Column("missing", JsonText),
     Column("reviewer", AnyText),
+    Column("shape", JsonText),
     Index("llmconf_outcomes_by_seq", "doc_class", "seq"),
 )
 
@@ -166,6 +167,16 @@ search = Table(
     _required("id_words", AnyText),
     _required("words", AnyText),
     Column("corrected_words", AnyText, nullable=False, server_default=""),
+)
+
+review_steps = Table(
+    "llmconf_review_steps",
+    metadata,
+    _extraction_key(),
+    Column("id", Text, primary_key=True),
+    _required("created_at", Double),
+    _required("path", AnyText),
+    _required("changes", PackedJson),
 )
 
 reviewers = Table(
