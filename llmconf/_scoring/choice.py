@@ -5,19 +5,29 @@ from collections.abc import Sequence
 from llmconf._scoring.dependence import DisputedPaths, keep_one_order, keep_together
 from llmconf._signals.feature_table import FeatureTable
 
+_CLEAR_SHARE = 2 / 3
+"""A value wins clearly if it is probably right, and has this share of the probability at its path."""
+
 
 def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_votes: bool) -> list[int]:
     """Return one row of the feature table for each path.
 
-    The most probable candidate wins. With `by_votes`, the one with most votes does, and probability only
-    breaks a tie: that is for the prior, which has seen no labels of this class and may not overrule the
-    vote. Values that depend on each other are taken from one sample. A fallback sample's values always win,
+    The most probable candidate wins. With `by_votes`, the one with most votes does, and a tie goes to the
+    first model and only then by probability: that is for the prior, which has seen no labels of this class
+    and may not overrule the vote.
+
+    Values that depend on each other are taken from one sample. A fallback sample's values always win,
     and a value that no sample gave never displaces another.
     """
 
-    def rank(rows: list[int]) -> tuple[int, float]:
+    first_source = table.sources[0].samples if len(table.sources) > 1 else 0
+
+    def rank(rows: list[int]) -> tuple[int, int, float]:
         probability = sum([probabilities[row] for row in rows])
-        return sum([table.votes[row] for row in rows]) if by_votes else 0, probability
+        if not by_votes:
+            return 0, 0, probability
+        first_votes = sum([(table.voters[row] & first_source).bit_count() for row in rows])
+        return sum([table.votes[row] for row in rows]), first_votes, probability
 
     winners: list[int] = []
     disputed: DisputedPaths = {}
@@ -29,6 +39,17 @@ def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_vote
             if rank([row]) > rank([winners[path]]):
                 winners[path] = row
     if len(disputed) > 1:
-        keep_together(table, disputed, winners, rank)
+        by_records = len(table.sources) > 1 and not by_votes
+        settled = _clear_wins(disputed, winners, probabilities) if by_records else set()
+        keep_together(table, disputed, winners, rank, settled)
         keep_one_order(table, disputed, winners, rank)
     return winners
+
+
+def _clear_wins(disputed: DisputedPaths, winners: list[int], probabilities: Sequence[float]) -> set[int]:
+    """Find the paths that the fit decides clearly. Two models differ in many fields that are unrelated."""
+    return {
+        path
+        for path, rows in disputed.items()
+        if probabilities[winners[path]] > max(0.5, _CLEAR_SHARE * sum(probabilities[row] for row in rows))
+    }

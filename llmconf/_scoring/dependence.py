@@ -12,7 +12,7 @@ from itertools import combinations
 from llmconf._signals.feature_table import FeatureTable
 from llmconf._voting.votes import SampleBits
 
-RankRows = Callable[[list[int]], tuple[int, float]]
+RankRows = Callable[[list[int]], tuple[int, int, float]]
 """Says how good it would be to return these rows of the feature table together."""
 
 DisputedPaths = dict[int, list[int]]
@@ -22,16 +22,22 @@ _REPEATED_VALUES = 2
 """Paths in different rows of a list rarely split the samples alike by chance if this many values recur."""
 
 
-def keep_together(table: FeatureTable, disputed: DisputedPaths, winners: list[int], rank: RankRows) -> None:
+def keep_together(
+    table: FeatureTable, disputed: DisputedPaths, winners: list[int], rank: RankRows, settled: set[int]
+) -> None:
     """Change `winners` so that values which may depend on each other were given together by some sample.
 
-    A winner with a majority is never changed. The others move to a sample that agrees with those winners,
-    or to the one that comes nearest if every sample has a slip somewhere.
+    A winner with a majority, or at a `settled` path, is never changed. The others move to a sample that
+    agrees with those winners, or to the one that comes nearest if every sample has a slip somewhere.
     """
     if not any(_conflicts(table, winners, list(disputed))):
         return
     related = list(_related_paths(table, disputed))
-    movable = {path: rows for path, rows in disputed.items() if not _has_majority(table, winners[path], rows)}
+    movable = {
+        path: rows
+        for path, rows in disputed.items()
+        if path not in settled and not _has_majority(table, winners[path], rows)
+    }
     costs = _costs_of_conflicts(table, related, movable, winners)
 
     def take_from_one_sample(paths: Iterable[int]) -> None:

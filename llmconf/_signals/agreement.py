@@ -54,7 +54,7 @@ class Features(NamedTuple):
     document_dissent: float
     """The mean dissent in the document's other fields."""
     failed_samples: float
-    """The share of all the samples drawn that cannot vote."""
+    """The share of all the samples drawn that cannot vote. A model that gave no answer is left out."""
     samples: float
     """The logarithm of the number of samples that vote."""
 
@@ -111,7 +111,7 @@ def _features(context: SignalContext, candidate: Candidate, total_dissent: float
         row_dissent=1 - field.row.support / sample_count if field.row else 0.0,
         rows_left_out=min(_MAX_ROWS_LEFT_OUT, sum(map(len, field.left_out)) / sample_count),
         document_dissent=dissent_elsewhere / max(1, len(context.tally.fields) - 1),
-        failed_samples=1 - sample_count / context.samples_drawn,
+        failed_samples=1 - sample_count / (context.samples_drawn - context.tally.unanswered),
         samples=log_samples,
     )
 

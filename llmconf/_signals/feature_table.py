@@ -1,19 +1,22 @@
 """A document's features without the document: all that a calibrator needs to score it or learn from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
-from llmconf._signals import context_words, features, history
+from llmconf._signals import context_words, features, history, sources
 from llmconf._signals.context import MAX_MENTIONS, SignalContext
 from llmconf._signals.context_words import ContextWords, Words
 from llmconf._signals.features import Measured, kind_of
 from llmconf._signals.history import History
 from llmconf._signals.value_profile import ValueProfile, profile_of
+from llmconf._voting.sources import Source
 from llmconf._voting.votes import FieldVotes, RowVotes, SampleBits, Vote
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator
+from llmconf.calibration._model.source_records import SourceRecords
 
 USER_PREFIX = "user:"
 """Starts the column name of each of the user's own signals."""
@@ -25,12 +28,15 @@ SIGNAL_COLUMNS: dict[str, tuple[str, ...]] = {
     **{name: module.Features._fields for name, module in features.SIGNAL_MODULES.items()},
     "history": history.Features._fields,
     "cues": context_words.Features._fields,
+    "sources": sources.Agreement._fields + sources.Records._fields,
 }
 """The columns of each built-in signal, in order. Fit reports store the signals under these names."""
 
 _BUILT_IN_COLUMNS = tuple(chain.from_iterable(SIGNAL_COLUMNS.values()))
 _HISTORY_START = len(features.NAMES)
 _CONTEXT_WORDS_START = _HISTORY_START + len(history.Features._fields)
+_SOURCES_START = _CONTEXT_WORDS_START + len(context_words.Features._fields)
+_RECORDS_START = _SOURCES_START + len(sources.Agreement._fields)
 
 
 def column_names(user_signals: tuple[str, ...]) -> tuple[str, ...]:
@@ -60,6 +66,7 @@ class FeatureTable:
     document_words: Words
     sample_count: int
     """How many samples vote."""
+    sources: Sequence[Source]
     has_fallback_sample: bool
     reordered_lists: frozenset[int] = frozenset()
     """The numbers in `list_rows` that stand for a list of disputed order."""
@@ -85,12 +92,16 @@ class FeatureTable:
             words_before=_words_before(context) if with_words else [None] * len(candidates),
             document_words=context_words.words_in(context.text_index if with_words else None),
             sample_count=len(tally.samples),
+            sources=tally.sources,
             has_fallback_sample=tally.fallback_sample is not None,
             reordered_lists=frozenset(row_numbers[row] for row in row_numbers if type(row) is FieldVotes),
         )
 
     def matrix(self, history: History, words: ContextWords) -> Floats:
-        """Return every feature. Neither `history` nor `words` may hold this document's own labels."""
+        """Return every feature but those of `write_records`.
+
+        Neither `history` nor `words` may hold this document's own labels.
+        """
         row_count, user_columns = len(self.measured), self.measured[:, _HISTORY_START:]
         matrix = np.full((row_count, len(_BUILT_IN_COLUMNS) + user_columns.shape[1]), np.nan)
         matrix[:, :_HISTORY_START] = self.measured[:, :_HISTORY_START]
@@ -99,16 +110,26 @@ class FeatureTable:
             _write(matrix, _HISTORY_START, history.measure(self.profiles, self.path_numbers))
         if words.words:
             self._write_context_words(matrix, words)
+        if len(self.sources) > 1:
+            _write(matrix, _SOURCES_START, sources.measure_agreement(self.sources, self.voters))
         return matrix
 
+    def write_records(self, matrix: Floats, records: SourceRecords) -> None:
+        """Fill in the features that come from the records of the sources."""
+        if len(records.counts) > 1:
+            rows = sources.measure_records(records, self.sources, self.voters, self.fields)
+            _write(matrix, _RECORDS_START, rows)
+
     def with_context_words(self, matrix: Floats, words: ContextWords) -> Floats:
-        """Copy a matrix, with the features of another calibrator's context words."""
+        """Copy a matrix, with the features of another calibrator's context words, and with no records."""
         copy = matrix.copy()
+        copy[:, _RECORDS_START : _RECORDS_START + len(sources.Records._fields)] = np.nan
         self._write_context_words(copy, words)
         return copy
 
     def probabilities(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
-        """Return the probability that each candidate is right."""
+        """Return the probability that each candidate is right. The matrix gets this calibrator's records."""
+        self.write_records(matrix, calibrator.records)
         probabilities = calibrator.probabilities(columns, matrix, self.kinds, self.fields, self.path_numbers)
         if any(self.outvoted):
             np.minimum(probabilities, MAX_OUTVOTED_CONFIDENCE, out=probabilities, where=self.outvoted)
@@ -128,7 +149,7 @@ def _sample_bits(votes: list[Vote], sample_count: int) -> SampleBits:
     return bits
 
 
-def _write(matrix: Floats, start: int, rows: list[history.Features] | list[context_words.Features]) -> None:
+def _write(matrix: Floats, start: int, rows: Sequence[tuple[float, ...]]) -> None:
     # This is several times as fast as letting numpy convert the named tuples itself.
     block = np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1)
     matrix[:, start : start + block.shape[1]] = block

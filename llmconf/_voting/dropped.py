@@ -14,6 +14,7 @@ from llmconf._schema.list_order import order_matters
 from llmconf._schema.nodes import entry_paths
 from llmconf._schema.paths import child_path
 from llmconf._voting.parsing import read_dropped
+from llmconf._voting.sources import count_unanswered
 from llmconf._voting.tally import Tally
 from llmconf._voting.values import CustomEquality
 from llmconf._voting.votes import ABSENT, UNUSABLE, FieldVotes, first_candidate
@@ -23,7 +24,10 @@ _Versions = Iterator[tuple[str, Any]]
 
 
 def count_dropped(schema: Schema, tally: Tally, drawn: Sequence[Sample], same: CustomEquality) -> None:
-    """Fill in `dropped_keys` for the tally's fields."""
+    """Fill in `dropped_keys` for the tally's fields, and the tally's `unanswered`."""
+    if len(drawn) == len(tally.samples):
+        return
+    tally.unanswered = count_unanswered(tally.sources, drawn)
     dropped = read_dropped(schema, drawn)
     if not dropped:
         return

@@ -12,6 +12,7 @@ from llmconf._voting.members import votes_by_member
 from llmconf._voting.parsing import ParsedSample
 from llmconf._voting.row_order import usual_order
 from llmconf._voting.rows import match_rows
+from llmconf._voting.sources import Source, sources_of
 from llmconf._voting.values import CustomEquality, best_spelling, candidates_of
 from llmconf._voting.votes import ABSENT, Candidate, FieldVotes, RowVotes, Vote
 
@@ -19,7 +20,7 @@ Choice = Callable[[FieldVotes], Candidate]
 """Picks one candidate for a path."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Tally:
     """The votes of one document's samples."""
 
@@ -31,6 +32,10 @@ class Tally:
     """The data has keys that the schema does not list."""
     fallback_sample: int | None
     """The sample whose values are returned whatever the vote says, if there is one."""
+    sources: Sequence[Source]
+    """The sources of the samples, starting with that of the first."""
+    unanswered: int = 0
+    """How many of the samples drawn come from a model that gave no usable answer at all."""
 
     def assemble(self, choose: Choice) -> Any:
         """Build the JSON data from the chosen candidate for each path."""
@@ -60,17 +65,22 @@ def tally_votes(
 
     With a `fallback_sample`, the rows and objects returned are that sample's, and its values come first.
     """
-    counter = _VoteCounter(same, fallback_sample)
+    sources = sources_of(samples)
+    counter = _VoteCounter(same, fallback_sample, sources[0] if len(sources) > 1 else None)
     votes = [Vote(number, "", sample.raw) for number, sample in enumerate(samples)]
     shape = counter.visit(root, votes, "", None)
-    return Tally(samples, counter.fields, shape, counter.has_unscored_keys, fallback_sample)
+    return Tally(samples, counter.fields, shape, counter.has_unscored_keys, fallback_sample, sources)
 
 
 class _VoteCounter:
     """Walks the schema and all the samples together. Each `visit` returns its part of `Tally.shape`."""
 
-    def __init__(self, same: CustomEquality, fallback_sample: int | None) -> None:
+    def __init__(
+        self, same: CustomEquality, fallback_sample: int | None, first_source: Source | None
+    ) -> None:
+        """`first_source` is None if there is no other."""
         self.same = same
+        self.first_source = first_source
         self.fallback_sample = fallback_sample
         self.fields: list[FieldVotes] = []
         self.has_unscored_keys = False
@@ -98,9 +108,11 @@ class _VoteCounter:
         """Decide whether a row or an object with these votes goes into the data."""
         if self.fallback_sample is not None:
             return self._has_fallback_sample(votes)
-        if 2 * len(votes) == len(all_votes):
-            # A tie goes to the earliest sample, which ran with the caller's own settings.
-            return any(vote.sample == all_votes[0].sample for vote in votes)
+        if self.first_source is None or not (first_votes := self.first_source.votes_among(all_votes)):
+            return _wins(votes, all_votes)
+        # Other sources can add a row or send it to review, but cannot take away what the first one found.
+        if _wins(self.first_source.votes_among(votes), first_votes):
+            return True
         return 2 * len(votes) > len(all_votes)
 
     def _visit_leaf(self, node: Node, votes: list[Vote], path: str, row: RowVotes | None) -> FieldVotes:
@@ -110,8 +122,9 @@ class _VoteCounter:
             field.candidates.sort(key=self._rank)
         return field
 
-    def _rank(self, candidate: Candidate) -> tuple[bool, int]:
-        return not self._has_fallback_sample(candidate.votes), -len(candidate.votes)
+    def _rank(self, candidate: Candidate) -> tuple[bool, int, int]:
+        first_votes = self.first_source.votes_among(candidate.votes) if self.first_source else ()
+        return not self._has_fallback_sample(candidate.votes), -len(candidate.votes), -len(first_votes)
 
     def _mark_outvoted(self, start: int) -> None:
         """Mark the fields that were added from this position on."""
@@ -292,6 +305,13 @@ class _VoteCounter:
         if empty_votes:
             return best_spelling(node, empty_votes, self.fallback_sample)
         return [] if node.item else {}
+
+
+def _wins(votes: Sequence[Vote], all_votes: Sequence[Vote]) -> bool:
+    if 2 * len(votes) == len(all_votes):
+        # A tie goes to the earliest sample, which ran with the caller's own settings.
+        return any(vote.sample == all_votes[0].sample for vote in votes)
+    return 2 * len(votes) > len(all_votes)
 
 
 def _is_minority(votes: Sequence[Vote], all_votes: Sequence[Vote]) -> bool:

@@ -154,7 +154,9 @@ def _auto_subset(
     for subset in measured.first_samples:
         matrix = subset.table.matrix(history, new.words)
         probabilities = subset.table.probabilities(new.calibrator, example.columns, matrix)
-        if not fit_wants_another(subset.table, probabilities, new.calibrator, threshold):
+        if not fit_wants_another(
+            subset.table, probabilities, new.calibrator, threshold, subset.other_model_is_next
+        ):
             return subset if _labels_carry_over(example, whole, subset) else whole
     return whole
 

@@ -10,6 +10,7 @@ from llmconf._labels.comparison import compare_with_truth
 from llmconf._sample import Sample
 from llmconf._schema import Node
 from llmconf._schema.custom_equality import equal
+from llmconf._scoring.adaptive import is_other_model
 from llmconf._scoring.job import Job
 from llmconf._signals.context import MAX_MENTIONS, SignalContext, is_backed_by_text
 from llmconf._signals.context_words import DocumentWords, Words, words_leading_to
@@ -35,6 +36,8 @@ class SampleSubset(NamedTuple):
     correct: Floats
     weight: Floats
     """It is 0 for a candidate with no label."""
+    other_model_is_next: bool = False
+    """Whether the sample after these came from a model that wrote none of them."""
 
 
 class ExampleKey(NamedTuple):
@@ -140,7 +143,8 @@ def _first_samples(
         subset_labels = _labels_outside_lists(tally, labels)
         if truth_weight:
             subset_labels = _labels_from_truth(job, tally, extraction.truth, truth_weight) | subset_labels
-        yield _subset(job, tally, max(size, len(drawn)), subset_labels)
+        subset = _subset(job, tally, max(size, len(drawn)), subset_labels)
+        yield subset._replace(other_model_is_next=is_other_model(parsed[size].sample, drawn))
 
 
 def _drawn_until(last: Sample, samples: Sequence[Sample]) -> int:

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from llmconf._scoring.choice import winning_rows
-from llmconf._signals import features
+from llmconf._signals import features, sources
 from llmconf._signals.context_words import ContextWords, DocumentWords
 from llmconf._signals.history import History, Review
+from llmconf._voting.sources import Source
 from llmconf.calibration._arrays import Floats, Mask
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration._model.fitting import effective_weights, fit_document, fit_model
 from llmconf.calibration._model.out_of_distribution import seen_flags
+from llmconf.calibration._model.source_records import Counts, SourceRecords, add_counts
 from llmconf.calibration._model.training_rows import TrainingRows
 from llmconf.training._evidence_sample import EntrySample
 from llmconf.training._examples import Example, SampleSubset
@@ -64,7 +66,11 @@ def train(examples: Sequence[Example], history: History, base: Calibrator) -> Ca
     examples = [example for example in examples if example.measurement]
     words = ContextWords.learn(_words_by_group(examples))
     matrices = training_matrices(examples, history, words)
-    calibrator = replace(fit_model(training_rows(examples, matrices), base), context_words=words.to_json())
+    calibrator = replace(
+        fit_model(training_rows(examples, matrices), base),
+        context_words=words.to_json(),
+        records=SourceRecords.added_up([_source_counts(examples)]),
+    )
     return replace(calibrator, document=_document_weights(calibrator, examples, matrices, base))
 
 
@@ -76,14 +82,42 @@ def training_matrices(
     Leaving out one document at a time would give its label away: a count is lower just where it was right.
     """
     matrices: list[list[Floats]] = [[] for _ in examples]
-    for positions in split_by_group(examples, _PARTS):
+    parts = split_by_group(examples, _PARTS)
+    counts = [_source_counts([examples[position] for position in positions]) for positions in parts]
+    for number, positions in enumerate(parts):
         part = [examples[position] for position in positions]
+        other_records = SourceRecords.added_up(counts[:number] + counts[number + 1 :])
         other_words = words.without(_words_by_group(part))
         with history.without(reviews_of(part)):
             for position in positions:
                 subsets = examples[position].subsets
                 matrices[position] = [subset.table.matrix(history, other_words) for subset in subsets]
+                for subset, matrix in zip(subsets, matrices[position], strict=True):
+                    subset.table.write_records(matrix, other_records)
     return matrices
+
+
+def _source_counts(examples: Sequence[Example]) -> Counts:
+    """Count the examples' labels by source. Samples that name no source need no record."""
+    subsets = [example.all_samples for example in examples]
+    by_sources: dict[tuple[Source, ...], list[SampleSubset]] = {}
+    for subset in subsets:
+        if any(source.model or source.prompt for source in subset.table.sources):
+            by_sources.setdefault(tuple(subset.table.sources), []).append(subset)
+    if not by_sources:
+        return {}
+    weight = np.concatenate([subset.weight for subset in subsets])
+    scale = weight.sum() / np.square(weight).sum() if weight.any() else 0.0
+    return add_counts(
+        sources.count_labels(
+            names,
+            voters=[bits for subset in alike for bits in subset.table.voters],
+            fields=[field for subset in alike for field in subset.table.fields],
+            correct=np.concatenate([subset.correct for subset in alike]),
+            weight=np.concatenate([subset.weight for subset in alike]) * scale,
+        )
+        for names, alike in by_sources.items()
+    )
 
 
 def split_by_group(examples: Sequence[Example], count: int) -> list[list[int]]:
@@ -160,16 +194,21 @@ def fit_document_confidence(
 
 
 def with_seen_flags(calibrator: Calibrator, examples: Sequence[Example]) -> Calibrator:
-    """Record in the calibrator which warning signs the examples' right values show."""
+    """Record in the calibrator which warning signs the examples' right values show, and their models."""
     matrices = []
     fields: list[str] = []
+    models: set[str] = set()
     for example in examples:
         if example.measurement is None:
             continue
         table, is_right = example.all_samples.table, example.all_samples.correct > 0
         matrices.append(table.measured[is_right])
         fields += compress(table.fields, is_right)
-    return replace(calibrator, seen_flags=seen_flags(features.NAMES, np.concatenate(matrices), fields))
+        models.update(source.model for source in table.sources if source.model)
+    seen = seen_flags(features.NAMES, np.concatenate(matrices), fields)
+    if models:
+        seen[sources.SEEN_MODELS] = sorted(models)
+    return replace(calibrator, seen_flags=seen)
 
 
 def score_subset(

@@ -14,6 +14,7 @@ import numpy as np
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.design_matrix import design_matrix_for
 from llmconf.calibration._model.forest import FOREST_TERM, Forest
+from llmconf.calibration._model.source_records import NO_RECORDS, SourceRecords
 from llmconf.calibration._scores import sigmoid
 from llmconf.errors import StoreError
 
@@ -63,6 +64,7 @@ class Calibrator:
     forest: Forest | None = None
     seen_flags: dict[str, list[str]] = field(default_factory=dict)
     """For each out-of-distribution flag, the fields whose right values often had it in training."""
+    records: SourceRecords = NO_RECORDS
     _vector_cache: dict[tuple[int, str, str], Floats] = field(default_factory=dict, repr=False, init=False)
 
     def logits(
@@ -124,7 +126,7 @@ class Calibrator:
         return np.array([sum(level.get(term, 0.0) for level in levels) for term in terms], dtype=float)
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        stored = {
             "format": FORMAT,
             "weights": self.weights,
             "document": list(self.document),
@@ -132,6 +134,7 @@ class Calibrator:
             "cues": self.context_words,
             "forest": self.forest.to_json() if self.forest else None,
         }
+        return stored | {"sources": self.records.to_json()} if self.records.counts else stored
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Calibrator":
@@ -152,6 +155,7 @@ class Calibrator:
                 context_words=dict(stored["cues"]),
                 forest=Forest(**stored["forest"]) if stored["forest"] else None,
                 seen_flags=dict(stored["familiar"]),
+                records=SourceRecords.from_json(stored.get("sources", ())),
             )
         except (KeyError, TypeError, ValueError, AttributeError):
             message = "this calibrator is damaged: it lacks a part, or a weight is not a number"
