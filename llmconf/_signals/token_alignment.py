@@ -18,7 +18,7 @@ _VALUE = re.compile(rb"(?:[\s,{}]|%s\s*:)*+(%s|[^\s,\[\]{}]+|[\[\]]|\Z)" % (_STR
 _ROUNDING = 1e-3
 """How far above 0 a provider's rounding can bring the sum of a sample's logprobs."""
 
-_NO_NEIGHBOUR = (0.0,)
+_NO_NEIGHBOUR = [0.0]
 
 ByteSpans = dict[str, tuple[int, int]]
 """The start and end of each value, by path."""
@@ -55,8 +55,10 @@ def _align(
     parsed: ParsedSample, layouts: dict[str, tuple[Sequence[Any], _Layout | None]]
 ) -> AlignedTokens | None:
     try:
-        tokens, raw_logprobs = zip(*parsed.sample.logprobs or (), strict=True)
-        logprobs = _clipped(raw_logprobs)
+        # Two passes are faster than `zip(*pairs)`, which makes an iterator for every token.
+        pairs = parsed.sample.logprobs or ()
+        tokens = [token for token, _ in pairs]
+        logprobs = _clipped([logprob for _, logprob in pairs])
         earlier_tokens, layout = layouts.get(parsed.text, ((), None))
         if tokens != earlier_tokens:
             layout = _layout_of(parsed, tokens)
@@ -89,14 +91,14 @@ def _join(tokens: Sequence[Any]) -> tuple[bytes, Iterable[int]]:
     return joined, map(len, tokens if joined.isascii() else map(_encode, tokens))
 
 
-def _clipped(logprobs: tuple[float, ...]) -> tuple[float, ...]:
+def _clipped(logprobs: list[float]) -> list[float]:
     """Bring logprobs into their range. Raise `ValueError` if they cannot be logprobs."""
     total = sum(logprobs)
     if not total <= _ROUNDING:
         raise ValueError("logprobs must be numbers that are at most 0")
     if max(logprobs) <= 0 and (total >= LOGPROB_FLOOR or min(logprobs) >= LOGPROB_FLOOR):
         return logprobs
-    return tuple(min(0.0, max(LOGPROB_FLOOR, logprob)) for logprob in logprobs)
+    return [min(0.0, max(LOGPROB_FLOOR, logprob)) for logprob in logprobs]
 
 
 def _encode(text: str) -> bytes:

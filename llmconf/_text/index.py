@@ -114,8 +114,9 @@ class TextIndex:
 
     def exact(self, needle: str) -> Iterator[Span]:
         """Yield each span at which the needle occurs."""
+        offsets, last = self._original_offsets, len(needle) - 1
         for start in self._occurrences.of(needle):
-            yield self._original_span(start, start + len(needle))
+            yield offsets[start], offsets[start + last] + 1
 
     def nearest(self, needle: str, least: float) -> NearMatch | None:
         """Return the whole words that are most like the needle, if their likeness is at least `least`."""
@@ -185,9 +186,10 @@ class TextIndex:
     @cached_property
     def _original_offsets(self) -> memoryview:
         """For each character of `alnum_text`, its offset in the text."""
-        if self.text.isascii():
-            is_kept = np.frombuffer(self.text.encode().translate(_IS_ASCII_ALNUM), np.bool_)
-            return is_kept.nonzero()[0].data
+        is_ascii_alnum = self.text.encode("ascii", "replace").translate(_IS_ASCII_ALNUM)
+        offsets = np.frombuffer(is_ascii_alnum, np.bool_).nonzero()[0]
+        if len(offsets) == len(self.alnum_text):
+            return offsets.data
         # One character may become none, or several: "ß" becomes "ss".
         alphabet = list(set(non_ascii(self.text)))
         sizes = np.zeros(max(len(_IS_ASCII_ALNUM), ord(max(alphabet)) + 1), np.intp)

@@ -1,8 +1,7 @@
 """Guess a document's languages from a few common words, to load only the word lists that it needs."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import lru_cache
 from itertools import filterfalse
 
@@ -45,13 +44,15 @@ _IN_A_NUMBER = {
     "ru": "^тысяч",
     "id": "^(?:se)?(?:ratus|ribu)$",
 }
-_PATTERNS = {
-    language: re.compile(
-        "|".join([f"^(?:{without_accents(words).replace(' ', '|')})$", _IN_A_NUMBER.get(language, "(?!)")])
-    )
-    for language, words in _COMMON_WORDS.items()
+_WORD_SETS = {
+    language: frozenset(without_accents(words).split()) for language, words in _COMMON_WORDS.items()
 }
-_ANY_LANGUAGE = re.compile("|".join(pattern.pattern for pattern in _PATTERNS.values()))
+_ANY_COMMON_WORD = frozenset[str]().union(*_WORD_SETS.values())
+_IN_ANY_NUMBER = re.compile("|".join(_IN_A_NUMBER.values()))
+_SHORTEST_IN_A_NUMBER = 4
+_SHORT_WORD = 3
+"""OCR's noise is full of words this short, so that one or two of them in a long text show nothing."""
+_MANY_WORDS, _SHORT_WORDS_NEEDED = 40, 3
 _MAX_LANGUAGES = 2
 
 WORD = re.compile(r"[^\W\d_]+(?:[\u0300-\u036f\u064b-\u0652\u0900-\u0963]+[^\W\d_]*)*")
@@ -68,21 +69,35 @@ def distinct_words(text: str) -> set[str]:
     return (words - others).union(WORD.findall(" ".join(others)))
 
 
-def other_languages(words: Iterable[str]) -> dict[str, int]:
+def other_languages(words: Collection[str]) -> dict[str, int]:
     """Return the likeliest languages besides English, each with how many of the words point to it.
 
     >>> other_languages(["die", "frist", "beträgt", "drei", "wochen"])
     {'de': 3}
     """
-    counts = Counter(
-        language for languages in filter(None, map(_languages_of, words)) for language in languages
-    )
-    return dict(counts.most_common(_MAX_LANGUAGES))
+    counts: dict[str, int] = {}
+    clear = set()
+    for word in filter(_languages_of, words):
+        for language in _languages_of(word):
+            counts[language] = counts.get(language, 0) + 1
+            if len(words) < _MANY_WORDS or not _may_be_noise(word) or counts[language] >= _SHORT_WORDS_NEEDED:
+                clear.add(language)
+    likeliest = sorted(clear, key=lambda language: (-counts[language], language))
+    return {language: counts[language] for language in likeliest[:_MAX_LANGUAGES]}
+
+
+def _may_be_noise(word: str) -> bool:
+    return len(word) <= _SHORT_WORD and word.isascii()
 
 
 @lru_cache(maxsize=65536)
 def _languages_of(word: str) -> tuple[str, ...]:
     word = without_accents(word)
-    if not _ANY_LANGUAGE.search(word):
+    is_number = len(word) >= _SHORTEST_IN_A_NUMBER and _IN_ANY_NUMBER.search(word)
+    if not (is_number or word in _ANY_COMMON_WORD):
         return ()
-    return tuple(language for language, pattern in _PATTERNS.items() if pattern.search(word))
+    return tuple(
+        language
+        for language, common in _WORD_SETS.items()
+        if word in common or (language in _IN_A_NUMBER and re.search(_IN_A_NUMBER[language], word))
+    )

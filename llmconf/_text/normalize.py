@@ -68,6 +68,8 @@ def name_key(name: object) -> str:
 
 def without_accents(word: str) -> str:
     """Return the word in lower case and without its accents, which OCR and typists often lose."""
+    if word.isascii():
+        return word.lower()
     letters = unicodedata.normalize("NFKD", word.casefold().replace("ı", "i"))
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 

@@ -14,6 +14,8 @@ _MULTIPLES = (1, 2, 3, 5)
 """The word for a scale takes other endings after these."""
 _HUNDREDS = range(100, 1000, 100)
 _MAX_WORD_LENGTH = 80
+_FIRST_LETTERS = 2
+"""Most words start as no number word does, which spares them the search for their pieces."""
 
 # What people write and the rules do not.
 _EXTRA_WORDS = {
@@ -40,6 +42,7 @@ class Vocabulary:
         self.word_for_and = without_accents(_WORD_FOR_AND.get(language, ""))
         self.longest_phrase = max(map(len, self.values))
         self._pieces = {word for phrase in self.values for word in phrase} | {self.word_for_and}
+        self._first_letters = {piece[:_FIRST_LETTERS] for piece in self._pieces if piece}
         self.pieces_of = lru_cache(maxsize=65536)(self._pieces_of)
 
     def _pieces_of(self, word: str) -> Phrase:
@@ -49,6 +52,8 @@ class Vocabulary:
     def _split(self, word: str) -> Phrase:
         if word in self._pieces:
             return (word,)
+        if word[:_FIRST_LETTERS] not in self._first_letters and word[:1] not in self._pieces:
+            return ()
         for length in range(len(word) - 1, 0, -1):
             if word[:length] in self._pieces and (rest := self.pieces_of(word[length:])):
                 return (word[:length], *rest)

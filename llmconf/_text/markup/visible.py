@@ -40,7 +40,7 @@ class VisibleText:
 
     def line_starts(self) -> list[int]:
         """Return where each line starts. A line break inside a cell does not end the line of its row."""
-        return [0, *(line_end.end() for line_end in _LINE_END.finditer(self._lines))]
+        return [0, *map(re.Match.end, _LINE_END.finditer(self._lines))]
 
     def source_span(self, span: tuple[int, int]) -> tuple[int, int]:
         """Return the part of the source that shows this part of the visible text."""
