@@ -1,6 +1,5 @@
 """Every number of a document, indexed so that a value can be looked up in any spelling."""
 
-import re
 from bisect import bisect_left
 from decimal import Decimal
 from functools import cached_property
@@ -17,6 +16,7 @@ from llmconf._text.numbers import (
     sign_at,
     significant_digits,
 )
+from llmconf._text.patterns import lazy_pattern
 from llmconf._text.scaled_sums import is_term_of_a_sum, sum_from
 from llmconf._text.scales import PERCENT, Heading, find_headings, scale_after, scale_of_range
 from llmconf._text.spelled_numbers import find_spelled_numbers
@@ -32,27 +32,27 @@ SAME_DIGITS = 0.5
 WRONG_SCALE = 0.2
 """The grounding of a number that is another power of ten than the printed one."""
 
-_DASHED_DATE = re.compile(r"[0-9]+-[0-9]+-[0-9]+")
+_DASHED_DATE = lazy_pattern(r"[0-9]+-[0-9]+-[0-9]+")
 _DATE_REACH = len("2024-03-")
-_LATER_GROUPS = re.compile(r"(?: [0-9]{3})+,[0-9]{2}(?![0-9.,])|(?: [0-9]{3}){2}(?![0-9.,])")
+_LATER_GROUPS = lazy_pattern(r"(?: [0-9]{3})+,[0-9]{2}(?![0-9.,])|(?: [0-9]{3}){2}(?![0-9.,])")
 _LATER_GROUPS_REACH = len(" 000 000 000 000,00 ")
-_EARLIER_GROUPS = re.compile(r"(?<![0-9.,:/])[1-9][0-9]{0,2}(?: [0-9]{3})* \Z")
+_EARLIER_GROUPS = lazy_pattern(r"(?<![0-9.,:/])[1-9][0-9]{0,2}(?: [0-9]{3})* \Z")
 _EARLIER_GROUPS_REACH = len("000 000 000 000 ")
 _GROUP_SIZE = 3
 # Most numerals have no other one beside them, and two quick matches spare them the slower checks.
-_STANDS_CLEAR = re.compile(r"(?![ /:-]?[0-9¼-¾⅐-⅞]|-[KkXx])")
-_TOUCHED = re.compile(r"(?<=[0-9].)")
-_SLASHED = re.compile(r"[0-9][0-9.]*(?:/[0-9][0-9.]*)+")
+_STANDS_CLEAR = lazy_pattern(r"(?![ /:-]?[0-9¼-¾⅐-⅞]|-[KkXx])")
+_TOUCHED = lazy_pattern(r"(?<=[0-9].)")
+_SLASHED = lazy_pattern(r"[0-9][0-9.]*(?:/[0-9][0-9.]*)+")
 _SLASHED_REACH = len("2024/03/")
 # "128/82" and "17/20" are two numbers. A date has three parts, a leading zero or a year.
-_TWO_NUMBERS = re.compile(
+_TWO_NUMBERS = lazy_pattern(
     r"(?![1-7]/[2348]\b|(?:19|20)\d\d/)(?:[1-9]|0\.)[0-9.]*/(?!(?:19|20)\d\d)[1-9][0-9.]*"
 )
-_FRACTION_AFTER = re.compile(r" ?[¼-¾⅐-⅞]|[ -][1-7][/⁄][2348](?![0-9/])")
+_FRACTION_AFTER = lazy_pattern(r" ?[¼-¾⅐-⅞]|[ -][1-7][/⁄][2348](?![0-9/])")
 # Tax numbers in Latin America are grouped as amounts are, and end in check digits: "123.456.789-09".
-_WITH_CHECK_DIGITS = re.compile(r"[0-9]{1,3}(?:[.,][0-9]{3}){2,}-(?:[0-9]{1,2}|[KkXx])(?!\w|[.,][0-9])")
-_SURE_DECIMAL = re.compile(r"(?![0-9]+\.[0-9]+\.)[0-9][0-9.,]*([.,])[0-9]{1,2}")
-_REST_OF_SUM = re.compile(r"(?<=[万萬億亿兆千천])[0-9]|(?<=[만억조]) ?[0-9]")
+_WITH_CHECK_DIGITS = lazy_pattern(r"[0-9]{1,3}(?:[.,][0-9]{3}){2,}-(?:[0-9]{1,2}|[KkXx])(?!\w|[.,][0-9])")
+_SURE_DECIMAL = lazy_pattern(r"(?![0-9]+\.[0-9]+\.)[0-9][0-9.,]*([.,])[0-9]{1,2}")
+_REST_OF_SUM = lazy_pattern(r"(?<=[万萬億亿兆千천])[0-9]|(?<=[만억조]) ?[0-9]")
 _SMALLEST_MAGNITUDE = 1000
 _CJK_UNITS = "万萬億亿兆千만억조천"
 _RESTATED_REACH = len(" United States Dollars (US$ ")

@@ -1,20 +1,20 @@
 """Whether a match of letters and digits is really the value, and where the value's edges are."""
 
-import re
 from itertools import accumulate
 from unicodedata import category
 
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.normalize import alnum_lower, ascii_digits
 from llmconf._text.numbers import numeral_values
+from llmconf._text.patterns import lazy_pattern
 
 # Thai, Lao, Burmese, Khmer, Chinese, Japanese and Korean: a word may touch the next one.
-_UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0eff\u1000-\u11ff\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff]")
+_UNSPACED_SCRIPT = lazy_pattern(r"[\u0e00-\u0eff\u1000-\u11ff\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff]")
 _FIRST_COMBINING_MARK = "\u0300"
-_NUMBER_CONTINUES_BEFORE = re.compile(r"[0-9][.,]?\Z|(?<!\S)\.\Z")
-_NUMBER_CONTINUES_AFTER = re.compile(r"[.,]?[0-9]")
-_DIGIT_RUN = re.compile(r"[0-9]+")
-_DECIMAL = re.compile(r"(?<![0-9.,])([0-9]+)[.,]([0-9]{1,2})(?![0-9]|[.,][0-9])")
+_NUMBER_CONTINUES_BEFORE = lazy_pattern(r"[0-9][.,]?\Z|(?<!\S)\.\Z")
+_NUMBER_CONTINUES_AFTER = lazy_pattern(r"[.,]?[0-9]")
+_DIGIT_RUN = lazy_pattern(r"[0-9]+")
+_DECIMAL = lazy_pattern(r"(?<![0-9.,])([0-9]+)[.,]([0-9]{1,2})(?![0-9]|[.,][0-9])")
 _LONG_REFERENCE = 9
 """A number of this many digits is an account or a reference, which may be punctuated in any way."""
 _OPENING_PUNCTUATION = "([{#\"'«“"

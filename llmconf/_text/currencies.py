@@ -1,6 +1,6 @@
 """How a currency is written beside an amount."""
 
-import re
+from llmconf._text.patterns import lazy_pattern
 
 SYMBOL = "[$¢-¥֏؋৲৳૱௹฿៛₠-⃀﷼﹩]"
 """A pattern for one currency symbol."""
@@ -12,8 +12,8 @@ _CODE = "[A-Z][A-Za-z]{1,2}"
 CURRENCY = rf"(?:{_SYMBOL_WITH_COUNTRY}|(?:{_CODE}|{_LOCAL_NAME})\.?)"
 """A pattern for a currency in a document. It takes any short code, because OCR may have misread one."""
 
-_KNOWN_SYMBOL_OR_NAME = re.compile(rf"{_SYMBOL_WITH_COUNTRY}|{_LOCAL_NAME}\.?")
-_FRACTION_OR_MULTIPLE = re.compile(rf".*¢|(?:K|MM?){SYMBOL}")
+_KNOWN_SYMBOL_OR_NAME = lazy_pattern(rf"{_SYMBOL_WITH_COUNTRY}|{_LOCAL_NAME}\.?")
+_FRACTION_OR_MULTIPLE = lazy_pattern(rf".*¢|(?:K|MM?){SYMBOL}")
 """50¢ is 0.50, and 5 M€ is five million."""
 
 

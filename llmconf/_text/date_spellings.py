@@ -6,6 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from llmconf._text.months import month_numbers
+from llmconf._text.patterns import lazy_pattern
 
 _SPREADSHEET_CENTURY = range(1950, 2050)
 """What a year of two digits means. At the end of a date in a document, it may be of either century."""
@@ -153,7 +154,7 @@ _LETTER = r"[A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u05f3\u0620-\u065f\u066e-\u06d3\u0900
 _THAI_NAME = r"[ก-๎](?:[ก-๎]|(?<=[ก-๎])\.){2,13}"
 # Only Arabic and Indian scripts, and Catalan, have names of two letters.
 MONTH = rf"(?P<month>(?-i:{_THAI_NAME}|{_LETTER}{{3,14}}|[\u0621-\u0dff]{{2}})|ag)"
-_THAI_LETTER = re.compile("[ก-๎]")
+_THAI_LETTER = lazy_pattern("[ก-๎]")
 # A passport names the month in two languages.
 _SECOND_NAME = r"(?: ?/ ?[^\W\d]{3,9})?"
 ORDINAL = r"(?:st|nd|rd|th|er|\.?[º°]|\s?th)?"
@@ -165,29 +166,29 @@ _FIRST_DIGIT = r"[0-9](?<![0-9][0-9])"
 DAY = rf"(?P<day>{_FIRST_DIGIT}[0-9]?+)(?![0-9])(?<![4-9][0-9]|00)"
 _SHORT_YEAR = r"\d\d(?![:.,]\d)"
 
-_NUMERIC = re.compile(
+_NUMERIC = lazy_pattern(
     rf"(?P<first>{_FIRST_DIGIT}\d{{0,3}}) ?(?P<mark>[-/.]) ?(?P<second>\d\d?) ?(?P=mark)\s?"
     r"(?P<third>\d{4}|\d\d?)(?!\d)"
 )
-_EIGHT_DIGITS = re.compile(rf"{_FIRST_DIGIT}\d{{7}}(?!\d)")
+_EIGHT_DIGITS = lazy_pattern(rf"{_FIRST_DIGIT}\d{{7}}(?!\d)")
 # This quick look ahead spares most numbers the rest of the pattern.
 _NAME_MAY_FOLLOW = r"(?=[\s,./»”\"-]*+(?:[^\W\d]|°|\d\d?[月월]))"
 # In "1 June - 30 August 2031", the 30 is no year.
 _REST_OF_RANGE = r"\.? (?:de )?\w{3,14}\.? ?- ?\d\d?\S{0,2} (?:de )?[^\W\d]{3,14}\.?,? (?:de )?(?:19|20)\d\d"
-_DAY_MONTH_YEAR = re.compile(
+_DAY_MONTH_YEAR = lazy_pattern(
     rf"{DAY}(?![.,:/]\d){_NAME_MAY_FOLLOW}{ORDINAL}(?!{_REST_OF_RANGE}){_GAP}(?:\d\d?[月월] ?/ ?)?"
     rf"(?:(?:day\s+)?(?:of|de)\s+|d['’]|ב)?"
     rf"{MONTH}{_SECOND_NAME}{_GAP}(?:(?:del?|of)\s+|[พค]\.ศ\. ?|['’])?(?P<year>\d{{4}}|{_SHORT_YEAR})(?!\d)",
     re.IGNORECASE,
 )
-_YEAR_MONTH_DAY = re.compile(
+_YEAR_MONTH_DAY = lazy_pattern(
     rf"(?P<year>{_FIRST_DIGIT}\d{{3}})(?: m\.)?[ \xa0,./-]{{1,2}}{MONTH}"
     rf"{_BREAK}{{1,3}}(?P<day>\d\d?)(?![\d:])"
 )
-_ROMAN_MONTH = re.compile(
+_ROMAN_MONTH = lazy_pattern(
     rf"{DAY}[. /-] ?(?P<month>{'|'.join(_ROMAN_MONTHS)})[. /-] ?(?P<year>\d{{4}})(?!\d)"
 )
-_ERA_AT_END = re.compile(r"(?:(?<![A-Za-z])[SHR]|昭和|平成|令和)\Z")
+_ERA_AT_END = lazy_pattern(r"(?:(?<![A-Za-z])[SHR]|昭和|平成|令和)\Z")
 _COMMON_SPELLINGS = (
     _Spelling(_NUMERIC, _from_numbers_in_text),
     _Spelling(_EIGHT_DIGITS, _from_eight_digits),
@@ -197,36 +198,36 @@ _COMMON_SPELLINGS = (
 
 _NOT_AFTER_A_NUMBER = r"(?<![0-9][ .,:/-][0-9])(?<![0-9][ .,:/-][0-9][0-9])"
 # "March 15, 2024" is found by its day and year, and the month is then sought before them.
-_DAY_YEAR = re.compile(
+_DAY_YEAR = lazy_pattern(
     rf"{DAY}{_NOT_AFTER_A_NUMBER}{ORDINAL}(?![.,]\d\d(?!\d)){_BREAK}{{1,4}}"
     rf"(?P<year>\d{{4}}|['’]?{_SHORT_YEAR})(?!\d)",
     re.IGNORECASE,
 )
-_DAYS_AND_YEAR = re.compile(r"\d\d? ?- ?\d\d,? (?:19|20)\d\d(?!\d)")
+_DAYS_AND_YEAR = lazy_pattern(r"\d\d? ?- ?\d\d,? (?:19|20)\d\d(?!\d)")
 """In "June 1-30, 2031", the 30 is no year."""
-_MONTH_AT_END = re.compile(rf"(?<![A-Za-z]){MONTH}{_GAP}(?:the)?\Z")
+_MONTH_AT_END = lazy_pattern(rf"(?<![A-Za-z]){MONTH}{_GAP}(?:the)?\Z")
 _MONTH_REACH = 19
 """The longest name of a month, with what may follow it."""
 _INDENT_REACH = 80
 _MAX_SPACES = 4
 """A word that is further from the day, on the same line, is in another column."""
 
-_CJK_OR_HUNGARIAN = re.compile(
+_CJK_OR_HUNGARIAN = lazy_pattern(
     r"(?P<year>\d{4})\s?(?:[年년]|\. )\s?(?P<month>\d\d?)\s?[月월.]\s?(?P<day>\d\d?)(?!\d)[日일]?"
 )
-_VIETNAMESE = re.compile(r"(?P<day>\d\d?)\s(?i:tháng)\s(?P<month>\d\d?),?\s(?i:năm\s)?(?P<year>\d{4})")
-_IN_ERA = re.compile(
+_VIETNAMESE = lazy_pattern(r"(?P<day>\d\d?)\s(?i:tháng)\s(?P<month>\d\d?),?\s(?i:năm\s)?(?P<year>\d{4})")
+_IN_ERA = lazy_pattern(
     rf"(?<![A-Za-z])(?P<era>{'|'.join(_YEAR_BEFORE_ERA)})(?:(?<![SHR]) )?(?P<year>\d{{1,3}}|元) ?[年./-] ?"
     r"(?P<month>\d\d?) ?[月./-] ?(?P<day>\d\d?)(?!\d)(?: ?日)?"
 )
 _UP_TO_31 = "[二三]?十[一二三四五六七八九]?|[一二三四五六七八九]"
-_IN_CHINESE_NUMERALS = re.compile(f"([〇○零一二三四五六七八九]{{4}})年({_UP_TO_31})月({_UP_TO_31})[日号]")
-_ORDINAL_WORD = re.compile(
+_IN_CHINESE_NUMERALS = lazy_pattern(f"([〇○零一二三四五六七八九]{{4}})年({_UP_TO_31})月({_UP_TO_31})[日号]")
+_ORDINAL_WORD = lazy_pattern(
     rf"\b(?:(?P<tens>twenty|thirty)[ -])?(?P<ordinal>{'|'.join(_ORDINAL_WORDS)})\s+day\s+of\s+"
     rf"{MONTH},?\s+(?P<year>\d{{4}})(?!\d)",
     re.IGNORECASE,
 )
-_DAY_OF = re.compile(r" day of(?<=[a-z]{4} day of)(?<!this day of)")
+_DAY_OF = lazy_pattern(r" day of(?<=[a-z]{4} day of)(?<!this day of)")
 _LABELLED_SPELLINGS = (
     _Spelling(_IN_CHINESE_NUMERALS, _from_chinese_numerals),
     _Spelling(_CJK_OR_HUNGARIAN, _from_labelled_parts),
@@ -234,24 +235,26 @@ _LABELLED_SPELLINGS = (
     _Spelling(_IN_ERA, _from_era),
     _Spelling(_ROMAN_MONTH, _from_roman_month),
 )
-_MAY_HAVE_LABELS = re.compile(
+_MAY_HAVE_LABELS = lazy_pattern(
     r"[年년áÁ和成.SHRIVX](?:(?<=[年년áÁ和成])|(?<=\d{4}\.) |(?<=[SHR])\d\d?[./-]\d\d?[./-]\d"
     r"|(?<=[IVX])[. /-] ?(?:19|20)\d\d)"
 )
 """One quick search for this saves most documents several slower ones."""
 
 _LONG_TEXT = 2000
-_NEARBY_DIGITS = re.compile(r"[0-9](?:[^0-9]{0,120}+[0-9])++")
+_NEARBY_DIGITS = lazy_pattern(r"[0-9](?:[^0-9]{0,120}+[0-9])++")
 _LOOK_BACK, _LOOK_AHEAD = 30, 40
 
 _SEPARATOR = r"[\s.,/年月년월-]+"
 _SPELLINGS_OF_A_KNOWN_DATE = (
     _Spelling(
-        re.compile(rf"(?P<first>\d{{1,4}}){_SEPARATOR}(?P<second>\d\d?){_SEPARATOR}(?P<third>\d{{4}}|\d\d?)"),
+        lazy_pattern(
+            rf"(?P<first>\d{{1,4}}){_SEPARATOR}(?P<second>\d\d?){_SEPARATOR}(?P<third>\d{{4}}|\d\d?)"
+        ),
         _from_numbers,
     ),
-    _Spelling(re.compile(r"(?P<first>1900)(?P<second>\d\d)(?P<third>\d\d)"), _from_numbers),
-    _Spelling(re.compile(rf"(?P<year>\d{{4}}){MONTH}(?P<day>\d\d?)"), _from_month_name),
+    _Spelling(lazy_pattern(r"(?P<first>1900)(?P<second>\d\d)(?P<third>\d\d)"), _from_numbers),
+    _Spelling(lazy_pattern(rf"(?P<year>\d{{4}}){MONTH}(?P<day>\d\d?)"), _from_month_name),
 )
 """In a document these are mostly something else, as "14 03 26" is. A date's own cell can only be a date."""
 

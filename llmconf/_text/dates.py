@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from llmconf._text.date_spellings import match_all, match_whole
 from llmconf._text.normalize import ascii_digits
+from llmconf._text.patterns import lazy_pattern
 from llmconf._text.times import read_time
 
 Day = tuple[int, int, int]
@@ -17,14 +18,14 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 MAX_LENGTH = 100
 """A longer text is not read as one date."""
 
-_BEFORE_A_DATE = re.compile(
+_BEFORE_A_DATE = lazy_pattern(
     r"^(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b)?\W*(?:the\b ?)?", re.IGNORECASE
 )
 # Slavic languages end a date with a letter for "year", and Lithuanian with one for "day". "T" or "at"
 # leads up to a time.
-_AFTER_A_DATE = re.compile(r"(?<=[\d日일])(?:[ .,/'日일-]|[гр]|[rdt]|at|st|nd|th)*$", re.IGNORECASE)
-_ISO_DATE_AND_TIME = re.compile(r"(?P<date>\d{4}-\d\d-\d\d|\d{8})\D(?P<time>.+)")
-_DIGIT_RUN = re.compile(r"\d+")
+_AFTER_A_DATE = lazy_pattern(r"(?<=[\d日일])(?:[ .,/'日일-]|[гр]|[rdt]|at|st|nd|th)*$", re.IGNORECASE)
+_ISO_DATE_AND_TIME = lazy_pattern(r"(?P<date>\d{4}-\d\d-\d\d|\d{8})\D(?P<time>.+)")
+_DIGIT_RUN = lazy_pattern(r"\d+")
 
 
 class DateMention(NamedTuple):

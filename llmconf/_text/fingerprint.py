@@ -1,6 +1,5 @@
 """The words and numbers of a text as checksums, by which two texts are compared without keeping either."""
 
-import re
 from array import array
 from collections.abc import Iterable
 from itertools import filterfalse
@@ -8,15 +7,16 @@ from typing import NamedTuple
 from zlib import crc32
 
 from llmconf._text.normalize import ascii_digits, fold
+from llmconf._text.patterns import lazy_pattern
 
 # Chinese, Japanese and Thai have no spaces between words, so pairs of characters stand in for words.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]{{2}}|[^\W\d_{_UNSPACED}]{{2,}}")
+_WORD = lazy_pattern(rf"[{_UNSPACED}]{{2}}|[^\W\d_{_UNSPACED}]{{2,}}")
 _ASCII_NON_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 _SPLIT_AT_ASCII_NON_LETTERS = bytes.maketrans(_ASCII_NON_LETTERS, b" " * len(_ASCII_NON_LETTERS)).lower()
 
 # OCR reads some digits as letters, so those letters count as digits once a number has begun.
-_NUMBER = re.compile(r"[0-9][0-9OoIlSB]*(?:[.,/:-][0-9OoIlSB]+)*")
+_NUMBER = lazy_pattern(r"[0-9][0-9OoIlSB]*(?:[.,/:-][0-9OoIlSB]+)*")
 _ONE_SPELLING = bytes.maketrans(b"OoIlSB,", b"001158.")
 _TO_FORMAT = bytes.maketrans(b"123456789", b"000000000")
 _FORMAT_BITS = 0xFF

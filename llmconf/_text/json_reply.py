@@ -2,10 +2,12 @@
 
 import re
 
+from llmconf._text.patterns import lazy_pattern
+
 _BYTE_ORDER_MARK = "\ufeff"
-_FENCE_OPENING = re.compile(r"```[\w-]*\s*(?=\{)")
+_FENCE_OPENING = lazy_pattern(r"```[\w-]*\s*(?=\{)")
 """With any language name, such as json or json5."""
-_FENCED_OBJECT = re.compile(r"\{.*\}(?=\s*```)", re.DOTALL)
+_FENCED_OBJECT = lazy_pattern(r"\{.*\}(?=\s*```)", re.DOTALL)
 """It runs to the last closing fence, so backticks inside a value do not end it."""
 
 

@@ -3,17 +3,17 @@
 The "gaps" of a line are the texts around its boxes, so there is one more of them than there are boxes.
 """
 
-import re
 from enum import Enum
 from typing import NamedTuple
 
 from llmconf._text.normalize import alnum_lower
+from llmconf._text.patterns import lazy_pattern
 
 PADDING = " \t\r\xa0\u3000|,;/_*-"
 ENDS_A_QUESTION = (":", "?")
 
-_WORD = re.compile(r"[^\s:?|]+")
-_DIGIT = re.compile(r"\d")
+_WORD = lazy_pattern(r"[^\s:?|]+")
+_DIGIT = lazy_pattern(r"\d")
 _MAX_LABEL_WORDS = 12
 
 

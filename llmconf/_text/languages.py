@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import filterfalse
 
 from llmconf._text.normalize import without_accents
+from llmconf._text.patterns import lazy_pattern
 
 # Words that are common in contracts, invoices and cheques, and that are not English. Without accents.
 _COMMON_WORDS = {
@@ -48,14 +49,14 @@ _WORD_SETS = {
     language: frozenset(without_accents(words).split()) for language, words in _COMMON_WORDS.items()
 }
 _ANY_COMMON_WORD = frozenset[str]().union(*_WORD_SETS.values())
-_IN_ANY_NUMBER = re.compile("|".join(_IN_A_NUMBER.values()))
+_IN_ANY_NUMBER = lazy_pattern("|".join(_IN_A_NUMBER.values()))
 _SHORTEST_IN_A_NUMBER = 4
 _SHORT_WORD = 3
 """OCR's noise is full of words this short, so that one or two of them in a long text show nothing."""
 _MANY_WORDS, _SHORT_WORDS_NEEDED = 40, 3
 _MAX_LANGUAGES = 2
 
-WORD = re.compile(r"[^\W\d_]+(?:[\u0300-\u036f\u064b-\u0652\u0900-\u0963]+[^\W\d_]*)*")
+WORD = lazy_pattern(r"[^\W\d_]+(?:[\u0300-\u036f\u064b-\u0652\u0900-\u0963]+[^\W\d_]*)*")
 """A word, with the vowel signs and accents that are not letters themselves."""
 _WITHOUT_ASCII_MARKS = bytes(code if code > 127 or chr(code).isalpha() else ord(" ") for code in range(256))
 

@@ -5,6 +5,8 @@ A search ignores punctuation, so these checks follow it. Their texts have been t
 
 import re
 
+from llmconf._text.patterns import lazy_pattern
+
 Span = tuple[int, int]
 
 _COMPARATORS = {
@@ -15,26 +17,26 @@ _COMPARATORS = {
     ">": r"(?<![-=>])>|(?:more|greater|higher) than|above|over|über|größer(?: als)?|plus de|supérieure? à"
     r"|más de|mayor (?:que|de|a)|superior a|более",
 }
-_COMPARATOR = re.compile(
+_COMPARATOR = lazy_pattern(
     "(?:" + "|".join(f"({pattern})" for pattern in _COMPARATORS.values()) + r") ?[^\w\s<>]{0,2}\Z",
     re.IGNORECASE,
 )
 _COMPARATOR_REACH = len("not less than -$ ")
-_HAS_COMPARATOR = re.compile("[<>≤≥≦≧⩽⩾]")
-_OPEN_TAG = re.compile(r"</?[^\W\d][^<>]*\Z")
+_HAS_COMPARATOR = lazy_pattern("[<>≤≥≦≧⩽⩾]")
+_OPEN_TAG = lazy_pattern(r"</?[^\W\d][^<>]*\Z")
 _TAG_REACH = 300
-_DIGITS = re.compile(r"[0-9]+")
+_DIGITS = lazy_pattern(r"[0-9]+")
 
-_ADDRESS = re.compile(r"(?:mailto:)?([^\s@]+@[^\s@]+\w)\.?")
-_WEB_ADDRESS = re.compile(r"(?:https?://|www\.)\S+\Z")
-_ADDRESS_GOES_ON_BEFORE = re.compile(r"\w[.+_-]\Z")
-_ADDRESS_GOES_ON_AFTER = re.compile(r"[.-][a-z0-9]")
+_ADDRESS = lazy_pattern(r"(?:mailto:)?([^\s@]+@[^\s@]+\w)\.?")
+_WEB_ADDRESS = lazy_pattern(r"(?:https?://|www\.)\S+\Z")
+_ADDRESS_GOES_ON_BEFORE = lazy_pattern(r"\w[.+_-]\Z")
+_ADDRESS_GOES_ON_AFTER = lazy_pattern(r"[.-][a-z0-9]")
 
-_SUFFIX = re.compile(r"(?:\+{1,3}|#|-{1,2})(?![\w+#-])")
-_SUFFIX_APART = re.compile(r" ?(?:Rh ?D? ?)?\(?(?:(?P<plus>\+|pos)|-|neg)", re.IGNORECASE)
-_SIGN_IN_BRACKETS = re.compile(r" ?\(([+-])\)\Z")
-_GRADE = re.compile(r"(?<![\w.,])(?:[A-Z]{1,3}|[A-Z][a-z]{1,2}|[A-Z]+[0-9]|[0-9]{1,2})\Z")
-_NEGATED = re.compile(
+_SUFFIX = lazy_pattern(r"(?:\+{1,3}|#|-{1,2})(?![\w+#-])")
+_SUFFIX_APART = lazy_pattern(r" ?(?:Rh ?D? ?)?\(?(?:(?P<plus>\+|pos)|-|neg)", re.IGNORECASE)
+_SIGN_IN_BRACKETS = lazy_pattern(r" ?\(([+-])\)\Z")
+_GRADE = lazy_pattern(r"(?<![\w.,])(?:[A-Z]{1,3}|[A-Z][a-z]{1,2}|[A-Z]+[0-9]|[0-9]{1,2})\Z")
+_NEGATED = lazy_pattern(
     r"(?<=\b(?:non|not|não|pas)[ -])|(?<=\bniet[ -])|(?<=\bnicht[ -])|(?<=\b(?:no|un)-)|(?<=[不非未無无])"
     r"|(?<=\b(?:nie|غير) )|(?<=\b(?:не|לא) )"
     # A "no" also stands for "number", and for "in the" in Portuguese. It negates a verdict that it opens.
@@ -44,13 +46,15 @@ _NEGATED = re.compile(
 _MAX_NEGATED_LENGTH = 24
 """A longer text is a sentence or a name, which may well start after a "not"."""
 
-_GROUP_AFTER = re.compile(r"[-/._]([A-Z]*[0-9][A-Za-z0-9]*|[A-Z]{1,3}|(?<=-)[a-d])(?!\w)")
-_GROUP_BEFORE = re.compile(r"(?<!\w)(?!N[OR]\W|ID\W|REF\W|TEL\W|FAX\W)(\w*[0-9]\w*[-/._]|[A-Z]{1,4}[-/_])\Z")
-_SPACED_GROUPS = re.compile(r"[A-Z0-9]{1,6}(?: [A-Z0-9]{1,6}){1,9}")
-_SPACED_GROUP_AFTER = re.compile(r" [A-Z]{0,3}[0-9][A-Z0-9]{0,4}(?!\w|[.,:/-]\w| [a-z%])")
-_SPACED_GROUP_BEFORE = re.compile(r"(?<![\w.,:/-])[A-Z]{0,3}[0-9][A-Z0-9]{0,4} \Z")
+_GROUP_AFTER = lazy_pattern(r"[-/._]([A-Z]*[0-9][A-Za-z0-9]*|[A-Z]{1,3}|(?<=-)[a-d])(?!\w)")
+_GROUP_BEFORE = lazy_pattern(
+    r"(?<!\w)(?!N[OR]\W|ID\W|REF\W|TEL\W|FAX\W)(\w*[0-9]\w*[-/._]|[A-Z]{1,4}[-/_])\Z"
+)
+_SPACED_GROUPS = lazy_pattern(r"[A-Z0-9]{1,6}(?: [A-Z0-9]{1,6}){1,9}")
+_SPACED_GROUP_AFTER = lazy_pattern(r" [A-Z]{0,3}[0-9][A-Z0-9]{0,4}(?!\w|[.,:/-]\w| [a-z%])")
+_SPACED_GROUP_BEFORE = lazy_pattern(r"(?<![\w.,:/-])[A-Z]{0,3}[0-9][A-Z0-9]{0,4} \Z")
 _GROUP_REACH = 24
-_ZIP_CODE = re.compile(r"[0-9]{5}-[0-9]{4}")
+_ZIP_CODE = lazy_pattern(r"[0-9]{5}-[0-9]{4}")
 _DIGITS_OF_AN_ACCOUNT = 6
 _SHAPE = str.maketrans("123456789", "000000000")
 

@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 from llmconf._text.date_spellings import MONTH
 from llmconf._text.months import month_numbers
+from llmconf._text.patterns import lazy_pattern
 
-YEAR = re.compile(r"(?:19|20)(?<!\d\d\d)(?<!\d\d\d[.,]\d\d)\d\d(?![.,]?\d)")
-_BEFORE_YEAR = re.compile(
+YEAR = lazy_pattern(r"(?:19|20)(?<!\d\d\d)(?<!\d\d\d[.,]\d\d)\d\d(?![.,]?\d)")
+_BEFORE_YEAR = lazy_pattern(
     rf"(?:(?<!\w){MONTH}\.?,?[ /-]?(?:del? |of )?|(?<![\d./-])(?P<number>\d\d?) ?[/.-] ?)\Z"
 )
-_AFTER_YEAR = re.compile(r"(?:[-/]| ?[年년] ?)(?P<number>\d\d?)(?![\d/]|-\d)(?: ?[月월])?")
-_MONTH_AND_SHORT_YEAR = re.compile(
+_AFTER_YEAR = lazy_pattern(r"(?:[-/]| ?[年년] ?)(?P<number>\d\d?)(?![\d/]|-\d)(?: ?[月월])?")
+_MONTH_AND_SHORT_YEAR = lazy_pattern(
     rf"(?<![\w/])(?:{MONTH}\.?(?:-| ?')|(?P<number>\d\d)/)(?P<year>\d\d)(?![\d,./-]\d|\d)"
 )
-_NAME_AFTER_YEAR = re.compile(rf"(?:\. |-){MONTH}(?!\w|\W{{1,2}}\d)")
-_NAME_BEFORE_LINK = re.compile(rf"(?<!\w){MONTH}\.? ?(?:-|—|to|bis|à|a) ?\Z")
+_NAME_AFTER_YEAR = lazy_pattern(rf"(?:\. |-){MONTH}(?!\w|\W{{1,2}}\d)")
+_NAME_BEFORE_LINK = lazy_pattern(rf"(?<!\w){MONTH}\.? ?(?:-|—|to|bis|à|a) ?\Z")
 _MONTH_REACH = len("septiembre del ") + 5
 
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from llmconf._text.languages import WORD, distinct_words, other_languages
 from llmconf._text.number_vocabulary import Vocabulary, vocabulary_of
+from llmconf._text.patterns import lazy_pattern
 
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963])"
-_BETWEEN_WORDS = re.compile(r"[ \xa0]{1,2}|[ \xa0]?-\s*|[ \t]*\r?\n[ \t]*")
-_AFTER_A_SCALE = re.compile(r",\s{1,2}")
+_BETWEEN_WORDS = lazy_pattern(r"[ \xa0]{1,2}|[ \xa0]?-\s*|[ \t]*\r?\n[ \t]*")
+_AFTER_A_SCALE = lazy_pattern(r",\s{1,2}")
 _SHORT_WORD = 5
 """A word this short may be an ordinary one in another language, as "due" and "once" are in English."""
 _WORDS_TO_BE_SURE = 2
@@ -21,28 +22,28 @@ _MAX_DECIMALS = 5
 _REACH = 16
 
 # "No one", "one of them", "the third party" and "twenty-first" count nothing.
-_BEFORE_A_PRONOUN = re.compile(r"\b(?:no|any|each|every|some|the|this|that|which)[ -]\Z", re.IGNORECASE)
-_AFTER_A_PRONOUN = re.compile(r" (?:of|or|another|who|that|which)\b|['’]s", re.IGNORECASE)
-_ORDINAL_OR_PART = re.compile(
+_BEFORE_A_PRONOUN = lazy_pattern(r"\b(?:no|any|each|every|some|the|this|that|which)[ -]\Z", re.IGNORECASE)
+_AFTER_A_PRONOUN = lazy_pattern(r" (?:of|or|another|who|that|which)\b|['’]s", re.IGNORECASE)
+_ORDINAL_OR_PART = lazy_pattern(
     r"[ -](?:half|thirds?|fourths?|fifths?|sixths?|seventh|eighths?|ninth|tenths?|first)\b"
     r"|-(?:second|quarters?)\b",
     re.IGNORECASE,
 )
 # In other languages the word for 1 is also "a", so it counts only before a period of time.
-_PERIOD = re.compile(
+_PERIOD = lazy_pattern(
     r" (?:jahr|monat|woche|tag|ann?[oé]?e?\b|año|mois|mes|sema|jour|d[ií]a\b|jaar|maand)", re.I
 )
-_HALF = re.compile(r"[ -]and[ -](?:a|one)[ -]half\b", re.IGNORECASE)
-_HUNDREDTHS = re.compile(
+_HALF = lazy_pattern(r"[ -]and[ -](?:a|one)[ -]half\b", re.IGNORECASE)
+_HUNDREDTHS = lazy_pattern(
     r"(?: [^\W\d]+){0,2}?(?: (?:and|&|con|y|e|und|et|i))? ?/? ?(?P<cents>\d\d)(?: ?/ ?100\b|(?<=/\d\d)\b"
     r"| (?:cents?|коп\w*|gr\w*)\b)",
     re.IGNORECASE,
 )
-_CURRENCY_BETWEEN = re.compile(r" (?:[^\W\d]+,? ){1,3}")
-_CENTS = re.compile(
+_CURRENCY_BETWEEN = lazy_pattern(r" (?:[^\W\d]+,? ){1,3}")
+_CENTS = lazy_pattern(
     r" (?:cent(?:s|imes?|avos?|esimi)?|c[ée]ntimos?|pence|pais[ae]|копе\w+|grosz\w*|kuruş|sen)\b", re.I
 )
-_POINT = re.compile(r" (?:point|komma|virgule|coma|v[ií]rg[ou]la) ", re.IGNORECASE)
+_POINT = lazy_pattern(r" (?:point|komma|virgule|coma|v[ií]rg[ou]la) ", re.IGNORECASE)
 
 
 class SpelledNumber(NamedTuple):

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from llmconf._text.currencies import CURRENCY, SYMBOL, is_currency
 from llmconf._text.normalize import ascii_digits
+from llmconf._text.patterns import lazy_pattern
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 MAX_LENGTH = 100
@@ -24,51 +25,51 @@ _EXPONENT = r"[eE][+-]?[0-9]{1,3}"
 # After the first digit of "1.2E+3". A search wants a mark or a sign, as "2E1" is more often a code.
 _SCIENTIFIC = rf"(?:[.,][0-9]+|(?=[eE][+-])){_EXPONENT}(?!\w)"
 _MORE_DIGITS = r"[0-9]*(?:(?:[.,']|\xa0(?=[0-9]{3}(?![0-9])))[0-9]+)*"
-NUMERAL = re.compile(rf"[0-9](?:{_SCIENTIFIC}|{_MORE_DIGITS})")
+NUMERAL = lazy_pattern(rf"[0-9](?:{_SCIENTIFIC}|{_MORE_DIGITS})")
 """The digits of one number with the marks between them, without its sign or currency."""
-SPACED_NUMERAL = re.compile(r"[1-9](?<![0-9.,:/][0-9])[0-9]{0,2}(?: [0-9]{3})+(?:[.,][0-9]+)?(?![0-9])")
+SPACED_NUMERAL = lazy_pattern(r"[1-9](?<![0-9.,:/][0-9])[0-9]{0,2}(?: [0-9]{3})+(?:[.,][0-9]+)?(?![0-9])")
 """A numeral that is grouped by ordinary spaces. In a document, its groups may also be separate numbers."""
 
 # Groups of two digits are for Indian lakhs and crores.
 _INTEGER = r"(?P<integer>[0-9]*|[1-9][0-9]{{0,2}}(?P<group>[{groups}])(?:[0-9]{{2,3}}(?P=group))*[0-9]{{3}})"
 _GROUP_MARKS = ".,'\xa0 "
 _NUMERAL_BY_MARK = {
-    name: re.compile(
+    name: lazy_pattern(
         _INTEGER.format(groups=_GROUP_MARKS.replace(mark, ""))
         + rf"(?:[{mark}](?P<fraction>[0-9]+))?(?P<exponent>{_EXPONENT})?"
     )
     for name, mark in DECIMAL_MARKS.items()
 }
-_BEFORE_LEADING_MARK = re.compile(rf"[ \n\t(+:△▲-]|{SYMBOL}")
+_BEFORE_LEADING_MARK = lazy_pattern(rf"[ \n\t(+:△▲-]|{SYMBOL}")
 
 _SIGN_REACH = 9
 """How far before its numeral a sign may start."""
-_MAY_HAVE_SIGN = re.compile(r"[-(△▲]|[CDcd][Rr]")
-_MINUS_BEFORE = re.compile(
+_MAY_HAVE_SIGN = lazy_pattern(r"[-(△▲]|[CDcd][Rr]")
+_MINUS_BEFORE = lazy_pattern(
     rf"(?P<previous>.?)(?P<minus>(?:-(?P<space> ?)(?:{CURRENCY}|%)?|[△▲]) ?[\u200e\u200f]?)\Z", re.DOTALL
 )
-_MINUS_AFTER = re.compile(rf"(?: ?{SYMBOL})?-(?![\w-]|{SYMBOL} ?[0-9])")
-_YEN_BEFORE = re.compile(r"[¥金] ?\Z")
+_MINUS_AFTER = lazy_pattern(rf"(?: ?{SYMBOL})?-(?![\w-]|{SYMBOL} ?[0-9])")
+_YEN_BEFORE = lazy_pattern(r"[¥金] ?\Z")
 """A dash after a yen amount closes it, so that no digit can be added."""
-_START_OF_RANGE = re.compile(rf"[0-9](?: ?(?:%|°[CF]?|{SYMBOL}|[a-z]{{1,2}})|[KM])\Z")
-_START_OF_SPACED_RANGE = re.compile(rf"(?:(?:{SYMBOL}|\b[A-Z]{{3}} )[0-9][0-9.,]*[kKmM]?|[0-9] ?%) \Z")
+_START_OF_RANGE = lazy_pattern(rf"[0-9](?: ?(?:%|°[CF]?|{SYMBOL}|[a-z]{{1,2}})|[KM])\Z")
+_START_OF_SPACED_RANGE = lazy_pattern(rf"(?:(?:{SYMBOL}|\b[A-Z]{{3}} )[0-9][0-9.,]*[kKmM]?|[0-9] ?%) \Z")
 _RANGE_REACH = len("EUR 000,000,000.00 ")
 # A table may put a currency and the closing bracket in cells of their own.
 _CELL_BREAK = r"(?: {0,3}[|\t\n] {0,3}| {0,3})"
-_OPENING_BRACKET = re.compile(rf"\({_CELL_BREAK}{CURRENCY}? ?\Z")
-_CLOSING_BRACKET = re.compile(rf" ?{CURRENCY}?{_CELL_BREAK}\)")
-_PERCENT_IN_A_COLUMN = re.compile(r"(?:(?<=[|\t])|(?<=[| ] ))\([0-9.,]+ ?%\)")
+_OPENING_BRACKET = lazy_pattern(rf"\({_CELL_BREAK}{CURRENCY}? ?\Z")
+_CLOSING_BRACKET = lazy_pattern(rf" ?{CURRENCY}?{_CELL_BREAK}\)")
+_PERCENT_IN_A_COLUMN = lazy_pattern(r"(?:(?<=[|\t])|(?<=[| ] ))\([0-9.,]+ ?%\)")
 """It may be a loss, unlike the one in "VAT (20%)"."""
-_CREDIT_OR_DEBIT = re.compile(r" ?[CD]R\b", re.IGNORECASE)
+_CREDIT_OR_DEBIT = lazy_pattern(r" ?[CD]R\b", re.IGNORECASE)
 _FIRST_CJK_CHARACTER = "\u2e80"
 
-_OTHER_SPACE = re.compile("[\u2000-\u200a\u3000]")
-_ONE_NUMERAL = re.compile(rf"([^0-9]*+)([0-9](?:[0-9{_GROUP_MARKS}]*[0-9])?(?:{_EXPONENT})?)([^0-9]*)")
+_OTHER_SPACE = lazy_pattern("[\u2000-\u200a\u3000]")
+_ONE_NUMERAL = lazy_pattern(rf"([^0-9]*+)([0-9](?:[0-9{_GROUP_MARKS}]*[0-9])?(?:{_EXPONENT})?)([^0-9]*)")
 # "12,-" and "Rs 500/-" are whole amounts, and their dash is no minus.
-_NO_CENTS = re.compile(r"^(?:[.,/]--?|[.,]\s*$)")
-_UNIT = re.compile(rf"(?![CD]R)[A-Z]{{0,3}} ?{SYMBOL}|[^\W\d_]+\.?")
-_PADDING = re.compile(r"[\s%\u200e\u200f]")
-_NOT_A_SIGN = re.compile(r"[^-()△▲]")
+_NO_CENTS = lazy_pattern(r"^(?:[.,/]--?|[.,]\s*$)")
+_UNIT = lazy_pattern(rf"(?![CD]R)[A-Z]{{0,3}} ?{SYMBOL}|[^\W\d_]+\.?")
+_PADDING = lazy_pattern(r"[\s%\u200e\u200f]")
+_NOT_A_SIGN = lazy_pattern(r"[^-()△▲]")
 
 
 class Sign(Enum):

@@ -13,34 +13,35 @@ from llmconf._text.date_spellings import DAY, MONTH, ORDINAL
 from llmconf._text.dates import DateMention, Day
 from llmconf._text.month_spellings import YEAR, find_months
 from llmconf._text.months import month_numbers
+from llmconf._text.patterns import lazy_pattern
 
 Span = tuple[int, int]
 
 _LINK = r" ?(?:[-—~〜&]|to|through|thru|till|until|and|bis(?: zum)?|au|et|al?|y|e|t/m|tot|do|по) ?"
-_LINK_ALONE = re.compile(rf"\.?{_LINK}", re.IGNORECASE)
+_LINK_ALONE = lazy_pattern(rf"\.?{_LINK}", re.IGNORECASE)
 _NOT_IN_A_NUMBER = r"(?<![\d][.,:/-]\d)(?<![\d][.,:/-]\d\d)"
-_DAY_BEFORE_LINK = re.compile(rf"{DAY}{_NOT_IN_A_NUMBER}{ORDINAL}\.?{_LINK}\Z", re.IGNORECASE)
-_DAY_AFTER_LINK = re.compile(rf"{_LINK}{DAY}(?:日|일)")
+_DAY_BEFORE_LINK = lazy_pattern(rf"{DAY}{_NOT_IN_A_NUMBER}{ORDINAL}\.?{_LINK}\Z", re.IGNORECASE)
+_DAY_AFTER_LINK = lazy_pattern(rf"{_LINK}{DAY}(?:日|일)")
 _LINK_REACH = len("10th through ")
-_REST_OF_RANGE = re.compile(rf"{_LINK}{DAY}{ORDINAL}(?![.,:/]\d)", re.IGNORECASE)
-_YEAR_AFTER = re.compile(r",? (?P<year>(?:19|20)\d\d)(?![.,]?\d)")
+_REST_OF_RANGE = lazy_pattern(rf"{_LINK}{DAY}{ORDINAL}(?![.,:/]\d)", re.IGNORECASE)
+_YEAR_AFTER = lazy_pattern(r",? (?P<year>(?:19|20)\d\d)(?![.,]?\d)")
 
-_DAY_NUMBER = re.compile(rf"{DAY}(?![.,:]\d)(?<!\d[.,:]\d)(?<!\d[.,:]\d\d){ORDINAL}", re.IGNORECASE)
-_MONTH_AFTER = re.compile(rf"(?:\.? {{0,2}}|[-/])(?:(?:of|de) )?{MONTH}(?!\w)")
-_MONTH_BEFORE = re.compile(rf"\b{MONTH}\.?(?: {{0,2}}|-)\Z")
+_DAY_NUMBER = lazy_pattern(rf"{DAY}(?![.,:]\d)(?<!\d[.,:]\d)(?<!\d[.,:]\d\d){ORDINAL}", re.IGNORECASE)
+_MONTH_AFTER = lazy_pattern(rf"(?:\.? {{0,2}}|[-/])(?:(?:of|de) )?{MONTH}(?!\w)")
+_MONTH_BEFORE = lazy_pattern(rf"\b{MONTH}\.?(?: {{0,2}}|-)\Z")
 _MONTH_REACH = 17
-_NUMERIC = re.compile(
+_NUMERIC = lazy_pattern(
     r"(?P<first>\d(?<![\w.,:/$-]\d)\d?)(?P<mark>[/.-])(?P<second>\d\d?)(?P<dot>\.)?(?![\w/%]|[.,:-]\d(?<!\.-\d))"
 )
-_SLASHED_DATE = re.compile(r"(\d(?<![\d/]\d)\d?)/(\d\d?)/\d\d")
-_CJK = re.compile(r"(?P<month>\d(?<!\d\d)\d?) ?[月월] ?(?P<day>\d\d?) ?[日일]")
-_STARTS_A_ROW = re.compile(r"[\s|]*(?:\d\d?[/.-]\d\d?[\s|]+)?")
-_WORD_FOLLOWS = re.compile(r"[ \t|]+(?:[\d/.-]{5}[ \t|]+)?[^\W\d]{2}[^\n\d]{0,80}\d")
+_SLASHED_DATE = lazy_pattern(r"(\d(?<![\d/]\d)\d?)/(\d\d?)/\d\d")
+_CJK = lazy_pattern(r"(?P<month>\d(?<!\d\d)\d?) ?[月월] ?(?P<day>\d\d?) ?[日일]")
+_STARTS_A_ROW = lazy_pattern(r"[\s|]*(?:\d\d?[/.-]\d\d?[\s|]+)?")
+_WORD_FOLLOWS = lazy_pattern(r"[ \t|]+(?:[\d/.-]{5}[ \t|]+)?[^\W\d]{2}[^\n\d]{0,80}\d")
 """A statement's row goes on with a description and an amount."""
-_WIDE_GAP = re.compile(r"\s\s|[\n\t]")
+_WIDE_GAP = lazy_pattern(r"\s\s|[\n\t]")
 
-_NAME = re.compile(MONTH)
-_DAY_AND_MONTH_IN_DIGITS = re.compile(r"\d(?:[/.-]\d| ?[月월])")
+_NAME = lazy_pattern(MONTH)
+_DAY_AND_MONTH_IN_DIGITS = lazy_pattern(r"\d(?:[/.-]\d| ?[月월])")
 _NEIGHBOURHOOD = len("th through 30th of September")
 
 _MID_MONTH = 15

@@ -1,13 +1,13 @@
 """Numbers that are a sum of numerals with scale words, such as "2 lakh 50 thousand"."""
 
-import re
 from decimal import Decimal
 
+from llmconf._text.patterns import lazy_pattern
 from llmconf._text.scales import scale_after
 
-_TERM = re.compile(r"(?<![\d.,])[0-9]{1,3}(?![\d/:%-]|[.,]\d)")
-_BETWEEN_TERMS = re.compile(r"\.?[ \xa0]")
-_TERM_BEFORE = re.compile(r"(?<![\d.,])[0-9]{1,3}(?=[ \xa0][^\s\d]{2,12}[ \xa0]\Z)")
+_TERM = lazy_pattern(r"(?<![\d.,])[0-9]{1,3}(?![\d/:%-]|[.,]\d)")
+_BETWEEN_TERMS = lazy_pattern(r"\.?[ \xa0]")
+_TERM_BEFORE = lazy_pattern(r"(?<![\d.,])[0-9]{1,3}(?=[ \xa0][^\s\d]{2,12}[ \xa0]\Z)")
 _TERM_REACH = len("999 ") + 13
 _SMALLEST_SCALE = 1000
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from llmconf._text.currencies import SYMBOL
+from llmconf._text.patterns import lazy_pattern
 
 PERCENT = Decimal("0.01")
 CHINESE_PERCENT = "百分之"
@@ -32,28 +33,28 @@ _CJK |= {"백만": 10**6, "千万": 10**7, "천만": 10**7, "億": 10**8, "亿":
 _LETTERS = {"k": 10**3, "t": 10**3, "m": 10**6, "mm": 10**6, "cr": 10**7, "b": 10**9, "tn": 10**12}
 """These are also units, so they need a currency beside them."""
 
-_WORD_PATTERNS = {factor: re.compile(pattern, re.IGNORECASE) for factor, pattern in _WORDS.items()}
+_WORD_PATTERNS = {factor: lazy_pattern(pattern, re.IGNORECASE) for factor, pattern in _WORDS.items()}
 _END_OF_WORD = r"(?:(?<![^\W\d])|(?![^\W\d]))"
 _WORD = rf"(?i:mil millones|miles de millones|{'|'.join(_WORDS.values())}){_END_OF_WORD}"
 _CJK_WORD = "|".join(sorted(_CJK, key=len, reverse=True))
 _CODE = "EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|CAD|AUD|NZD|JPY|CNY|RMB|INR|SGD|HKD|ZAR|BRL|MXN|RM|Rs|kr|TL"
 _MONEY = rf"(?:[A-Z]{{0,2}}{SYMBOL}|(?:{_CODE}|(?i:euros?|dollars?|pounds?))\b)"
 
-_AFTER_NUMBER = re.compile(
+_AFTER_NUMBER = lazy_pattern(
     rf"(?:[ |\t]{{0,3}}\))?[ \xa0\n-]?(?:(?P<word>{_WORD})|(?P<cjk>{_CJK_WORD})(?![克米瓦卡帕])"
     rf"|(?P<letter>[kK]|MM|mm|[mMbB]|[cC]r|tn|T(?={_MONEY}))(?:(?P<money> ?{_MONEY})|(?![\w²³/])))"
 )
-_FOLLOWING = re.compile(r"(?:[ |\t]{0,3}\))?[ \xa0\n-]?[^\s\d.,:;|)/*-]+")
+_FOLLOWING = lazy_pattern(r"(?:[ |\t]{0,3}\))?[ \xa0\n-]?[^\s\d.,:;|)/*-]+")
 _FIRST_OF_SEVERAL_WORDS = ("per", "por", "pour", "basis", "miles")
-_MONEY_BEFORE = re.compile(rf"{_MONEY}\.? ?[(-]?\Z")
+_MONEY_BEFORE = lazy_pattern(rf"{_MONEY}\.? ?[(-]?\Z")
 _MONEY_REACH = len("USD. -")
 _ALSO_OTHER_WORDS = ("mil", "mill", "md", "mn", "lac", "tis", "rb", "bin")
-_NEXT_WORD_OF_A_NAME = re.compile(rf" (?!{_MONEY})[A-Z]")
-_MONEY_AFTER = re.compile(rf" {_MONEY}(?! ?\d)")
-_LOWER_CASE_WORD = re.compile(" [a-z]")
-_REST_OF_RANGE = re.compile(rf" ?(?:[-~]|to|and|bis|à|a|y|et) ?{SYMBOL}?[0-9][0-9.,]*")
+_NEXT_WORD_OF_A_NAME = lazy_pattern(rf" (?!{_MONEY})[A-Z]")
+_MONEY_AFTER = lazy_pattern(rf" {_MONEY}(?! ?\d)")
+_LOWER_CASE_WORD = lazy_pattern(" [a-z]")
+_REST_OF_RANGE = lazy_pattern(rf" ?(?:[-~]|to|and|bis|à|a|y|et) ?{SYMBOL}?[0-9][0-9.,]*")
 
-_HEADING = re.compile(
+_HEADING = lazy_pattern(
     rf"(?:(?<!\w)(?i:in|en|em|w|v|i|в|у|dalam)\s+(?:{_MONEY}\.? ?(?:in )?)?|\( ?(?:{_MONEY} ?)?|{_MONEY} ?"
     r"|(?<!\w)(?:ב|ب(?:ال)?))"
     rf"(?P<word>{_WORD})"
@@ -64,7 +65,7 @@ _HEADING = re.compile(
     rf"|{SYMBOL} ?(?P<suffix>[kKmM]|MM)\b)"
     rf"|(?<![\d一二三四五六七八九十百千])(?<!\d )(?P<cjk>{_CJK_WORD}) ?(?:円|元|원|美元|港元|ドル|株)"
 )
-_WHOLE_WORD = re.compile(rf"(?<![^\W\d]){_WORD}")
+_WHOLE_WORD = lazy_pattern(rf"(?<![^\W\d]){_WORD}")
 
 
 class Scale(NamedTuple):

@@ -6,17 +6,18 @@ from decimal import Decimal
 from unicodedata import normalize
 
 from llmconf._text.number_words import SpelledNumber, find_number_words
+from llmconf._text.patterns import lazy_pattern
 from llmconf._text.scales import CHINESE_PERCENT, scale_after
 
-_FRACTION = re.compile(
+_FRACTION = lazy_pattern(
     r"(?<![\d.,/])(?:(?P<whole>\d{1,6})[ -]?)??"
     r"(?:(?P<sign>[¼-¾⅐-⅞])|(?<!\d)(?P<parts>[1-9]\d?[/⁄](?:[2-68]|16|32|64))(?![\d/]|[.,]\d))"
 )
-_MAY_HAVE_FRACTION = re.compile(r"[¼-¾⅐-⅞/⁄](?:(?<![/⁄])|[1-68](?<![\d/]{4}.)(?![\d/]{2}))")
-_PAGE = re.compile(r"(?:page|seite|p[aá]gina|pag|blatt|sheet|\bp)\W{0,2}\Z", re.IGNORECASE)
+_MAY_HAVE_FRACTION = lazy_pattern(r"[¼-¾⅐-⅞/⁄](?:(?<![/⁄])|[1-68](?<![\d/]{4}.)(?![\d/]{2}))")
+_PAGE = lazy_pattern(r"(?:page|seite|p[aá]gina|pag|blatt|sheet|\bp)\W{0,2}\Z", re.IGNORECASE)
 _PAGE_REACH = len("pagina: ")
 _ROUNDED_PLACES = (2, 3, 4)
-_HALF_A = re.compile(r"\b[Hh]alf (?:a )?(million|billion)|\b([Hh]alf a )?dozen\b")
+_HALF_A = lazy_pattern(r"\b[Hh]alf (?:a )?(million|billion)|\b([Hh]alf a )?dozen\b")
 _ENGLISH_SCALES = {"million": 10**6, "billion": 10**9}
 
 _DIGITS = (
@@ -36,14 +37,14 @@ _UNITS = {"十拾십": 10, "百佰백": 100, "千仟阡천": 1000, "万萬만": 
 _UNIT_VALUES = {char: value for chars, value in _UNITS.items() for char in chars}
 _MYRIAD = 10**4
 _DIGIT, _UNIT = f"[{''.join(_DIGITS)}]", f"[{''.join(_UNITS)}]"
-_CJK_TERM = re.compile(rf"\d{{1,12}}(?:,\d{{3}})*(?:\.\d+)?|{_DIGIT}|{_UNIT}")
-_CJK_NUMBER = re.compile(
+_CJK_TERM = lazy_pattern(rf"\d{{1,12}}(?:,\d{{3}})*(?:\.\d+)?|{_DIGIT}|{_UNIT}")
+_CJK_NUMBER = lazy_pattern(
     rf"(?<![\d.,])(?P<whole>(?:{_CJK_TERM.pattern}|(?<=[만억조]) (?=\d)){{1,40}}+)"
     rf"(?:[元圆圓]零?(?:(?P<tenths>{_DIGIT})角)?(?:(?P<hundredths>{_DIGIT})分)?)?"
 )
-_HAS_CJK_NUMERAL = re.compile(f"{_DIGIT}|{_UNIT}")
+_HAS_CJK_NUMERAL = lazy_pattern(f"{_DIGIT}|{_UNIT}")
 # Alone, these characters are parts of ordinary words and names, so a counter must follow.
-_COUNTER = re.compile(r" ?(?:[元圆圓円年日天名件個个台份次倍%원]|[ヶかカ]月|周|週)")
+_COUNTER = lazy_pattern(r" ?(?:[元圆圓円年日天名件個个台份次倍%원]|[ヶかカ]月|周|週)")
 
 
 def find_spelled_numbers(text: str) -> dict[Decimal, list[tuple[int, int]]]:

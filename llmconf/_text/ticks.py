@@ -15,31 +15,32 @@ from llmconf._text.label_sides import (
     side_shown,
     start_of_last_label,
 )
+from llmconf._text.patterns import lazy_pattern
 
 Span = tuple[int, int]
 
 _SYMBOLS = "☐☑☒⊠⌧🗹🗷✅✓✔□▢◻⬜❑❏🔲🔳■▣◼⬛○◯⚪●◉⦿⚫🔘"
-_MARK = re.compile(
+_MARK = lazy_pattern(
     rf"[\[(:_{_SYMBOLS}]"
     r"(?:(?<=\[)(?: ?[xX✓✔✗✘√*•] ?| {0,3}|_)\](?!\()|(?<=\()(?: ?[xX✓✔√*•●] ?| {1,3})\)"
     r"|(?<=:)(?:un)?selected:|(?<=_)(?<!\w_)(?:_*+[xX✓✔]_++|_{1,5}+)(?!\w)|(?<![\[(:_])\ufe0f?)"
 )
 _HINTS = [
-    ("[", re.compile(r"\[[ xX_*•√✗✘]{1,3}\]")),
-    ("(", re.compile(r"\( +\)")),
-    ("_", re.compile(r"_[xX]_")),
-    (":", re.compile("selected:")),
+    ("[", lazy_pattern(r"\[[ xX_*•√✗✘]{1,3}\]")),
+    ("(", lazy_pattern(r"\( +\)")),
+    ("_", lazy_pattern(r"_[xX]_")),
+    (":", lazy_pattern("selected:")),
 ]
 """A text that has boxes in ASCII matches one of these, which are much faster to search for than `_MARK`."""
-_EMPTY = re.compile(r"[☐□▢◻⬜❑❏🔲🔳○◯⚪]|[\[(][ _]*[\])]|:un|_+\Z")
+_EMPTY = lazy_pattern(r"[☐□▢◻⬜❑❏🔲🔳○◯⚪]|[\[(][ _]*[\])]|:un|_+\Z")
 # The other marks are also bullets or the numbers of clauses, so each needs its opposite in the text.
-_SURELY_A_BOX = re.compile(r"[☐☑☒⊠⌧🗹🗷]|\[.|:")
+_SURELY_A_BOX = lazy_pattern(r"[☐☑☒⊠⌧🗹🗷]|\[.|:")
 _ROUND = "○◯⚪●◉⦿⚫🔘"
 
-_END_OF_LABEL = re.compile(r"[:?|\t;]|[ \xa0\u3000]{2}")
-_CELL_BREAK = re.compile(r" *[|\t] *| {2,}")
-_SPACES = re.compile(" +")
-_HAS_WORD = re.compile(r"[^\W_]")
+_END_OF_LABEL = lazy_pattern(r"[:?|\t;]|[ \xa0\u3000]{2}")
+_CELL_BREAK = lazy_pattern(r" *[|\t] *| {2,}")
+_SPACES = lazy_pattern(" +")
+_HAS_WORD = lazy_pattern(r"[^\W_]")
 _MAX_LABEL = 200
 _BOX_REACH = len(":unselected:  ")
 _MAX_LINES_TO_QUESTION = 40

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import time
 
 from llmconf._text.normalize import ascii_digits
+from llmconf._text.patterns import lazy_pattern
 
 _MORNING = (
     r"in the morning|de la (?:mañana|madrugada)|da (?:manhã|madrugada)|du matin|d(?:i|el) mattin[ao]"
@@ -26,13 +27,13 @@ _CLOCK = (
     rf"|(?= (?:{_MORNING}|{_AFTERNOON}|{_NIGHT})\b)))"
     r"|(?P<cjk>[時时点시])(?![間间간]) ?(?:(?P<cjk_minute>\d\d?) ?[分분]|(?P<half_past>[半반]))?|(?![\d:]))"
 )
-_NAMED_TIME = re.compile(r"\b(?:(?P<noon>noon|midday)|midnight)\b", re.IGNORECASE)
-_HALF_BEFORE = re.compile(
+_NAMED_TIME = lazy_pattern(r"\b(?:(?P<noon>noon|midday)|midnight)\b", re.IGNORECASE)
+_HALF_BEFORE = lazy_pattern(
     r"(?:(?P<morning>午前|上午|早上|오전|凌晨|सुबह|\bsabah)|(?P<night>晚上|夜|밤|रात|\bgece)"
     r"|午後|下午|傍晚|오후|저녁|शाम|दोपहर|\bakşam|öğleden sonra)(?: saat)? ?\Z",
     re.IGNORECASE,
 )
-_HALF_AFTER = re.compile(
+_HALF_AFTER = lazy_pattern(
     r"(?: ?(?:h|uhr|uur|horas))? ?"
     rf"(?:(?P<morning>{_MORNING}|صباحا|ص)|(?P<night>{_NIGHT})|{_AFTERNOON}|مساء|م)"
     r"(?![^\W\d])",
@@ -40,11 +41,11 @@ _HALF_AFTER = re.compile(
 )
 _HALF_REACH = len("öğleden sonra saat ")
 # In "2:00-4:30 pm", the first time is in the afternoon too.
-_REST_OF_RANGE = re.compile(
+_REST_OF_RANGE = lazy_pattern(
     r" ?(?:-|to) ?(?P<hour>\d\d?)(?:[:.]\d\d)? ?(?P<half>[ap])\.? ?m\b", re.IGNORECASE
 )
-_CLOCK_IN_TEXT = re.compile(_CLOCK, re.IGNORECASE)
-_CLOCK_AND_ZONE = re.compile(rf"{_CLOCK}\.? ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?", re.IGNORECASE)
+_CLOCK_IN_TEXT = lazy_pattern(_CLOCK, re.IGNORECASE)
+_CLOCK_AND_ZONE = lazy_pattern(rf"{_CLOCK}\.? ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?", re.IGNORECASE)
 
 
 def find_times(text: str) -> Iterator[tuple[time, tuple[int, int]]]:

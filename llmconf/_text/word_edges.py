@@ -1,11 +1,11 @@
 """Where the words of a text begin and end."""
 
-import re
+from llmconf._text.patterns import lazy_pattern
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Chinese, Japanese and Korean: a word may touch the next one.
 _UNSPACED = r"\u0e00-\u11ff\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff\uff66-\uffdc\U00020000-\U0003ffff"
 # Combining accents and the vowel signs of Indian scripts are parts of their words.
-_LETTER = re.compile(rf"[^\W\d_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0971-\u0dff](?<!\d)")
+_LETTER = lazy_pattern(rf"[^\W\d_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0971-\u0dff](?<!\d)")
 
 LONGEST_WORD = 15
 """A longer run of letters is taken for a compound, or for words that OCR ran together."""

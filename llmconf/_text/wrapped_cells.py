@@ -1,6 +1,5 @@
 """Find a text that continues on the next line of its column, with the other cells of its row between."""
 
-import re
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -9,15 +8,16 @@ from unicodedata import east_asian_width
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.markup.edits import CELL_BREAK
 from llmconf._text.normalize import alnum_lower, non_ascii, words_of
+from llmconf._text.patterns import lazy_pattern
 
-_TABBED_CELL = re.compile(r"(?:^|(?<=\t))[^\t]*")
-_SPACED_CELL = re.compile(r"[^\s|]+(?: [^\s|]+)*")
-_NUMBERS_AT_END = re.compile(r"(?: [^\w\s]?\d[\d.,]*+(?: ?[^\d\s]{1,3}(?!\S))?){1,6}\Z")
-_COUNT_AT_START = re.compile(r"\d{1,3}(?:\.| ?x)? ")
-_NUMBERS = re.compile(r"(?:[A-Z][A-Za-z]{1,2}\.? ?)?\W{0,3}\d[\d\W]*+(?:[^\W\d]{1,6}\W?)?")
+_TABBED_CELL = lazy_pattern(r"(?:^|(?<=\t))[^\t]*")
+_SPACED_CELL = lazy_pattern(r"[^\s|]+(?: [^\s|]+)*")
+_NUMBERS_AT_END = lazy_pattern(r"(?: [^\w\s]?\d[\d.,]*+(?: ?[^\d\s]{1,3}(?!\S))?){1,6}\Z")
+_COUNT_AT_START = lazy_pattern(r"\d{1,3}(?:\.| ?x)? ")
+_NUMBERS = lazy_pattern(r"(?:[A-Z][A-Za-z]{1,2}\.? ?)?\W{0,3}\d[\d\W]*+(?:[^\W\d]{1,6}\W?)?")
 """A cell of numbers, with at most a currency or a unit."""
-_HYPHEN_AT_END = re.compile(r"-(?<=[^\W\d]-)\s")
-_LETTER = re.compile(r"[^\W\d_]")
+_HYPHEN_AT_END = lazy_pattern(r"-(?<=[^\W\d]-)\s")
+_LETTER = lazy_pattern(r"[^\W\d_]")
 
 _SHORTEST_HEAD, _LONGEST_HEAD = 2, 4
 """How many of a value's first letters are searched for, to find the lines on which it may start."""

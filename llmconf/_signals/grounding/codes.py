@@ -12,17 +12,18 @@ from llmconf._text import code_names
 from llmconf._text.amounts import PARTIAL, PRESENT
 from llmconf._text.currencies import SYMBOL
 from llmconf._text.index import Span, TextIndex
+from llmconf._text.patterns import lazy_pattern
 
-_CODE = re.compile(r"[A-Z]{2,3}")
-_THREE_CAPITALS = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
-_SYMBOL = re.compile(SYMBOL)
-_CURRENCY_FIELD = re.compile(
+_CODE = lazy_pattern(r"[A-Z]{2,3}")
+_THREE_CAPITALS = lazy_pattern(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
+_SYMBOL = lazy_pattern(SYMBOL)
+_CURRENCY_FIELD = lazy_pattern(
     r"currenc|ccy|w(?:ä|ae)hrung|devise|monnaie|moneda|moeda|valuta|waluta|валют|通貨|币"
 )
-_COUNTRY_FIELD = re.compile(
+_COUNTRY_FIELD = lazy_pattern(
     r"countr|nationalit|citizenship|\b(?:land|pays|pa[ií]s|paese|kraj|origin)\b|стран|国"
 )
-_REGION_FIELD = re.compile(r"state|province|region|unit|uom")
+_REGION_FIELD = lazy_pattern(r"state|province|region|unit|uom")
 """In such a field, "CA" is no Canada and "KG" no Kyrgyzstan."""
 _SMALL_WORDS: tuple[str, ...] = (
     "US",
@@ -45,7 +46,7 @@ _SMALL_WORDS += ("DE", "LA", "ES", "ET", "AU", "IL", "AL", "SE", "SI", "NE", "IM
 """In any field, these words in lower case are not the codes."""
 _MAJOR_CURRENCIES = ("USD", "EUR", "GBP", "JPY", "CNY", "INR", "CHF")
 _LONGEST_SYMBOL = 4
-_DIGIT_BEFORE, _DIGIT_AFTER = re.compile(r"[0-9][.,]?-? ?\Z"), re.compile(r"\.?:? {0,3}[(-]?[0-9]")
+_DIGIT_BEFORE, _DIGIT_AFTER = lazy_pattern(r"[0-9][.,]?-? ?\Z"), lazy_pattern(r"\.?:? {0,3}[(-]?[0-9]")
 _MAX_PLACES = 200
 _SHARED_EQUALLY = ("¥", "kr", "kr.", "kronor", "kroner")
 """No currency is the usual meaning of these."""

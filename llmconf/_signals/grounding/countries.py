@@ -10,13 +10,16 @@ from llmconf._text.boundaries import stands_alone
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.languages import distinct_words, other_languages
 from llmconf._text.normalize import alnum_lower
+from llmconf._text.patterns import lazy_pattern
 
 _MAX_PLACES = 50
 _LONGEST_CODE = 3
-_OTHER_PLACE = re.compile(r"\b(?:New|Nuevo|Rhode|Long|Staten) \Z", re.IGNORECASE)
+_OTHER_PLACE = lazy_pattern(r"\b(?:New|Nuevo|Rhode|Long|Staten) \Z", re.IGNORECASE)
 """New Mexico and New Jersey are no countries."""
-_PRONOUN_BEFORE = re.compile(r"\b(?:CONTACT|CALL|VISIT|FOLLOW|E-?MAIL|WITH|ABOUT|JOIN|CHOOSING|FIND|RATE) \Z")
-_WORD_IN_CAPITALS = re.compile(r"\.? [A-Z]{2,}\b|[.:]? ?#|\. ?[0-9]")
+_PRONOUN_BEFORE = lazy_pattern(
+    r"\b(?:CONTACT|CALL|VISIT|FOLLOW|E-?MAIL|WITH|ABOUT|JOIN|CHOOSING|FIND|RATE) \Z"
+)
+_WORD_IN_CAPITALS = lazy_pattern(r"\.? [A-Z]{2,}\b|[.:]? ?#|\. ?[0-9]")
 _ENGLISH_WORDS = (
     "IN",
     "IT",

@@ -11,6 +11,7 @@ from llmconf._text.index import TextIndex
 from llmconf._text.month_spellings import find_months
 from llmconf._text.normalize import ascii_digits
 from llmconf._text.partial_dates import PartialDates
+from llmconf._text.patterns import lazy_pattern
 from llmconf._text.times import read_time
 
 _DAY_WITHOUT_TIME = 0.6
@@ -21,7 +22,7 @@ _MAX_DATE_TO_TIME = 60
 _MAX_DATE_AND_TIME_SPANS = 50
 _MAX_LENGTH = 40
 """A longer text is more than a date."""
-_CLOCK_MARK = re.compile(r"[:時时点시]|\dh\d|[ap]\.? ?m", re.IGNORECASE)
+_CLOCK_MARK = lazy_pattern(r"[:時时点시]|\dh\d|[ap]\.? ?m", re.IGNORECASE)
 
 
 @per_document

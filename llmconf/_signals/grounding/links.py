@@ -6,12 +6,13 @@ import re
 from llmconf._signals.grounding.match import TextMatch, per_document
 from llmconf._text.amounts import PRESENT
 from llmconf._text.index import Span, TextIndex
+from llmconf._text.patterns import lazy_pattern
 
-_MARKDOWN_LINK = re.compile(r"\[[^\[\]]*+\]\(<?(?P<target>(?:[^\s()<>]|\([^\s()]*+\))++)")
-_HTML_LINK = re.compile(
+_MARKDOWN_LINK = lazy_pattern(r"\[[^\[\]]*+\]\(<?(?P<target>(?:[^\s()<>]|\([^\s()]*+\))++)")
+_HTML_LINK = lazy_pattern(
     r"""<(?:a|img)\b[^<>]*?\s(?:href|src)=["']?(?P<target>[^\s"'<>]++)[^<>]*+>[^<\n]*+""", re.IGNORECASE
 )
-_START_OF_ADDRESS = re.compile(r"(?:https?://|mailto:|tel:)(?:www\.)?|www\.|(?=/)", re.IGNORECASE)
+_START_OF_ADDRESS = lazy_pattern(r"(?:https?://|mailto:|tel:)(?:www\.)?|www\.|(?=/)", re.IGNORECASE)
 """A target without one of these is a file that a converter made, such as "img-7.jpeg"."""
 
 

@@ -1,6 +1,5 @@
 """The result of a search for a value, and what the searches for each kind of value share."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, wraps
@@ -11,6 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.normalize import ocr_shape
+from llmconf._text.patterns import lazy_pattern
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ _MIN_LIKENESS = 0.65
 MIN_TELLING_TEXT = 4
 """Shorter texts have a near match in any document."""
 
-_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+_BETWEEN_WORDS = lazy_pattern(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 
 @dataclass(slots=True)

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from llmconf._signals.context import CLOSE_MATCH
 from llmconf._signals.grounding.printed_rows import PrintedRows
 from llmconf._text.index import Span
+from llmconf._text.patterns import lazy_pattern
 from llmconf._voting.votes import Candidate, FieldVotes, RowVotes
 
-_NUMBER = re.compile(r"[0-9]+(?:[.,'][0-9]+)*")
-_NUMBER_AS_TEXT = re.compile(r"\D{0,4}\d[\d.,'\s]*+\D{0,4}")
+_NUMBER = lazy_pattern(r"[0-9]+(?:[.,'][0-9]+)*")
+_NUMBER_AS_TEXT = lazy_pattern(r"\D{0,4}\d[\d.,'\s]*+\D{0,4}")
 
 _Column = dict[int, FieldVotes]
 """The cells of one field, each by the line that names its row."""

@@ -1,9 +1,8 @@
 """Notice a negation that a quote drops or adds."""
 
-import re
-
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.normalize import ascii_digits, words_of
+from llmconf._text.patterns import lazy_pattern
 
 _NEGATIONS = (
     "not no non never nor neither without cannot none except "
@@ -13,14 +12,14 @@ _NEGATIONS = (
     "لا لم لن ليس غير नहीं न 안 못"
 )
 # "No." and "no 12" introduce a number, and negate nothing.
-_NEGATION = re.compile(
+_NEGATION = lazy_pattern(
     rf"(?<![\w'’])(?!no(?:[.:]|\s*#|\s+\S*\d))(?:{'|'.join(_NEGATIONS.split())})(?!\w)|n['’]t\b|\bn['’]"
     r"|[不未非無无没沒勿否禁]|ない|ません|않|없|ไม่"
 )
 _NEGATING_PREFIXES = ("un", "in", "im", "ir", "il", "non", "dis", "ne", "nie", "on", "o", "u", "не", "без")
 # What may negate a passage from just outside it, such as "non-" before it or "nicht" after it.
-_WORD_BEFORE = re.compile(r"(?:\b[^\W\d]{1,8}[ '’-])?\w{0,3}\Z")
-_WORD_AFTER = re.compile(r"[a-z'’ぁ-ん]{0,4}(?: (?:not|nicht|pas|niet|inte|ikke|değil)\b)?")
+_WORD_BEFORE = lazy_pattern(r"(?:\b[^\W\d]{1,8}[ '’-])?\w{0,3}\Z")
+_WORD_AFTER = lazy_pattern(r"[a-z'’ぁ-ん]{0,4}(?: (?:not|nicht|pas|niet|inte|ikke|değil)\b)?")
 
 _WORD_BEFORE_REACH = 14
 """How many characters before a passage are searched for `_WORD_BEFORE`."""

@@ -15,6 +15,7 @@ from llmconf._text.currencies import SYMBOL
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.marks import comparator_before
 from llmconf._text.numbers import Sign, WrittenNumber, numeral_values, significant_digits
+from llmconf._text.patterns import lazy_pattern
 from llmconf._text.scales import PERCENT, factors_named_in, scale_after
 
 _MIN_TELLING_DIGITS = 3
@@ -27,16 +28,16 @@ _MEASUREMENTS = frozenset(
 _BOUNDS = frozenset({"min", "max", "minimum", "maximum", "limit", "threshold", "target", "upper", "lower"})
 
 # What may stand around an amount in a text field. "INV-204" and "05.10" are no amounts.
-_BEFORE_AMOUNT = re.compile(r"[(-]?[^\w(-]{0,3}(?:[A-Z]{2,3} ?)?(?:(?<![A-Z])-)?")
-_AMOUNT_NUMERAL = re.compile(r"(?!0[0-9])\.?[0-9][0-9.,'\xa0]*")
-_AFTER_AMOUNT = re.compile(r"(?: ?[^\s)-]{1,3})?[)-]?")
-_SYMBOL = re.compile(SYMBOL)
-_UNIT = re.compile(rf"[^\W\d_]+|%|{SYMBOL}")
+_BEFORE_AMOUNT = lazy_pattern(r"[(-]?[^\w(-]{0,3}(?:[A-Z]{2,3} ?)?(?:(?<![A-Z])-)?")
+_AMOUNT_NUMERAL = lazy_pattern(r"(?!0[0-9])\.?[0-9][0-9.,'\xa0]*")
+_AFTER_AMOUNT = lazy_pattern(r"(?: ?[^\s)-]{1,3})?[)-]?")
+_SYMBOL = lazy_pattern(SYMBOL)
+_UNIT = lazy_pattern(rf"[^\W\d_]+|%|{SYMBOL}")
 _UNIT_LENGTH = 6
 _UNIT_REACH = 40
 """A table may put this much space between a currency and its amount."""
-_UNIT_WORDS = re.compile(r"(?: ?[^\W\d_]{1,12}\.?){1,3}")
-_MINUS_IN_WORDS = re.compile(r"\b(?:minus|negative|moins|menos|meno|минус) \Z", re.IGNORECASE)
+_UNIT_WORDS = lazy_pattern(r"(?: ?[^\W\d_]{1,12}\.?){1,3}")
+_MINUS_IN_WORDS = lazy_pattern(r"\b(?:minus|negative|moins|menos|meno|минус) \Z", re.IGNORECASE)
 
 
 def find_number(index: TextIndex, node: Node, value: float | Decimal) -> TextMatch:

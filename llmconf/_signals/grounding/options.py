@@ -1,6 +1,5 @@
 """Judge a value by the tick boxes of a form. An option is printed whether or not it was chosen."""
 
-import re
 from bisect import bisect_left, bisect_right
 
 from llmconf._schema import Node
@@ -9,6 +8,7 @@ from llmconf._text.amounts import PARTIAL, PRESENT
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.label_sides import Expected
 from llmconf._text.normalize import alnum_lower, without_accents
+from llmconf._text.patterns import lazy_pattern
 from llmconf._text.ticks import Option, find_options, has_boxes
 
 _YES = "yes y true ja oui si sim tak ano da evet ya да так はい 有 あり 是 예 네 نعم"
@@ -22,8 +22,8 @@ _STEM = 4
 _NEGATIONS = frozenset(
     {"no", "not", "non", "never", "don", "without", "nicht", "kein", "keine", "pas", "sans"}
 )
-_REMARK = re.compile(r" ?(?:[(,.]|- |\Z)")
-_AFTER_A_COLON = re.compile(r": *\Z")
+_REMARK = lazy_pattern(r" ?(?:[(,.]|- |\Z)")
+_AFTER_A_COLON = lazy_pattern(r": *\Z")
 
 
 @per_document

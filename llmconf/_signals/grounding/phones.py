@@ -1,6 +1,5 @@
 """Find a phone number that is printed in another format, with or without its country code."""
 
-import re
 from itertools import islice
 
 from llmconf._signals.grounding.countries import countries_named
@@ -8,17 +7,18 @@ from llmconf._signals.grounding.match import TextMatch
 from llmconf._text.amounts import PARTIAL, PRESENT
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.normalize import ascii_digits
+from llmconf._text.patterns import lazy_pattern
 
-_PHONE = re.compile(r"(?:tel:)?\(?(?P<plus>\+|00(?=[1-9]))?(?P<number>[0-9 \xa0()./-]{7,24})")
-_NOT_A_DIGIT = re.compile(r"[^0-9]")
-_PRINTED = re.compile(r"[0-9]+(?:[ \xa0()./-]{1,3}[0-9]+)*")
-_PREFIX = re.compile(
+_PHONE = lazy_pattern(r"(?:tel:)?\(?(?P<plus>\+|00(?=[1-9]))?(?P<number>[0-9 \xa0()./-]{7,24})")
+_NOT_A_DIGIT = lazy_pattern(r"[^0-9]")
+_PRINTED = lazy_pattern(r"[0-9]+(?:[ \xa0()./-]{1,3}[0-9]+)*")
+_PREFIX = lazy_pattern(
     r"(?<![\w+])(?:\(?(?:\+|00|011 ) ?(?P<country>[1-9][0-9]{0,2})[ \xa0)./-]{0,3})?"
     r"(?:\(?(?P<trunk>06?|1|8)\)?[ \xa0./-]{0,2})?\(?\Z"
 )
 _PREFIX_REACH = len("(+999) - (0) (")
-_GOES_ON = re.compile(r"[0-9]|[ .-][0-9]{1,4}(?![\w/:-]|[ .)][0-9])")
-_COUNTRY_CODE = re.compile(r"\+ ?([1-9][0-9]{0,2})[ ()./-]*[0-9][0-9 ()./-]{5}")
+_GOES_ON = lazy_pattern(r"[0-9]|[ .-][0-9]{1,4}(?![\w/:-]|[ .)][0-9])")
+_COUNTRY_CODE = lazy_pattern(r"\+ ?([1-9][0-9]{0,2})[ ()./-]*[0-9][0-9 ()./-]{5}")
 _SHORTEST_NUMBER = 7
 _MAX_PLACES = 50
 

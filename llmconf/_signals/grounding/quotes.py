@@ -1,6 +1,5 @@
 """Find a quote in the text. One that is close in its letters but not in its meaning is a poor match."""
 
-import re
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -11,12 +10,13 @@ from llmconf._text.boundaries import same_numbers
 from llmconf._text.index import Span, TextIndex
 from llmconf._text.marks import same_comparators
 from llmconf._text.normalize import alnum_lower, ascii_digits, ocr_shape, words_of
+from llmconf._text.patterns import lazy_pattern
 from llmconf._text.ticks import same_ticks
 
-_LETTER = re.compile(r"[^\W\d]")
-_MAY_HAVE_MARKS = re.compile(r"[<>\[(\u2200-\u2bff]")
+_LETTER = lazy_pattern(r"[^\W\d]")
+_MAY_HAVE_MARKS = lazy_pattern(r"[<>\[(\u2200-\u2bff]")
 """A comparator, or the start of a tick box."""
-_ELLIPSIS = re.compile(r"\s*(?:\[?\.\.\.\]?|…)\s*")
+_ELLIPSIS = lazy_pattern(r"\s*(?:\[?\.\.\.\]?|…)\s*")
 
 _MEANING_CHANGED = 0.5
 """The score of a quote that has another number or negation than the text."""

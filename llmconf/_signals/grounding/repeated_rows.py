@@ -1,6 +1,5 @@
 """Find the rows that a document prints more often than they were returned."""
 
-import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterator
@@ -10,9 +9,10 @@ from llmconf._signals.grounding.misplaced import is_number
 from llmconf._signals.grounding.printed_rows import PrintedRows
 from llmconf._text.index import Span
 from llmconf._text.normalize import alnum_lower
+from llmconf._text.patterns import lazy_pattern
 from llmconf._voting.votes import FieldVotes, RowVotes
 
-_DIGITS = re.compile("[0-9]+")
+_DIGITS = lazy_pattern("[0-9]+")
 
 _PAGE_BREAK = 12
 """A table may go on after this many lines of footer and header."""

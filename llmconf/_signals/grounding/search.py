@@ -1,6 +1,5 @@
 """Find where a value is in the text, in whatever spelling, and score how well it matches there."""
 
-import re
 from collections.abc import Hashable
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -36,6 +35,7 @@ from llmconf._text.index import Span, TextIndex
 from llmconf._text.marks import keeps_its_meaning
 from llmconf._text.normalize import alnum_lower, ascii_digits
 from llmconf._text.numbers import split_number
+from llmconf._text.patterns import lazy_pattern
 
 __all__ = ["TextMatch", "find"]
 
@@ -45,7 +45,7 @@ _MAX_ENUM_MEMBERS = 30
 
 _MAX_RESPELLED_LENGTH = 40
 """A longer text is not one code, date, amount or phone number."""
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO_DATE = lazy_pattern(r"\d{4}-\d\d-\d\d")
 
 
 def find(index: TextIndex, node: Node, value: Any, key: Hashable) -> TextMatch | None:

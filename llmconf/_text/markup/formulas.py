@@ -7,12 +7,13 @@ from functools import cache, lru_cache
 from typing import Any
 
 from llmconf._text.markup.edits import Edit
+from llmconf._text.patterns import lazy_pattern
 
 _MAX_LENGTH = 300
 """A longer formula is real mathematics, and is left as it is."""
 
 _BODY = rf"(?:\\.|[^$\\\t\n]){{1,{_MAX_LENGTH}}}+"
-_FORMULA = re.compile(
+_FORMULA = lazy_pattern(
     # As in Pandoc, no space is just inside the dollar signs and no digit follows: "$5 or $6" is no formula.
     rf"\$(?<!\\\$)(?!\s)(?P<inline>{_BODY})(?<!\s)\$(?!\d)"
     rf"|\$(?<!\\\$) (?P<padded>{_BODY})(?<= )\$(?! ?\d)"
@@ -21,23 +22,23 @@ _FORMULA = re.compile(
     rf"|\\\[(?P<square>(?:\\[^][\n]|[^\\\t]){{1,{_MAX_LENGTH}}}+)\\\]"
     rf"|<math[^<>]{{0,{_MAX_LENGTH}}}+>(?P<element>[^<]{{1,{_MAX_LENGTH}}}+)</math>"
 )
-_LATEX = re.compile(r"\\[A-Za-z$%#,;! ]|\{[.,]\}|\^|_\{")
-_COMMAND = re.compile(r"\\[A-Za-z]{2}")
-_ESCAPED_LOSS = re.compile(r"\\\((?:\\?[$€£])?\d+[.,][\d.,]+\\\)")
+_LATEX = lazy_pattern(r"\\[A-Za-z$%#,;! ]|\{[.,]\}|\^|_\{")
+_COMMAND = lazy_pattern(r"\\[A-Za-z]{2}")
+_ESCAPED_LOSS = lazy_pattern(r"\\\((?:\\?[$€£])?\d+[.,][\d.,]+\\\)")
 """In a text with no other LaTeX, these are Markdown's escapes of the brackets that mark a loss."""
-_BARE_NUMBER = re.compile(r" ?[-+<>(]? ?\d[\d.,]*\)? ?")
-_TAG = re.compile(r"</?[A-Za-z]+[ />]")
-_SCRIPT = re.compile(r"(?<!\\)([_^]) *(\{(?:[^{}]|\{[^{}]*\})*+\}|\\[A-Za-z]+|\w)")
-_UNESCAPED = re.compile(r"(?<!\\)[%&#]")
+_BARE_NUMBER = lazy_pattern(r" ?[-+<>(]? ?\d[\d.,]*\)? ?")
+_TAG = lazy_pattern(r"</?[A-Za-z]+[ />]")
+_SCRIPT = lazy_pattern(r"(?<!\\)([_^]) *(\{(?:[^{}]|\{[^{}]*\})*+\}|\\[A-Za-z]+|\w)")
+_UNESCAPED = lazy_pattern(r"(?<!\\)[%&#]")
 # LaTeX prints no space in "1 , 2 5 0", and engines that write it token by token rely on that.
-_SPACED_DIGITS = re.compile(r"(?<![\w.,])\d(?: [\d.,])+(?![\w.,])")
+_SPACED_DIGITS = lazy_pattern(r"(?<![\w.,])\d(?: [\d.,])+(?![\w.,])")
 _UNKNOWN_TO_CONVERTER = {r"\euro": "€", r"\pounds": "£", r"\yen": "¥", r"\!": ""}
-_SPACES = re.compile(r"\s+")
+_SPACES = lazy_pattern(r"\s+")
 _USUAL_SYMBOLS = str.maketrans("∘□⊠⩽⩾", "°☐☒≤≥")
 
 _RAISED = str.maketrans("0123456789+-−()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
-_ENDS_IN_DECIMAL_MARK = re.compile(r"\d[.,]\Z")
-_CENTS = re.compile(r"\d\d")
+_ENDS_IN_DECIMAL_MARK = lazy_pattern(r"\d[.,]\Z")
+_CENTS = lazy_pattern(r"\d\d")
 
 
 def formula_edits(text: str) -> Iterator[Edit]:

@@ -7,23 +7,24 @@ from typing import Any
 from llmconf._text.markup.edits import Edit
 from llmconf._text.markup.formulas import formula_edits, raised
 from llmconf._text.markup.tags import TagReader
+from llmconf._text.patterns import lazy_pattern
 
 # Each of these starts with a fixed character, which makes a search of plain text very quick.
 _SIGNS_OF_MARKUP = {
-    "<": re.compile(r"<(?:/[\w:]+>|!--|(?:br|hr|p|table|tr|td|th)/?>|\w+ (?:/>|[\w-]+=))", re.IGNORECASE),
-    "&": re.compile(r"&#?\w{2,31};"),
-    "**": re.compile(r"\*\*[^\s*][^*\n]*+(?<! )\*\*"),
-    "-*": re.compile(r"-\*[$€£]?\d[\d.,]*+\*"),
-    "__": re.compile(r"__(?<!\w__)[^\s_,.][^_\n]*+(?<! )__(?!\w)"),
-    "](": re.compile(r"\]\("),
-    "\\": re.compile(r"\\[$*_#&%.<>()\[\]|+-]"),
+    "<": lazy_pattern(r"<(?:/[\w:]+>|!--|(?:br|hr|p|table|tr|td|th)/?>|\w+ (?:/>|[\w-]+=))", re.IGNORECASE),
+    "&": lazy_pattern(r"&#?\w{2,31};"),
+    "**": lazy_pattern(r"\*\*[^\s*][^*\n]*+(?<! )\*\*"),
+    "-*": lazy_pattern(r"-\*[$€£]?\d[\d.,]*+\*"),
+    "__": lazy_pattern(r"__(?<!\w__)[^\s_,.][^_\n]*+(?<! )__(?!\w)"),
+    "](": lazy_pattern(r"\]\("),
+    "\\": lazy_pattern(r"\\[$*_#&%.<>()\[\]|+-]"),
 }
 
 _PARAGRAPH_START = "x "
-_SPACE = re.compile(r"[^\S ]")
-_ORDINARY = re.compile(r"[^ -~]|[`:]")
-_ADDRESS = re.compile(r"[/#@]|\.[A-Za-z]")
-_FOOTNOTE_MARK = re.compile(r"\[\^(\d{1,3})\]")
+_SPACE = lazy_pattern(r"[^\S ]")
+_ORDINARY = lazy_pattern(r"[^ -~]|[`:]")
+_ADDRESS = lazy_pattern(r"[/#@]|\.[A-Za-z]")
+_FOOTNOTE_MARK = lazy_pattern(r"\[\^(\d{1,3})\]")
 _LINK_TEXT_END = "]("
 _MARK_LENGTHS = {"Emphasis": 1, "Strong": 2}
 

@@ -9,22 +9,23 @@ from collections.abc import Iterator
 
 from llmconf._text.currencies import SYMBOL
 from llmconf._text.markup.edits import CELL_BREAK, Edit
+from llmconf._text.patterns import lazy_pattern
 
 _ENCLOSED_ROW = r" *+\|[^|\n]*+\|[^\n]*\|[ \r]*+$"
 _RULE = r"[ |:]*+-[ :-]*+\|[ |:-]*+\r?$"
 _ROW_WITH_A_PIPE = r"[^|\n]*+\|[^\n]*+"
-_ROWS = re.compile(
+_ROWS = lazy_pattern(
     rf"^(?:{_ROW_WITH_A_PIPE}\n{_RULE}(?:\n{_ROW_WITH_A_PIPE})*+|{_ENCLOSED_ROW})", re.MULTILINE
 )
-_LINE = re.compile(r"[^\r\n]+")
-_RULE_LINE = re.compile(_RULE)
-_PIPE = re.compile(r"(?<! ) *+(?<!\\)\| *+|(?<!\\)\| *+")
+_LINE = lazy_pattern(r"[^\r\n]+")
+_RULE_LINE = lazy_pattern(_RULE)
+_PIPE = lazy_pattern(r"(?<! ) *+(?<!\\)\| *+|(?<!\\)\| *+")
 
 # A dash alone is left in its cell, where it means "none".
 _OPENING = rf"(?:[(△▲]|[-−](?={SYMBOL})|{SYMBOL}\()(?:\t?{SYMBOL})?"
-_OPENING_CELL = re.compile(rf"(?<![^\t\n]){_OPENING}\t++(?=\d|{SYMBOL})")
-_CLOSING_CELL = re.compile(rf"(?<=[\d%)])[ \xa0]?\t[\t \xa0]*+(?:{SYMBOL}\t*+(?=\)))?(?=\)|%\)?(?![^\s]))")
-_CELL_BREAKS = re.compile(r"[\t \xa0]+")
+_OPENING_CELL = lazy_pattern(rf"(?<![^\t\n]){_OPENING}\t++(?=\d|{SYMBOL})")
+_CLOSING_CELL = lazy_pattern(rf"(?<=[\d%)])[ \xa0]?\t[\t \xa0]*+(?:{SYMBOL}\t*+(?=\)))?(?=\)|%\)?(?![^\s]))")
+_CELL_BREAKS = lazy_pattern(r"[\t \xa0]+")
 
 
 def pipe_edits(text: str) -> Iterator[Edit]:

@@ -5,6 +5,7 @@ import re
 
 from llmconf._text.markup.edits import CELL_BREAK, SOFT_BREAK, Edit
 from llmconf._text.markup.formulas import raised
+from llmconf._text.patterns import lazy_pattern
 
 _CELLS = {"td", "th"}
 _ROW_EDGES = {"table", "thead", "tbody", "tfoot", "tr", "caption"}
@@ -21,18 +22,18 @@ _HIDDEN = {"script", "style"}
 _KNOWN = _CELLS | _ROW_EDGES | _BLOCKS | _INLINE | _HIDDEN | {"input", "sup"}
 """Anything else in angle brackets is text, such as "<Company>" or an XML element that names its value."""
 
-_TAG = re.compile(r"<(?P<closes>/?)(?P<name>[\w:]+)(?P<attributes>(?:[\s/].*)?)>", re.DOTALL)
-_CUT_OFF_TAG = re.compile(r"""</?(\w+)(?:\s++[\w-]++=(?:"[^"<>]*+"?|'[^'<>]*+'?|\w*+))*+\s*+\Z""")
+_TAG = lazy_pattern(r"<(?P<closes>/?)(?P<name>[\w:]+)(?P<attributes>(?:[\s/].*)?)>", re.DOTALL)
+_CUT_OFF_TAG = lazy_pattern(r"""</?(\w+)(?:\s++[\w-]++=(?:"[^"<>]*+"?|'[^'<>]*+'?|\w*+))*+\s*+\Z""")
 # Azure puts text that is printed on the page into these comments.
-_PAGE_MARGIN = re.compile(r'<!--\s*Page(?:Header|Footer|Number)="(.*)"\s*-->', re.DOTALL)
-_ENTITY = re.compile(r"&#?\w{2,31};")
-_TICK_BOX = re.compile(r"""type=["']?(?:checkbox|radio)""", re.IGNORECASE)
-_TICKED = re.compile(r"\schecked\b", re.IGNORECASE)
-_INPUT_VALUE = re.compile(r'\svalue="([^"]*)"', re.IGNORECASE)
-_COLUMN_SPAN = re.compile(r"""colspan=["']?(\d\d?)\b""", re.IGNORECASE)
-_SUPERSCRIPT = re.compile(r"([^<\n]{1,20})</sup>", re.IGNORECASE)
-_SPACES = re.compile(r"\s+")
-_LINE_END = re.compile(r"(?<!\s)\s*\n\s*")
+_PAGE_MARGIN = lazy_pattern(r'<!--\s*Page(?:Header|Footer|Number)="(.*)"\s*-->', re.DOTALL)
+_ENTITY = lazy_pattern(r"&#?\w{2,31};")
+_TICK_BOX = lazy_pattern(r"""type=["']?(?:checkbox|radio)""", re.IGNORECASE)
+_TICKED = lazy_pattern(r"\schecked\b", re.IGNORECASE)
+_INPUT_VALUE = lazy_pattern(r'\svalue="([^"]*)"', re.IGNORECASE)
+_COLUMN_SPAN = lazy_pattern(r"""colspan=["']?(\d\d?)\b""", re.IGNORECASE)
+_SUPERSCRIPT = lazy_pattern(r"([^<\n]{1,20})</sup>", re.IGNORECASE)
+_SPACES = lazy_pattern(r"\s+")
+_LINE_END = lazy_pattern(r"(?<!\s)\s*\n\s*")
 
 
 class TagReader:

@@ -7,11 +7,12 @@ from llmconf._text.markup.edits import CELL_BREAK, SOFT_BREAK, Edit, Rewritten
 from llmconf._text.markup.inline import inline_edits
 from llmconf._text.markup.tables import pipe_edits, split_amount_edits
 from llmconf._text.normalize import UNREAD_MARKS, non_ascii
+from llmconf._text.patterns import lazy_pattern
 
-_MAY_BE_UNREAD = re.compile(rf"[{UNREAD_MARKS}\u200c\u200d]")
+_MAY_BE_UNREAD = lazy_pattern(rf"[{UNREAD_MARKS}\u200c\u200d]")
 # Before a letter, a zero-width joiner or non-joiner is part of the spelling of Persian and Indian words.
-_UNREAD = re.compile(rf"[{UNREAD_MARKS}]+|[\u200c\u200d](?![^\W\d])")
-_LINE_END = re.compile("\n")
+_UNREAD = lazy_pattern(rf"[{UNREAD_MARKS}]+|[\u200c\u200d](?![^\W\d])")
+_LINE_END = lazy_pattern("\n")
 
 
 class VisibleText:
