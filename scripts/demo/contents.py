@@ -6,13 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-Line = tuple[str, str]
-"""What is printed on the left and on the right."""
+Line = tuple[str, ...]
+"""What is printed on the left and on the right. A row of a table has a third cell between them."""
+
+
+def _object(properties: dict[str, Any]) -> dict[str, Any]:
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties} | closed
 
 
 def _schema(title: str, properties: dict[str, Any]) -> dict[str, Any]:
-    closed = {"required": list(properties), "additionalProperties": False}
-    return {"title": title, "type": "object", "properties": properties} | closed
+    return {"title": title} | _object(properties)
 
 
 SCHEMAS = {
@@ -32,6 +36,23 @@ SCHEMAS = {
             "total": {"type": "number"},
             "payment": {"enum": ["cash", "card"]},
             "coupon_code": {"type": ["string", "null"]},
+        },
+    ),
+    "Order": _schema(
+        "Order",
+        {
+            "shop": {"type": "string", "description": "The name of the shop"},
+            "items": {
+                "type": "array",
+                "description": "One entry for each product in the table",
+                "items": _object(
+                    {
+                        "product": {"type": "string"},
+                        "quantity": {"type": "integer"},
+                        "price": {"type": "number"},
+                    }
+                ),
+            },
         },
     ),
 }
@@ -60,14 +81,33 @@ class Content:
     truth: dict
 
 
-def content(position: int, seed: int) -> Content:
-    """The classes alternate. A few senders account for most documents, as in a real inbox."""
+def invoice_or_receipt(position: int, seed: int) -> Content:
+    """Invoices and receipts alternate."""
     draw = random.Random(f"{seed} content {position}")
     doc_class, senders, write = (("Invoice", _VENDORS, _invoice), ("Receipt", _SHOPS, _receipt))[position % 2]
-    sender = draw.choices(senders, [1 / (rank + 3) for rank in range(len(senders))])[0]
+    sender = _sender(senders, draw)
     # A sender keeps to one layout and one way of spelling things.
     lines, truth = write(sender, draw, random.Random(f"{seed} habits {sender}"))
     return Content(f"{doc_class.lower()}-{position // 2 + 1:03}", doc_class, sender, lines, truth)
+
+
+def order(position: int, seed: int) -> Content:
+    draw = random.Random(f"{seed} order {position}")
+    shop = _sender(_SHOPS, draw)
+    habits = random.Random(f"{seed} order habits {shop}")
+    pattern = habits.choice(("{:.2f}", "${:.2f}", "£{:.2f}"))
+    items = [
+        {"product": product, "quantity": draw.randint(1, 24), "price": draw.randrange(150, 1900) / 100}
+        for product in draw.sample(_GOODS, draw.choice((2, 2, 3, 3, 4)))
+    ]
+    lines: list[Line] = [(shop, ""), ("Product", habits.choice(("Quantity", "Qty")), "Price")]
+    lines += [(item["product"], str(item["quantity"]), pattern.format(item["price"])) for item in items]
+    return Content(f"order-{position + 1:03}", "Order", shop, lines, {"shop": shop, "items": items})
+
+
+def _sender(senders: tuple[str, ...], draw: random.Random) -> str:
+    """A few senders account for most documents, as in a real inbox."""
+    return draw.choices(senders, [1 / (rank + 3) for rank in range(len(senders))])[0]
 
 
 def _money(habits: random.Random) -> Callable[[int], str]:

@@ -12,15 +12,17 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from contents import SCHEMAS, Content, content
+from contents import SCHEMAS, Content, invoice_or_receipt, order
 from openai import OpenAI
 from scanning import scan
 
 import llmconf
+from llmconf._demo import LABELLED_SHARE
 from llmconf._documents import Document
 
 SEED = 1
 SETTINGS = {"temperature": 0.7, "max_tokens": 260}
+DOCUMENTS = {"Invoice": 100, "Receipt": 100, "Order": 60}
 
 
 def line_breaks(client: OpenAI) -> dict[str, int]:
@@ -30,25 +32,43 @@ def line_breaks(client: OpenAI) -> dict[str, int]:
     return {str(client.post(url, body={"content": gap}, cast_to=object)["tokens"][0]): -100 for gap in gaps}
 
 
-def record(client: Any, store: llmconf.Store, item: Content, **settings: Any) -> dict:
+def contents() -> list[Content]:
+    short = [invoice_or_receipt(n, SEED) for n in range(DOCUMENTS["Invoice"] + DOCUMENTS["Receipt"])]
+    return short + [order(n, SEED) for n in range(DOCUMENTS["Order"])]
+
+
+def scanned_document(item: Content, out: Path) -> dict[str, Any]:
+    """Scan a document. Only one that will reach the demo's queue keeps its image, to keep the wheel small."""
     scanned = scan(item, SEED)
-    document = Document(
-        scanned.text, [(word.start, word.end, round(word.confidence, 3)) for word in scanned.words]
-    )
+    words = [
+        [word.start, word.end, round(word.confidence, 3), word.page, [round(edge, 3) for edge in word.box]]
+        for word in scanned.words
+    ]
+    document = {"text": scanned.text, "words": words}
+    number = int(item.id.rpartition("-")[2])
+    if number > round(DOCUMENTS[item.doc_class] * LABELLED_SHARE):
+        document["file"] = f"pages/{item.id}.jpg"
+        (out / document["file"]).write_bytes(scanned.file.content)
+    return document
+
+
+def record(client: Any, store: llmconf.Store, item: Content, out: Path, **settings: Any) -> dict:
+    scanned = scanned_document(item, out)
+    document = Document(scanned["text"], scanned["words"])
     result = client.extract(SCHEMAS[item.doc_class], document, document_id=item.id, **settings)
     samples = [sample.to_json() for sample in store.get(result.id).samples]
-    return {"id": item.id, **document.to_json(), "samples": samples, "truth": item.truth}
+    return {"id": item.id, **scanned, "samples": samples, "truth": item.truth}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--base-url", required=True)
     parser.add_argument("--model", required=True)
-    parser.add_argument("--documents", type=int, default=200)
+    parser.add_argument("--documents", type=int, help="Stop after this many new documents.")
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "fixtures" / "demo")
     options = parser.parse_args()
 
-    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "pages").mkdir(parents=True, exist_ok=True)
     files = {name: options.out / f"{name.lower()}.jsonl.gz" for name in SCHEMAS}
     lines = {
         name: gzip.decompress(f.read_bytes()).splitlines() if f.exists() else [] for name, f in files.items()
@@ -60,12 +80,11 @@ def main() -> None:
     plain = OpenAI(base_url=options.base_url, api_key="none")
     settings = SETTINGS | {"model": options.model, "logit_bias": line_breaks(plain)}
     with tempfile.TemporaryDirectory() as folder, llmconf.Store(Path(folder, "recording.db")) as store:
-        client = llmconf.wrap(plain, store=store, n_samples=5)
-        for item in (content(position, SEED) for position in range(options.documents)):
-            if item.id in done:
-                continue
+        for item in [item for item in contents() if item.id not in done][: options.documents]:
+            # Quotes and scores for every row would make an order's replies several times as long.
+            client = llmconf.wrap(plain, store=store, n_samples=5, evidence=item.doc_class != "Order")
             try:
-                line = record(client, store, item, **settings)
+                line = record(client, store, item, options.out, **settings)
             except llmconf.NoUsableSample as error:
                 print(item.id, "is left out:", error, flush=True)
                 continue

@@ -18,13 +18,17 @@ FONTS = ("DejaVuSans", "DejaVuSerif", "DejaVuSansMono", "LiberationSans-Regular"
 
 
 def scan(content: Content, seed: int) -> Document:
-    image = _spoil(_print(content, seed), random.Random(f"{seed} scan {content.id}"))
+    """Return Tesseract's text and words, with the scan as the document's file."""
+    jpeg, printed_size = _spoil(_print(content, seed), random.Random(f"{seed} scan {content.id}"))
+    # Tesseract reads the page at its printed size. Boxes are fractions of the page, so they fit the scan too.
+    image = Image.open(io.BytesIO(jpeg)).resize(printed_size, Image.Resampling.BICUBIC)
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder, "page.png")
         image.save(page)
         command = ["tesseract", page, page.with_suffix(""), "--psm", "6", "tsv"]
         subprocess.run(command, check=True, capture_output=True, env=os.environ | {"OMP_THREAD_LIMIT": "1"})
-        return Document.from_file(page.with_suffix(".tsv"))
+        read = Document.from_file(page.with_suffix(".tsv"))
+    return Document(read.text, read.words, file=jpeg)
 
 
 def _print(content: Content, seed: int) -> Image.Image:
@@ -34,14 +38,19 @@ def _print(content: Content, seed: int) -> Image.Image:
     image = Image.new("L", (760, 80 + 44 * len(content.lines)), 255)
     pen = ImageDraw.Draw(image)
     pen.text((380 if centred else 40, 25), content.lines[0][0], 0, title, "ma" if centred else "la")
-    for row, (left, right) in enumerate(content.lines[1:], 1):
-        pen.text((40, 40 + 44 * row), left if columns else f"{left} {right}", fill=0, font=body)
-        if columns:
-            pen.text((720, 40 + 44 * row), right, fill=0, font=body, anchor="ra")
+    for row, (left, *middle, right) in enumerate(content.lines[1:], 1):
+        top = 40 + 44 * row
+        if not (columns or middle):
+            pen.text((40, top), f"{left} {right}", fill=0, font=body)
+            continue
+        pen.text((40, top), left, fill=0, font=body)
+        pen.text((480, top), " ".join(middle), fill=0, font=body, anchor="ra")
+        pen.text((720, top), right, fill=0, font=body, anchor="ra")
     return image
 
 
-def _spoil(image: Image.Image, draw: random.Random) -> Image.Image:
+def _spoil(image: Image.Image, draw: random.Random) -> tuple[bytes, tuple[int, int]]:
+    """Return a small, poor JPEG of the page, and the size that the page had before it was shrunk."""
     damage = draw.random()
     image = image.rotate(draw.uniform(-1, 1), Image.Resampling.BICUBIC, expand=True, fillcolor=255)
     image = image.filter(ImageFilter.GaussianBlur(0.4 + 1.1 * damage))
@@ -51,4 +60,4 @@ def _spoil(image: Image.Image, draw: random.Random) -> Image.Image:
     faded = 235 - (255 - np.asarray(image, float)) * (0.9 - 0.2 * damage) + noise
     saved = io.BytesIO()
     Image.fromarray(faded.clip(0, 255).astype("uint8")).save(saved, "JPEG", quality=round(70 - 40 * damage))
-    return Image.open(saved).resize(size, Image.Resampling.BICUBIC)
+    return saved.getvalue(), size
