@@ -1,115 +1,72 @@
-"""The page's web server. It listens on loopback only, and every request needs a token."""
+"""The web server of `llmconf review`."""
 
-import getpass
-import re
-import secrets
+import logging
 import socket
-from functools import partial
-from http import HTTPStatus
+import threading
 from typing import Any
 
-from flask import Flask, Response, abort, g, redirect, request
-from werkzeug import Response as BaseResponse
-from werkzeug.exceptions import HTTPException
-from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
+from flask import Flask
+from waitress import wasyncore
+from waitress.server import create_server
 
-from llmconf._review.routes import review_routes
-from llmconf._review.session import DocumentLost, PageUpdate
+from llmconf._review.app import MAX_REQUEST_BYTES, build_app
+from llmconf._review.sign_in import PrintedToken
 from llmconf._spreadsheets import Conventions
-from llmconf.errors import InputError, LlmconfError, StoreError
+from llmconf.errors import InputError
 from llmconf.store._database import Database
+from llmconf.store._reviewers import new_secret
 
-_ADDRESS = "127.0.0.1"
-_TOKEN_BYTES = 24
-"""That is 192 random bits, which nobody can guess."""
-_MAX_REQUEST_BYTES = 1_000_000
-"""A request holds one action, so this is far more than a person types."""
-
-# Any port, so that an SSH tunnel works. Another name would be a page that has pointed its DNS here.
-_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
-_SECURITY_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src 'self' data: blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
+_THREADS = 8
+_MAX_CONNECTIONS = 500
+"""A browser keeps up to six open."""
 
 
-class _SilentHandler(WSGIRequestHandler):
-    def log(self, type: str, message: str, *args: Any) -> None:
-        """Log nothing, since a log of requests would hold the token."""
+class Server:
+    """Waitress, which is listening once this is made."""
+
+    def __init__(self, app: Flask, host: str, port: int) -> None:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            listener = socket.create_server((host, port), family=family)
+        except OSError as error:
+            raise InputError(f"cannot listen on port {port} of {host}: {error.strerror}") from None
+        self.port: int = listener.getsockname()[1]
+        self._stopping = threading.Event()
+        self._sockets: dict[int, Any] = {}
+        # It would warn whenever a request has to wait for a thread.
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        self._waitress: Any = create_server(
+            app,
+            self._sockets,
+            sockets=[listener],
+            threads=_THREADS,
+            connection_limit=_MAX_CONNECTIONS,
+            # Waitress reads a whole request before the application can refuse it in words.
+            max_request_body_size=2 * MAX_REQUEST_BYTES,
+        )
+
+    def serve_forever(self, poll_seconds: float = 0.5) -> None:
+        """Serve until `shutdown` or Ctrl-C. Answers that are being saved then get a few seconds to finish."""
+        try:
+            while not self._stopping.is_set():
+                wasyncore.loop(poll_seconds, use_poll=True, map=self._sockets, count=1)
+        finally:
+            self._waitress.task_dispatcher.shutdown()
+            wasyncore.close_all(self._sockets)
+
+    def shutdown(self) -> None:
+        self._stopping.set()
+
+
+def create_app(database: Database, doc_class: str | None, conventions: Conventions, token: str) -> Flask:
+    """Build the application for one person on their own machine."""
+    return build_app(database, doc_class, conventions, PrintedToken(token))
 
 
 def listen(
     database: Database, doc_class: str | None, port: int, conventions: Conventions
-) -> tuple[BaseWSGIServer, str]:
-    """Return a server that is ready for `serve_forever`, and the address to open."""
-    # This raises for a mistyped class, which would otherwise look like an empty queue.
-    database.classes(doc_class)
-    token = secrets.token_urlsafe(_TOKEN_BYTES)
-    app = create_app(database, doc_class, conventions, token)
-    # The socket is bound here, because werkzeug ends the process when a port is in use.
-    try:
-        listener = socket.create_server((_ADDRESS, port))
-    except OSError as error:
-        raise InputError(f"cannot listen on port {port}: {error.strerror}") from None
-    with listener:
-        server = make_server(
-            _ADDRESS, port, app, threaded=True, request_handler=_SilentHandler, fd=listener.fileno()
-        )
-        _, bound_port = listener.getsockname()
-    return server, f"http://{_ADDRESS}:{bound_port}/?token={token}"
-
-
-def create_app(database: Database, doc_class: str | None, conventions: Conventions, token: str) -> Flask:
-    """Build the application, which serves the page at `/` and takes its requests at `/api`."""
-    app = Flask(__name__, template_folder="static")
-    app.config["MAX_CONTENT_LENGTH"] = _MAX_REQUEST_BYTES
-    app.before_request(_check_host)
-    app.before_request(partial(_check_token, token))
-    app.after_request(_add_security_headers)
-    app.register_error_handler(HTTPException, _http_error)
-    app.register_error_handler(LlmconfError, _llmconf_error)
-    app.register_blueprint(review_routes(database, doc_class, conventions))
-    return app
-
-
-def _check_host() -> None:
-    host = request.headers.get("Host", "")
-    if not _LOOPBACK_HOST.fullmatch(host) or request.origin not in (None, f"http://{host}"):
-        abort(HTTPStatus.FORBIDDEN, "This page answers only at the address that `llmconf review` printed.")
-
-
-def _check_token(token: str) -> BaseResponse | None:
-    sent = [request.headers.get("X-Token"), request.args.get("token"), request.cookies.get("llmconf")]
-    if not any(text and text.isascii() and secrets.compare_digest(text, token) for text in sent):
-        abort(
-            HTTPStatus.FORBIDDEN,
-            "Open the address that `llmconf review` printed, with its token. A restart changes it.",
-        )
-    g.reviewer = getpass.getuser()
-    if request.path != "/" or not request.args.get("token"):
-        return None
-    response = redirect("./")
-    response.set_cookie("llmconf", token, httponly=True, samesite="Lax")
-    return response
-
-
-def _add_security_headers(response: Response) -> Response:
-    response.headers.update(_SECURITY_HEADERS)
-    return response
-
-
-def _http_error(error: HTTPException) -> tuple[PageUpdate, int]:
-    return {"error": error.description}, error.code or HTTPStatus.INTERNAL_SERVER_ERROR
-
-
-def _llmconf_error(error: LlmconfError) -> tuple[PageUpdate, int]:
-    if isinstance(error, StoreError):
-        status = HTTPStatus.SERVICE_UNAVAILABLE
-    elif isinstance(error, DocumentLost):
-        status = HTTPStatus.CONFLICT
-    else:
-        status = HTTPStatus.UNPROCESSABLE_ENTITY
-    return {"error": str(error)}, status
+) -> tuple[Server, str]:
+    """Return a server for one person on their own machine, and the address to open."""
+    token = new_secret()
+    server = Server(create_app(database, doc_class, conventions, token), "127.0.0.1", port)
+    return server, f"http://127.0.0.1:{server.port}/?token={token}"

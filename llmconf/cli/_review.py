@@ -1,41 +1,103 @@
 """`llmconf review`."""
 
+import ipaddress
+import sys
 from contextlib import suppress
-from importlib.util import find_spec
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from llmconf.cli import _reviewers
 from llmconf.cli._conventions import DateOrderOption, DecimalOption, PercentOption
 from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, StoreOption
-from llmconf.errors import LlmconfError
+from llmconf.errors import InputError
+
+if TYPE_CHECKING:
+    from llmconf._review.public_address import PublicAddress
 
 app = typer.Typer()
+app.add_typer(_reviewers.app, name="reviewers")
+
+_THIS_MACHINE = "127.0.0.1"
 
 
 @app.command()
 def review(
     doc_class: AnyClassOption = None,
     port: Annotated[
-        int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")
-    ] = 0,
+        int | None,
+        typer.Option(
+            min=0, max=65535, help="0 picks a free port. That is the default, but a team's is 8000."
+        ),
+    ] = None,
+    team: Annotated[
+        bool, typer.Option("--team", help="Sign people in by the links of `llmconf reviewers add`.")
+    ] = False,
+    user_header: Annotated[
+        str | None, typer.Option(help="Take each person's name from this header of a trusted proxy.")
+    ] = None,
+    trusted_proxy: Annotated[
+        list[str] | None, typer.Option(help="The proxy's IP address or network. It may be repeated.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Another one needs --team or --user-header.")
+    ] = _THIS_MACHINE,
+    url: _reviewers.UrlOption = None,
     date_order: DateOrderOption = None,
     decimal: DecimalOption = None,
     percent: PercentOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Serve the review queue as a page on this machine."""
-    if find_spec("flask") is None:
-        raise LlmconfError("the review page needs Flask: install the extra llmconf-extract[review]")
+    """Serve the review queue as a page, for you on this machine or for a team."""
     # Imported here, since Flask is optional and the other commands should start quickly.
-    from llmconf._review.server import listen
+    from llmconf._review.extra import require_review_extra
+
+    require_review_extra()
+    from llmconf._review.app import build_app
+    from llmconf._review.public_address import TEAM_PORT
+    from llmconf._review.server import Server, listen
+    from llmconf._review.sign_in import team_sign_in
     from llmconf._spreadsheets import Conventions
     from llmconf.store._database import open_database
 
+    for_team = team or user_header is not None or bool(trusted_proxy)
+    if not for_team and (host != _THIS_MACHINE or url is not None):
+        raise InputError(
+            "on another address, people must sign in: add --team, or --user-header behind a proxy"
+        )
+    conventions = Conventions(date_order, decimal, percent)
     with open_database(store, create=False) as database:
-        server, url = listen(database, doc_class, port, Conventions(date_order, decimal, percent))
+        if for_team:
+            sign_in = team_sign_in(database, url, user_header, trusted_proxy or ())
+            pages = build_app(database, doc_class, conventions, sign_in)
+            server = Server(pages, host, TEAM_PORT if port is None else port)
+            _announce(host, server.port, sign_in.address)
+            if user_header is None:
+                count = len(database.reviewers.all())
+                print(f"Reviewers with a link: {count:,}. `llmconf reviewers add NAME --url URL` makes one.")
+        else:
+            server, address = listen(database, doc_class, port or 0, conventions)
+            print(f"Open {address}")
         documents, fields = database.queue_size(doc_class)
-        print(f"Open {url}")
         print(f"Documents waiting: {documents:,}. Fields: {fields:,}. Ctrl-C stops the page.", flush=True)
         with suppress(KeyboardInterrupt):
             server.serve_forever()
+
+
+def _announce(host: str, port: int, address: "PublicAddress | None") -> None:
+    """Say where a team's server listens, and warn if documents would cross the network unencrypted."""
+    listening = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+    print(f"Listening on {listening}" + (f" for {address}" if address else ""))
+    encrypted = address is not None and address.origin.startswith("https:")
+    if not encrypted and not _is_loopback(host):
+        print(
+            "Warning: without a proxy that adds HTTPS, others on the network can read documents and links.",
+            file=sys.stderr,
+        )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,23 +1,21 @@
 """Finding documents by class, state and words, a page at a time."""
 
-import time
 from typing import Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
-from llmconf.store import _extractions, _search, _tables
+from llmconf.store import _extractions, _queue, _search, _tables
 from llmconf.store._connection import ConnectionManager
 from llmconf.store._records import Labelled
 
 State = Literal["waiting", "finished"]
 
-_extraction, _claim = _tables.extractions.c, _tables.claims.c
+_extraction = _tables.extractions.c
 
 
 class ListedDocument(NamedTuple):
     labelled: Labelled
     """The extraction and its outcomes, without its document and samples."""
-    pending: int
     holder: str | None
     """The name of the person who has it open."""
 
@@ -60,9 +58,8 @@ def _count(connection: Connection, query: Select[int]) -> int:
 
 
 def _load(connection: Connection, numbers: list[int]) -> list[ListedDocument]:
-    claims = select(_claim.document_id, _claim.reviewer).where(_claim.expires_at >= time.time())
-    holders = dict(connection.execute(claims).all())
+    holders = _queue.holders(connection)
     return [
-        ListedDocument(labelled, len(labelled.pending), holders.get(labelled.record.result.document_id))
+        ListedDocument(labelled, holders.get(labelled.record.result.document_id))
         for labelled in _extractions.load(connection, numbers, contents=False)
     ]
