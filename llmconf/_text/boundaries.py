@@ -15,6 +15,7 @@ _NUMBER_CONTINUES_BEFORE = lazy_pattern(r"[0-9][.,]?\Z|(?<!\S)\.\Z")
 _NUMBER_CONTINUES_AFTER = lazy_pattern(r"[.,]?[0-9]")
 _DIGIT_RUN = lazy_pattern(r"[0-9]+")
 _DECIMAL = lazy_pattern(r"(?<![0-9.,])([0-9]+)[.,]([0-9]{1,2})(?![0-9]|[.,][0-9])")
+_TIME_RATIO_OR_FRACTION = lazy_pattern(r"[0-9]{1,2} ?[:/] ?[0-9]{1,2}(?::[0-9]{2})?")
 _LONG_REFERENCE = 9
 """A number of this many digits is an account or a reference, which may be punctuated in any way."""
 _OPENING_PUNCTUATION = "([{#\"'«“"
@@ -35,7 +36,10 @@ def stands_alone(index: TextIndex, span: Span, needle: str, value: str) -> bool:
     if value.isdigit() and any(mark in printed for mark in ".,\n\t"):
         # "6248" is in "6,248", but not in "62.48".
         return len(needle) >= _LONG_REFERENCE or int(needle) in numeral_values(printed)
-    return same_numbers(printed, ascii_digits(value))
+    plain_value = ascii_digits(value)
+    if printed.isdigit() and _TIME_RATIO_OR_FRACTION.fullmatch(plain_value):
+        return False
+    return same_numbers(printed, plain_value)
 
 
 def _cuts_a_number(text: str, start: int, end: int, value: str) -> bool:

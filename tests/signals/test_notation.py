@@ -352,3 +352,15 @@ NOISE = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 def test_no_mix_of_notations_breaks_the_search(text, value):
     result = field({}, value, text, quotes={"x": text[::-1]})
     assert result.span is None or 0 <= result.span[0] < result.span[1] <= len(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "right", "wrong"),
+    [
+        ("ref 1745, leaves 0930 hrs", ["09:30"], ["17:45"]),
+        ("31 bags mixed 4:1", ["4:1"], ["3:1"]),
+        ("12 pipes of 3/4 inch", ["3/4"], ["1/2"]),
+    ],
+)
+def test_a_time_ratio_or_fraction_is_not_in_a_plain_number_with_its_digits(text, right, wrong):
+    check(TEXT, text, right, wrong)
