@@ -61,13 +61,18 @@ def run_checks(candidate: Candidate, user_code: UserCode) -> list[Check]:
 
 
 def _constraint_checks(candidate: Candidate) -> Iterator[Check]:
-    node, value = candidate.field.node, candidate.value
+    node = candidate.field.node
+    yield from value_checks(node, candidate.value, candidate.key)
+    if node.item and node.constraints.get("uniqueItems"):
+        yield Check(_rows_are_unique(candidate.field), "has the same row twice")
+
+
+def value_checks(node: Node, value: Any, key: Any) -> Iterator[Check]:
+    """Check a value against its field's bounds, pattern and format. A list's value is its number of rows."""
     if node.item:
         yield from _size_checks(node, value, "minItems", "maxItems", "rows")
-        if node.constraints.get("uniqueItems"):
-            yield Check(_rows_are_unique(candidate.field), "has the same row twice")
-    elif isinstance(candidate.key, int | float | Decimal):
-        yield from _number_checks(node, candidate.key)
+    elif isinstance(key, int | float | Decimal):
+        yield from _number_checks(node, key)
     elif isinstance(value, str):
         yield from _size_checks(node, len(value), "minLength", "maxLength", "characters")
         yield from _text_checks(node, value)
