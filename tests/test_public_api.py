@@ -17,7 +17,7 @@ MODULES.remove("llmconf.__main__")
 PUBLIC_MODULES = """
     calibration calibration.bounds calibration.maps calibration.metrics calibration.reliability
     calibration.selection cli errors limits notes providers providers.api providers.reply report result runs
-    runs.replay store testing testing.plugin training training.versions
+    runs.replay store testing testing.plugin training training.versions wsgi
 """
 
 DOCUMENTED = {
@@ -34,6 +34,7 @@ DOCUMENTED = {
     "llmconf.store": "Answer",
     "llmconf.testing": "Answer Cassette FakeProvider Fault make_extraction",
     "llmconf.training.versions": "list_versions roll_back export_version import_version",
+    "llmconf.wsgi": "create_app",
 }
 
 STORE_METHODS = """
