@@ -30,6 +30,8 @@ class Job:
     options: Options = DEFAULT_OPTIONS
     user_results: Mapping[str, Any] | None = field(default=None, repr=False)
     """What the user's rules and signals returned when a stored extraction was first scored."""
+    question: str = ""
+    """What the caller asked besides the schema, as a digest or as the name of their prompt."""
 
     @property
     def schema_version(self) -> str:
@@ -69,7 +71,8 @@ def make_job(schema: Any, document: str | Document | None, options: Options = DE
     if document_id is None:
         # Without a text to tell them apart, no two documents may pass for one.
         document_id = _text_digest(document) or digest(uuid.uuid4().hex)
-    return Job(compiled, document, str(document_id), options.doc_class or compiled.name, options)
+    doc_class, question = options.doc_class or compiled.name, str(options.prompt_version or "")
+    return Job(compiled, document, str(document_id), doc_class, options, question=question)
 
 
 def _checked_document(document: object) -> Document | None:

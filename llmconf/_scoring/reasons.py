@@ -58,18 +58,22 @@ class ReasonFeatures(NamedTuple):
 
 
 def reasons_for(
-    context: SignalContext, candidate: Candidate, features: ReasonFeatures, confidence: float
+    context: SignalContext,
+    candidate: Candidate,
+    features: ReasonFeatures,
+    confidence: float,
+    has_safe_grounds: bool = False,
 ) -> list[Note]:
     """List the reasons to doubt a candidate, with the most concrete first."""
     reasons: list[Note] = []
-    if candidate.field.outvotes(candidate):
+    if not has_safe_grounds and candidate.field.outvotes(candidate):
         reasons.append(_AGAINST_MAJORITY)
     if features.rule_broken > 0:
         reasons += _failed_checks(context, candidate)
     if candidate.field.other_members:
         reasons.append(_other_member(candidate.field, len(context.tally.samples)))
     if len(candidate.field.candidates) > 1 or candidate.field.other_member_values:
-        reasons += _other_values(candidate, len(context.tally.samples))
+        reasons += _other_values(context, candidate)
     if candidate.field.dropped_keys and (dissent := candidate.field.dropped_dissent(candidate)):
         text = f"{dissent} of {context.samples_drawn} samples gave something else and did not fit the schema"
         reasons.append(Note(ReasonCode.OTHER_VALUE, text))
@@ -94,13 +98,28 @@ def _failed_checks(context: SignalContext, candidate: Candidate) -> list[Note]:
     return [Note(ReasonCode.RULE_FAILED, check.complaint) for check in checks if not check.passed]
 
 
-def _other_values(candidate: Candidate, sample_count: int) -> Iterator[Note]:
-    alternatives = candidate.field.alternatives_to(candidate)
+def _other_values(context: SignalContext, candidate: Candidate) -> Iterator[Note]:
+    alternatives, sample_count = candidate.field.alternatives_to(candidate), len(context.tally.samples)
     for other in alternatives[:_MAX_QUOTED]:
         action = "left it empty" if other.key is None else f"read {_show(other.value)}"
-        yield Note(ReasonCode.OTHER_VALUE, f"{len(other.votes)} of {sample_count} samples {action}")
+        if models := _models_against(context, candidate, other):
+            yield Note(ReasonCode.OTHER_MODEL, f"{' and '.join(models)} {action}")
+        else:
+            yield Note(ReasonCode.OTHER_VALUE, f"{len(other.votes)} of {sample_count} samples {action}")
     if remaining := sum(len(other.votes) for other in alternatives[_MAX_QUOTED:]):
         yield Note(ReasonCode.OTHER_VALUE, f"{remaining} of {sample_count} samples read something else")
+
+
+def _models_against(context: SignalContext, candidate: Candidate, other: Candidate) -> list[str]:
+    """Name the models that gave the other value, if none of them ever gave the candidate."""
+    if len(context.tally.sources) < 2:
+        return []
+    samples = context.tally.samples
+    own = {samples[vote.sample].sample.model for vote in candidate.votes}
+    models = dict.fromkeys(samples[vote.sample].sample.model for vote in other.votes)
+    if not own or None in models or not own.isdisjoint(models):
+        return []
+    return list(filter(None, models))
 
 
 def _other_member(field: FieldVotes, sample_count: int) -> Note:

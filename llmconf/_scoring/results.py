@@ -11,7 +11,9 @@ from llmconf._scoring.cache import ActiveCalibrator
 from llmconf._scoring.candidates import ScoredCandidates
 from llmconf._scoring.reasons import ReasonFeatures, reasons_for
 from llmconf._scoring.source_names import SourceNames
+from llmconf._signals import overruling, sources
 from llmconf._signals.context import SignalContext
+from llmconf._signals.feature_table import FeatureTable
 from llmconf._thresholds.policy import FieldRouting, Threshold, route
 from llmconf._voting.votes import Candidate
 from llmconf.calibration._arrays import Floats
@@ -30,6 +32,7 @@ _UNSEEN_CASES = {
     "rule_broken": "the value fails a check",
     "no_text": "the call has no document text",
     "no_logprobs": "the call has no logprobs",
+    "model": "it comes from a model with a new name",
 }
 
 _CONFIDENCE_DIGITS, _SIGNAL_DIGITS = 6, 4
@@ -56,10 +59,10 @@ def field_results(
     confidences = np.maximum(scored.probabilities.take(rows).round(_CONFIDENCE_DIGITS), _LOWEST_CONFIDENCE)
     document_confidence = round(active.calibrator.document_confidence(confidences), _CONFIDENCE_DIGITS)
     threshold = active.threshold if may_accept else None
-    unseen = unseen_flags(active.calibrator.seen_flags, scored.columns, matrix, names) if threshold else {}
+    unseen = _unseen_cases(scored, active, rows, matrix, names) if threshold else {}
 
     routed_by = confidences.tolist()
-    outvoted = [position for position, row in enumerate(rows) if scored.table.outvoted[row]]
+    outvoted = _never_accepted(scored.table, active, rows)
     for position in [*unseen, *outvoted, *_dicts_with_unseen_keys(chosen, threshold)]:
         routed_by[position] = _BELOW_EVERY_CUTOFF
     document_routed_by = _BELOW_EVERY_CUTOFF if unseen or outvoted else document_confidence
@@ -73,13 +76,31 @@ def field_results(
         _reason_features(scored.columns, matrix),
         strict=True,
     )
-    sources = SourceNames(scored.context)
-    results = [_field_result(scored, active, sources, *part) for part in parts]
+    source_names = SourceNames(scored.context)
+    results = [_field_result(scored, active, source_names, *part) for part in parts]
     for position, flag in unseen.items():
         text = f"sent to review: {_UNSEEN_CASES[flag]}, and training had too few such cases"
         results[position].reasons.append(Note(ReasonCode.UNSEEN_IN_TRAINING, text))
     paths = [field.path for field in scored.chosen]
     return RoutedFields(dict(zip(paths, results, strict=True)), document_confidence)
+
+
+def _unseen_cases(
+    scored: ScoredCandidates, active: ActiveCalibrator, rows: list[int], matrix: Floats, names: list[str]
+) -> dict[int, str]:
+    """Return, by position among the chosen rows, how a value is unlike those that the calibrator knows."""
+    table, seen = scored.table, active.calibrator.seen_flags
+    unseen = unseen_flags(seen, scored.columns, matrix, names)
+    voters = [table.voters[row] for row in rows]
+    from_new_models = sources.from_unseen_models(seen.get(sources.SEEN_MODELS, ()), table.sources, voters)
+    return unseen | dict.fromkeys(from_new_models, "model")
+
+
+def _never_accepted(table: FeatureTable, active: ActiveCalibrator, rows: list[int]) -> list[int]:
+    """Return the positions of the outvoted values that have no grounds which the labels show to be safe."""
+    outvoted = [position for position, row in enumerate(rows) if table.outvoted[row]]
+    safe = overruling.safe_grounds(active.calibrator) if outvoted else ()
+    return [position for position in outvoted if table.grounds.get(rows[position]) not in safe]
 
 
 def _dicts_with_unseen_keys(chosen: list[Candidate], threshold: Threshold | None) -> list[int]:
@@ -98,7 +119,7 @@ def _dicts_with_unseen_keys(chosen: list[Candidate], threshold: Threshold | None
 def _field_result(
     scored: ScoredCandidates,
     active: ActiveCalibrator,
-    sources: SourceNames,
+    source_names: SourceNames,
     candidate: Candidate,
     confidence: float,
     routing: FieldRouting,
@@ -106,25 +127,27 @@ def _field_result(
     features: ReasonFeatures,
 ) -> FieldResult:
     row, alternatives = candidate.index, candidate.field.alternatives_to(candidate)
+    has_safe_grounds = row in scored.table.grounds and not _never_accepted(scored.table, active, [row])
     return FieldResult(
         value=candidate.value,
         confidence=confidence,
         decision=routing.decision,
         audit=routing.audit,
         span=scored.context.source_span(scored.context.spans[row]),
-        alternatives=[_alternative(scored.context, sources, other) for other in alternatives],
-        reasons=reasons_for(scored.context, candidate, features, confidence),
+        alternatives=[_alternative(scored.context, source_names, other) for other in alternatives],
+        reasons=reasons_for(scored.context, candidate, features, confidence, has_safe_grounds),
         signals=signals,
         review_probability=routing.chance,
         group=active.group(scored.table.kinds[row], scored.table.fields[row]),
-        sources=sources.of(candidate),
+        sources=source_names.of(candidate),
     )
 
 
-def _alternative(context: SignalContext, sources: SourceNames, other: Candidate) -> Alternative:
+def _alternative(context: SignalContext, source_names: SourceNames, other: Candidate) -> Alternative:
     # The value of another member of a union is not measured, so it has no place in the text.
     span = context.spans[other.index] if context.candidates[other.index] is other else None
-    return Alternative(other.value, len(other.votes), "samples", sources.of(other), context.source_span(span))
+    names = source_names.of(other)
+    return Alternative(other.value, len(other.votes), "samples", names, context.source_span(span))
 
 
 @lru_cache(maxsize=64)

@@ -76,7 +76,13 @@ class Scorer:
         self.database = database
         self._caches = {} if database is None else _CACHES.setdefault(database, {})
 
-    def samples_wanted(self, job: Job, pipeline: PipelineKey | None, samples: Sequence[Sample]) -> int:
+    def samples_wanted(
+        self,
+        job: Job,
+        pipeline: PipelineKey | None,
+        samples: Sequence[Sample],
+        other_model_is_next: bool = False,
+    ) -> int:
         """Say how many more samples to draw now. The pipeline is None until a reply has named its model."""
         if job.options.n_samples != "auto":
             return max(0, job.options.n_samples - len(samples))
@@ -85,7 +91,7 @@ class Scorer:
         parsed, samples, _ = parse_samples(job.schema, samples)
         if not parsed or pipeline is None:
             return 1
-        return 1 if self._wants_another(job, pipeline, parsed, samples) else 0
+        return 1 if self._wants_another(job, pipeline, parsed, samples, other_model_is_next) else 0
 
     def score(self, job: Job, drawn: SampleSet) -> Record:
         """Vote, measure, calibrate and route.
@@ -137,13 +143,20 @@ class Scorer:
             trace=returned.trace,
             dicts_by_key=job.schema.has_dicts,
         )
-        record = Record(result, drawn.pipeline, job.schema, job.document, samples, state)
+        record = Record(
+            result, drawn.pipeline, job.schema, job.document, samples, state, question=job.question
+        )
         if selection.error:
             raise _invalid_data(record, selection.error) from selection.error
         return record
 
     def _wants_another(
-        self, job: Job, pipeline: PipelineKey, parsed: Sequence[ParsedSample], drawn: Sequence[Sample]
+        self,
+        job: Job,
+        pipeline: PipelineKey,
+        parsed: Sequence[ParsedSample],
+        drawn: Sequence[Sample],
+        other_model_is_next: bool,
     ) -> bool:
         active, matrix_of = self._calibrator(job, pipeline)
         tally = tally_votes(job.schema.root, parsed, job.user_code.same)
@@ -152,7 +165,7 @@ class Scorer:
             return adaptive.vote_wants_another(tally)
         scored = score_candidates(job, active, matrix_of, tally, len(drawn))
         return adaptive.fit_wants_another(
-            scored.table, scored.probabilities, active.calibrator, active.threshold
+            scored.table, scored.probabilities, active.calibrator, active.threshold, other_model_is_next
         )
 
     def _calibrator(self, job: Job, pipeline: PipelineKey) -> tuple[ActiveCalibrator, MatrixOf]:

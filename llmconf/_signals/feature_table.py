@@ -1,12 +1,13 @@
 """A document's features without the document: all that a calibrator needs to score it or learn from it."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
-from llmconf._signals import context_words, features, history, sources
+from llmconf._signals import context_words, features, history, overruling, sources
 from llmconf._signals.context import MAX_MENTIONS, SignalContext
 from llmconf._signals.context_words import ContextWords, Words
 from llmconf._signals.features import Measured, kind_of
@@ -60,7 +61,7 @@ class FeatureTable:
     list_rows: list[int]
     """Candidates in one row, or in one list of disputed order, share a number. It is 0 outside the lists."""
     outvoted: list[bool]
-    """Whether more samples gave something else. If such a value is returned, it is never accepted."""
+    """Whether more samples gave something else. Such a value is accepted only on safe `grounds`."""
     words_before: list[Words | None]
     """The words that lead up to the value, or None if it has no place in the text."""
     document_words: Words
@@ -70,6 +71,10 @@ class FeatureTable:
     has_fallback_sample: bool
     reordered_lists: frozenset[int] = frozenset()
     """The numbers in `list_rows` that stand for a list of disputed order."""
+    grounds: Mapping[int, str] = dataclasses.field(default_factory=dict)
+    """By row, the independent evidence for an outvoted value, where there is any."""
+    mends: Sequence[int] = ()
+    """The rows of the values that no sample gave."""
 
     @classmethod
     def of(cls, measured: Measured, with_words: bool = True) -> "FeatureTable":
@@ -130,9 +135,29 @@ class FeatureTable:
     def probabilities(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
         """Return the probability that each candidate is right. The matrix gets this calibrator's records."""
         self.write_records(matrix, calibrator.records)
-        probabilities = calibrator.probabilities(columns, matrix, self.kinds, self.fields, self.path_numbers)
+        if self.mends and not overruling.has_learnt_mends(calibrator):
+            probabilities = self._without_mends(calibrator, columns, matrix)
+        else:
+            probabilities = calibrator.probabilities(
+                columns, matrix, self.kinds, self.fields, self.path_numbers
+            )
         if any(self.outvoted):
-            np.minimum(probabilities, MAX_OUTVOTED_CONFIDENCE, out=probabilities, where=self.outvoted)
+            is_capped = np.array(self.outvoted)
+            is_capped[list(self.grounds)] = False
+            np.minimum(probabilities, MAX_OUTVOTED_CONFIDENCE, out=probabilities, where=is_capped)
+        return probabilities
+
+    def _without_mends(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
+        """A calibrator that has not learnt such values cannot judge them, so they get no probability."""
+        rows = np.delete(np.arange(len(matrix)), self.mends)
+        probabilities = np.zeros(len(matrix))
+        probabilities[rows] = calibrator.probabilities(
+            columns,
+            matrix[rows],
+            [self.kinds[row] for row in rows],
+            [self.fields[row] for row in rows],
+            [self.path_numbers[row] for row in rows],
+        )
         return probabilities
 
     def _write_context_words(self, matrix: Floats, words: ContextWords) -> None:

@@ -129,7 +129,7 @@ class TextIndex:
             start, end = self._whole_words(needle, start, end)
         passage = self.alnum_text[start:end]
         likeness = fuzz.ratio(needle, passage) / 100
-        return NearMatch(likeness, self._original_span(start, end), passage) if likeness >= least else None
+        return NearMatch(likeness, self.span_of_range(start, end), passage) if likeness >= least else None
 
     def _align(self, needle: str, least: float) -> Span:
         """Return the best alignment as offsets into `alnum_text`. It is empty if there is none."""
@@ -169,7 +169,7 @@ class TextIndex:
 
     def _whole_words(self, needle: str, start: int, end: int) -> Span:
         """Take in or leave out each word that an edge cuts, whichever fits the needle better."""
-        text_start, text_end = self._original_span(start, end)
+        text_start, text_end = self.span_of_range(start, end)
         starts, ends = self._edges_of_word(text_start), self._edges_of_word(text_end)
         if not (starts or ends):
             return start, end
@@ -180,7 +180,12 @@ class TextIndex:
         """Return the edges, as offsets into `alnum_text`, of the word that a cut in the text splits."""
         return [bisect_left(self._original_offsets, edge) for edge in word_around(self.text, cut) or ()]
 
-    def _original_span(self, start: int, end: int) -> Span:
+    def alnum_range(self, span: Span) -> Span:
+        """Turn a span of the text into offsets into `alnum_text`."""
+        return bisect_left(self._original_offsets, span[0]), bisect_left(self._original_offsets, span[1])
+
+    def span_of_range(self, start: int, end: int) -> Span:
+        """Turn offsets into `alnum_text`, which must enclose something, into a span of the text."""
         return self._original_offsets[start], self._original_offsets[end - 1] + 1
 
     @cached_property

@@ -58,7 +58,8 @@ class Alternative:
     @classmethod
     def from_dict(cls, given: dict[str, Any]) -> "Alternative":
         span = given.get("span")
-        return cls(**given | {"span": span and tuple(span)})
+        parts: dict[str, Any] = given | {"span": span and tuple(span)}
+        return cls(**parts)
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from llmconf._signals import overruling
 from llmconf._signals.history import History
 from llmconf.calibration._arrays import Ints, Mask
 from llmconf.calibration._heldout import HeldOut
@@ -60,7 +61,8 @@ def choose_first_model(
         f"The new model was no better than {start.name} ({contest}), "
         "so those weights were validated on your labels and activated."
     )
-    return Choice(with_seen_flags(start.model, examples), old, np.zeros(0, np.int64), message)
+    model, old = _with_safe_grounds(with_seen_flags(start.model, examples), old)
+    return Choice(model, old, np.zeros(0, np.int64), message)
 
 
 def choose_next_model(
@@ -89,6 +91,8 @@ def choose_next_model(
         reason = f"the new model was no better ({contest})"
 
     # The new labels are held out for the model that stays, so its threshold gains from them.
+    grounds = overruling.safe_grounds(incumbent.model)
+    new, old = new.accepting(grounds), old.accepting(grounds)
     trained_on, not_trained_on = _rescore_incumbent(training_scores, has_seen, new.heldout, old.heldout)
     heldout = _with_groups_of(new.heldout, trained_on + not_trained_on)
     evaluation = Evaluation(heldout, incumbent.report.contributions)
@@ -119,7 +123,17 @@ def _train_on_all(
     examples: Sequence[Example], history: History, start: StartingPoint, evaluation: Evaluation, beaten: str
 ) -> Choice:
     model = with_seen_flags(train(examples, history, start.model), examples)
+    model, evaluation = _with_safe_grounds(model, evaluation)
     return Choice(model, evaluation, document_keys(evaluation.heldout), f"Activated: the fit beats {beaten}.")
+
+
+def _with_safe_grounds(model: Calibrator, evaluation: Evaluation) -> tuple[Calibrator, Evaluation]:
+    """Let the model accept outvoted values on the grounds that its held-out choices show to be safe."""
+    grounds = evaluation.safe_grounds()
+    if not grounds:
+        return model, evaluation
+    seen_flags = model.seen_flags | {overruling.SAFE_GROUNDS: grounds}
+    return replace(model, seen_flags=seen_flags), evaluation.accepting(grounds)
 
 
 def _training_scores(incumbent: StoredCalibrator, stored: HeldOut | None, fresh: HeldOut) -> HeldOut:

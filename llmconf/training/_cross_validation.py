@@ -17,6 +17,7 @@ from llmconf.result import SIGNALS
 from llmconf.training._contributions import ScoredFold, signal_contributions
 from llmconf.training._evidence_sample import sample_entries
 from llmconf.training._examples import Example, Measurement, SampleSubset
+from llmconf.training._overruling import Overrulings, grounds_shown_safe, with_acceptable
 from llmconf.training._train import ScoredDocument, reviews_of, score_subset, split_by_group, train
 
 FOLDS = 5
@@ -30,10 +31,26 @@ Contributions = dict[str, float]
 class Evaluation:
     """A calibrator's held-out scores, and how much each signal contributes to them."""
 
-    def __init__(self, heldout: HeldOut, contributions: Contributions | Callable[[], Contributions]) -> None:
+    def __init__(
+        self,
+        heldout: HeldOut,
+        contributions: Contributions | Callable[[], Contributions],
+        overrulings: Overrulings | None = None,
+    ) -> None:
         """A function is called only if the contributions are read. Those of a fit's loser never are."""
         self.heldout = heldout
         self._contributions = contributions
+        self.overrulings = overrulings
+
+    def safe_grounds(self) -> list[str]:
+        """Name the grounds on which these held-out choices overruled the samples safely."""
+        return grounds_shown_safe(self.heldout, self.overrulings) if self.overrulings else []
+
+    def accepting(self, grounds: Sequence[str]) -> "Evaluation":
+        """Return the evaluation of a calibrator that accepts outvoted values on these grounds."""
+        if self.overrulings is None:
+            return self
+        return Evaluation(with_acceptable(self.heldout, self.overrulings, grounds), self._contributions)
 
     @cached_property
     def contributions(self) -> Contributions:
@@ -176,7 +193,11 @@ def _evaluation(
 ) -> Evaluation:
     with_documents = [fold for fold in folds if fold.documents]
     contributions = partial(signal_contributions, examples[0].columns, with_documents)
-    return Evaluation(_heldout(examples, scores, scored), contributions)
+    overrulings = Overrulings(
+        np.array([grounds for document in scored for grounds in document.grounds], str),
+        [document.document_grounds for document in scored],
+    )
+    return Evaluation(_heldout(examples, scores, scored), contributions, overrulings)
 
 
 def _heldout(examples: Sequence[Example], scores: list[_Scores], scored: list[ScoredDocument]) -> HeldOut:
@@ -203,7 +224,7 @@ def _heldout(examples: Sequence[Example], scores: list[_Scores], scored: list[Sc
         document_key=np.array([example.key for example in examples], np.int64),
         before_correct=np.concatenate([document.correct for document in under_prior]),
         outvoted=np.concatenate([document.outvoted for document in scored]),
-        document_outvoted=np.array([document.has_outvoted for document in scored]),
+        document_outvoted=np.array([bool(document.document_grounds) for document in scored]),
         document_group=np.array([example.group for example in examples], np.int64),
         stands_for=np.concatenate([of_document.stands_for for of_document in scores]),
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from llmconf._scoring.choice import winning_rows
-from llmconf._signals import features, sources
+from llmconf._signals import features, overruling, sources
 from llmconf._signals.context_words import ContextWords, DocumentWords
 from llmconf._signals.history import History, Review
 from llmconf._voting.sources import Source
@@ -27,6 +27,9 @@ _PARTS = 10
 _MAX_WHOLE_DOCUMENTS = 1500
 """This many are enough for the two weights of the document's confidence."""
 
+_FEWEST_MENDED = 5
+"""A calibrator may choose a value that no sample gave once this many documents had a right one."""
+
 _SMALLER_SUBSET_WEIGHT = 0.3
 """A subset of the samples repeats its document's labels, so it counts for less."""
 
@@ -42,8 +45,10 @@ class ScoredDocument(NamedTuple):
     matrix: Floats
     document_confidence: float
     outvoted: Mask
-    has_outvoted: bool
-    """Whether any of the document's values is outvoted, with or without a label."""
+    grounds: list[str]
+    """The independent evidence for each outvoted value. It is empty where there is none."""
+    document_grounds: frozenset[str]
+    """The same for all of the document's outvoted values, with or without a label."""
 
     def sampled(self, sample: EntrySample) -> "ScoredDocument":
         """Keep some of the paths. The document's confidence remains that of all of them."""
@@ -57,7 +62,8 @@ class ScoredDocument(NamedTuple):
             matrix=self.matrix[rows],
             document_confidence=self.document_confidence,
             outvoted=self.outvoted[rows],
-            has_outvoted=self.has_outvoted,
+            grounds=[self.grounds[row] for row in rows],
+            document_grounds=self.document_grounds,
         )
 
 
@@ -70,8 +76,21 @@ def train(examples: Sequence[Example], history: History, base: Calibrator) -> Ca
         fit_model(training_rows(examples, matrices), base),
         context_words=words.to_json(),
         records=SourceRecords.added_up([_source_counts(examples)]),
+        seen_flags=_learnt_mends(examples),
     )
     return replace(calibrator, document=_document_weights(calibrator, examples, matrices, base))
+
+
+def _learnt_mends(examples: Sequence[Example]) -> dict[str, list[str]]:
+    """Name the fields in which a value that no sample gave was right, if that was so in enough documents."""
+    groups, fields = set(), set()
+    for example in examples:
+        table, correct = example.all_samples.table, example.all_samples.correct
+        for row in table.mends:
+            if correct[row]:
+                groups.add(example.group)
+                fields.add(table.fields[row])
+    return {overruling.LEARNT_MENDS: sorted(fields)} if len(groups) >= _FEWEST_MENDED else {}
 
 
 def training_matrices(
@@ -202,10 +221,14 @@ def with_seen_flags(calibrator: Calibrator, examples: Sequence[Example]) -> Cali
         if example.measurement is None:
             continue
         table, is_right = example.all_samples.table, example.all_samples.correct > 0
+        # A mend is seldom in the text, and must not make that seem usual for the samples' values.
+        is_right[list(table.mends)] = False
         matrices.append(table.measured[is_right])
         fields += compress(table.fields, is_right)
         models.update(source.model for source in table.sources if source.model)
     seen = seen_flags(features.NAMES, np.concatenate(matrices), fields)
+    if overruling.has_learnt_mends(calibrator):
+        seen[overruling.LEARNT_MENDS] = calibrator.seen_flags[overruling.LEARNT_MENDS]
     if models:
         seen[sources.SEEN_MODELS] = sorted(models)
     return replace(calibrator, seen_flags=seen)
@@ -234,5 +257,6 @@ def score_subset(
         matrix=matrix[labelled],
         document_confidence=calibrator.document_confidence(probabilities[winners]),
         outvoted=outvoted[labelled],
-        has_outvoted=bool(outvoted[winners].any()),
+        grounds=[table.grounds.get(row, "") for row in labelled.tolist()],
+        document_grounds=frozenset(table.grounds.get(row, "") for row in winners[outvoted[winners]].tolist()),
     )

@@ -1,0 +1,25 @@
+"""When a value that most samples did not give may be returned, and when it may be accepted.
+
+Such a value has *grounds* if evidence from outside those samples backs it: another reading that differs from
+the text at its place, or another model. A calibrator keeps what its labels showed among its `seen_flags`.
+"""
+
+from collections.abc import Sequence
+
+from llmconf.calibration._model.calibrator import Calibrator
+
+READING = "reading"
+"""The grounds of a value that rests on another reading. Calibrators store this name and the next two."""
+
+LEARNT_MENDS = "mended"
+SAFE_GROUNDS = "safe_grounds"
+
+
+def has_learnt_mends(calibrator: Calibrator) -> bool:
+    """Tell whether it was trained on enough right values that no sample gave, to choose such a value."""
+    return bool(calibrator.seen_flags.get(LEARNT_MENDS))
+
+
+def safe_grounds(calibrator: Calibrator) -> Sequence[str]:
+    """Name the grounds on which its held-out choices overruled the samples safely."""
+    return calibrator.seen_flags.get(SAFE_GROUNDS, ())
