@@ -64,7 +64,13 @@ def _transferred_outcomes(old: Labelled, new: Record) -> Changes:
             # The new schema has no such field, or gives it another type.
             continue
         for path, outcome in outcomes.items():
-            changes[path] = replace(outcome, source=origin.source, weight=origin.weight)
+            changes[path] = replace(
+                outcome,
+                source=origin.source,
+                weight=origin.weight,
+                reviewer=origin.reviewer,
+                recorded_at=origin.recorded_at,
+            )
     if old.record.schema.by_key:
         # The first release never asked about the keys that an object does not list.
         return {path: changes[path] for path in changes if not new.schema.is_unlisted(path)}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llmconf.calibration._arrays import Floats, Ints, Mask, Strings
-from llmconf.calibration._scores import Scores
+from llmconf.calibration._scores import Scores, with_every_signal
 
 _PER_DOCUMENT = "document_"
 """The prefix of the arrays that have a row for each document, not for each entry."""
@@ -57,6 +57,7 @@ class HeldOut:
     document_outvoted: Mask = dataclasses.field(default_factory=lambda: np.zeros(0, bool))
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "signals", with_every_signal(self.signals))
         if len(self.outvoted) != len(self.correct):
             object.__setattr__(self, "outvoted", np.zeros(len(self.correct), bool))
         if len(self.document_outvoted) != len(self.document_weight):

@@ -7,9 +7,13 @@ from numpy.typing import ArrayLike
 
 from llmconf.calibration._arrays import Floats, Ints, Mask, sum_by
 from llmconf.errors import InputError
+from llmconf.result import SIGNALS
 
 _CLIP = 1e-6
 """How close to 0 or 1 a probability may come before its logit is taken."""
+
+_FIRST_SIGNALS = 8
+"""How many signals the first release had."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,13 @@ def require(name: str, values: Floats, valid: Mask, rule: str) -> None:
     if not valid.all():
         first = int(np.argmin(valid))
         raise InputError(f"{name} must be {rule}, but entry {first} is {values[first]:g}")
+
+
+def with_every_signal(signals: Floats) -> Floats:
+    """Add the later signals, as nulls, to a table that has only those of the first release."""
+    if signals.ndim != 2 or signals.shape[1] != _FIRST_SIGNALS:
+        return signals
+    return np.pad(signals, ((0, 0), (0, len(SIGNALS) - _FIRST_SIGNALS)), constant_values=np.nan)
 
 
 def logit(probability: Floats) -> Floats:

@@ -17,6 +17,7 @@ from llmconf.calibration._scores import (
     logit,
     require,
     sigmoid,
+    with_every_signal,
 )
 from llmconf.calibration.metrics import brier
 from llmconf.errors import InputError
@@ -178,7 +179,7 @@ def composite(signals: ArrayLike, weights: Mapping[str, float] | None = None) ->
         >>> composite([row], {"agreement": 3, "token_probability": 1}).tolist()
         [0.875]
     """
-    values = np.asarray(signals, dtype=np.float64)
+    values = with_every_signal(np.asarray(signals, dtype=np.float64))
     has_every_column = values.ndim == 2 and values.shape[1] == len(SIGNALS)
     if not has_every_column or ((values < 0) | (values > 1)).any():
         raise InputError(f"signals must be in 0..1, with a column for each of {', '.join(SIGNALS)}")
