@@ -14,7 +14,7 @@ from llmconf._signals.features import Measured, kind_of
 from llmconf._signals.history import History
 from llmconf._signals.value_profile import ValueProfile, profile_of
 from llmconf._voting.sources import Source
-from llmconf._voting.votes import FieldVotes, RowVotes, SampleBits, Vote
+from llmconf._voting.votes import Candidate, FieldVotes, RowVotes, SampleBits, Vote
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration._model.source_records import SourceRecords
@@ -73,6 +73,8 @@ class FeatureTable:
     """The numbers in `list_rows` that stand for a list of disputed order."""
     grounds: Mapping[int, str] = dataclasses.field(default_factory=dict)
     """By row, the independent evidence for an outvoted value, where there is any."""
+    minority_values: frozenset[int] = frozenset()
+    """With several sources, the rows of the values that fewer samples gave than another at their path."""
     mends: Sequence[int] = ()
     """The rows of the values that no sample gave."""
 
@@ -98,6 +100,7 @@ class FeatureTable:
             document_words=context_words.words_in(context.text_index if with_words else None),
             sample_count=len(tally.samples),
             sources=tally.sources,
+            minority_values=_minority_values(candidates) if len(tally.sources) > 1 else frozenset(),
             has_fallback_sample=tally.fallback_sample is not None,
             reordered_lists=frozenset(row_numbers[row] for row in row_numbers if type(row) is FieldVotes),
         )
@@ -143,9 +146,19 @@ class FeatureTable:
             )
         if any(self.outvoted):
             is_capped = np.array(self.outvoted)
-            is_capped[list(self.grounds)] = False
+            for row in {*self.grounds, *self.minority_values}:
+                is_capped[row] &= not self.grounds_of(row, calibrator)
             np.minimum(probabilities, MAX_OUTVOTED_CONFIDENCE, out=probabilities, where=is_capped)
         return probabilities
+
+    def grounds_of(self, row: int, calibrator: Calibrator) -> str:
+        """Name the independent evidence for an outvoted value. The name is empty if there is none."""
+        if row in self.grounds:
+            return self.grounds[row]
+        is_from_better_model = row in self.minority_values and sources.is_from_better_model(
+            calibrator.records, self.sources, self.voters[row], self.fields[row]
+        )
+        return sources.BETTER_MODEL if is_from_better_model else ""
 
     def _without_mends(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
         """A calibrator that has not learnt such values cannot judge them, so they get no probability."""
@@ -163,6 +176,11 @@ class FeatureTable:
     def _write_context_words(self, matrix: Floats, words: ContextWords) -> None:
         rows = words.measure(self.fields, self.words_before, self.document_words)
         _write(matrix, _CONTEXT_WORDS_START, rows)
+
+
+def _minority_values(candidates: list[Candidate]) -> frozenset[int]:
+    outvoted = [c for c in candidates if c.votes and c.field.outvotes(c)]
+    return frozenset(c.index for c in outvoted if not c.field.is_outvoted)
 
 
 def _sample_bits(votes: list[Vote], sample_count: int) -> SampleBits:

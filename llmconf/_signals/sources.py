@@ -16,6 +16,9 @@ from llmconf._voting.votes import SampleBits
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.source_records import Counts, SourceRecords
 
+BETTER_MODEL = "model"
+"""The grounds of an outvoted value that a model with a better record gave. Calibrators store this name."""
+
 SEEN_MODELS = "models"
 """The key in a calibrator's `seen_flags` that names the models of its labelled documents."""
 
@@ -40,7 +43,7 @@ class Records(NamedTuple):
     record_gap: float = NAN
     """How far the best source that gave the value is behind the best that the calibrator knows."""
     record_lead: float = NAN
-    """How far it is ahead, in disputes, of the best source that did not give the value."""
+    """How far it is ahead, in disputes, of the best source that mostly did not give the value."""
     record_dissent: float = NAN
     """The share that did not give the value, with each source weighted by its odds in disputes."""
 
@@ -83,7 +86,7 @@ def _records(records: SourceRecords, sources: Sequence[Source], voters: SampleBi
     shares = [source.share(voters) for source in sources]
     of_sources = [records.of((source.model, source.prompt), field) for source in sources]
     giving = [record for record, share in zip(of_sources, shares, strict=True) if share]
-    others = [record.in_disputes for record, share in zip(of_sources, shares, strict=True) if not share]
+    others = [record.in_disputes for record, share in zip(of_sources, shares, strict=True) if share < 0.5]
     lead = max(record.in_disputes for record in giving) - max(others) if others else 0.0
     odds = [math.exp(record.in_disputes) for record in of_sources]
     support = sum(weight * share for weight, share in zip(odds, shares, strict=True)) / sum(odds)
@@ -91,6 +94,20 @@ def _records(records: SourceRecords, sources: Sequence[Source], voters: SampleBi
         record_gap=(records.best(field) - max(record.overall for record in giving)) / _RECORD_SCALE,
         record_lead=lead / _RECORD_SCALE,
         record_dissent=1 - support,
+    )
+
+
+def is_from_better_model(
+    records: SourceRecords, sources: Sequence[Source], voters: SampleBits, field: str
+) -> bool:
+    """Say whether the source with the best record gave a value, against sources of other models only."""
+    if len(records.counts) < 2:
+        return False
+    record = {source: records.of((source.model, source.prompt), field).in_disputes for source in sources}
+    best = max(sources, key=record.__getitem__)
+    against = [source for source in sources if source.share(voters) <= 0.5]
+    return bool(against) and all(
+        other.model != best.model and record[other] < record[best] for other in against
     )
 
 

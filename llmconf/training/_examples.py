@@ -125,6 +125,21 @@ def measure_labelled(
     return Measurement(all_samples, first_samples, words)
 
 
+def measure_part(
+    job: Job, extraction: Labelled, labels: Labels, samples: Sequence[Sample]
+) -> Measurement | None:
+    """Measure a stored extraction as if only these samples had been drawn. Returns None if none can vote."""
+    if job.schema.by_key:
+        job = replace(job, schema=job.schema.by_key)
+    parsed, drawn, _ = parse_samples(job.schema, samples, from_store=True)
+    if not parsed:
+        return None
+    truth_weight = _weight_of_truth(job, extraction, labels)
+    tally, carried = _tally_of_some(job, extraction, labels, truth_weight, parsed, drawn)
+    subset = _subset(job, tally, len(drawn), carried)
+    return Measurement(subset, [], _document_words(job, tally, carried, subset.table.document_words))
+
+
 def _subset(job: Job, tally: Tally, samples_drawn: int, labels: Labels) -> SampleSubset:
     measured = measure(job.schema, job.document_index, tally, samples_drawn, job.user_code)
     return SampleSubset(FeatureTable.of(measured), *_label_candidates(measured.context, labels))
@@ -137,14 +152,27 @@ def _first_samples(
     for size in _SUBSET_SIZES:
         if size >= len(parsed):
             return
-        tally = tally_votes(job.schema.root, parsed[:size], job.user_code.same)
         drawn = samples[: _drawn_until(parsed[size - 1].sample, samples)]
-        count_dropped(job.schema, tally, drawn, job.user_code.same)
-        subset_labels = _labels_outside_lists(tally, labels)
-        if truth_weight:
-            subset_labels = _labels_from_truth(job, tally, extraction.truth, truth_weight) | subset_labels
+        tally, subset_labels = _tally_of_some(job, extraction, labels, truth_weight, parsed[:size], drawn)
         subset = _subset(job, tally, max(size, len(drawn)), subset_labels)
         yield subset._replace(other_model_is_next=is_other_model(parsed[size].sample, drawn))
+
+
+def _tally_of_some(
+    job: Job,
+    extraction: Labelled,
+    labels: Labels,
+    truth_weight: float,
+    parsed: Sequence[ParsedSample],
+    drawn: Sequence[Sample],
+) -> tuple[Tally, Labels]:
+    """Tally some of an extraction's samples, and return the labels that hold for that tally too."""
+    tally = tally_votes(job.schema.root, parsed, job.user_code.same)
+    count_dropped(job.schema, tally, drawn, job.user_code.same)
+    carried = _labels_outside_lists(tally, labels)
+    if truth_weight:
+        carried = _labels_from_truth(job, tally, extraction.truth, truth_weight) | carried
+    return tally, carried
 
 
 def _drawn_until(last: Sample, samples: Sequence[Sample]) -> int:

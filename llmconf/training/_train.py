@@ -257,6 +257,8 @@ def score_subset(
         matrix=matrix[labelled],
         document_confidence=calibrator.document_confidence(probabilities[winners]),
         outvoted=outvoted[labelled],
-        grounds=[table.grounds.get(row, "") for row in labelled.tolist()],
-        document_grounds=frozenset(table.grounds.get(row, "") for row in winners[outvoted[winners]].tolist()),
+        grounds=[table.grounds_of(row, calibrator) for row in labelled.tolist()],
+        document_grounds=frozenset(
+            table.grounds_of(row, calibrator) for row in winners[outvoted[winners]].tolist()
+        ),
     )
