@@ -89,6 +89,8 @@ def main() -> None:
                 print(item.id, "is left out:", error, flush=True)
                 continue
             lines[item.doc_class].append(json.dumps(line, ensure_ascii=False, separators=(",", ":")).encode())
+            # Each line starts with its id. A document that is recorded again keeps its place in the demo.
+            lines[item.doc_class].sort()
             partial = files[item.doc_class].with_suffix(".part")
             partial.write_bytes(gzip.compress(b"\n".join(lines[item.doc_class]) + b"\n", mtime=0))
             partial.replace(files[item.doc_class])
