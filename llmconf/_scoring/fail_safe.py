@@ -23,12 +23,18 @@ if TYPE_CHECKING:
 log = logging.getLogger("llmconf")
 
 
-def samples_wanted(scorer: Scorer, job: Job, pipeline: PipelineKey | None, samples: Sequence[Sample]) -> int:
+def samples_wanted(
+    scorer: Scorer,
+    job: Job,
+    pipeline: PipelineKey | None,
+    samples: Sequence[Sample],
+    other_model_is_next: bool = False,
+) -> int:
     """Return how many more samples to draw. If the store cannot be read, the built-in prior decides."""
     try:
-        return scorer.samples_wanted(job, pipeline, samples)
+        return scorer.samples_wanted(job, pipeline, samples, other_model_is_next)
     except StoreError:
-        return Scorer().samples_wanted(job, pipeline, samples)
+        return Scorer().samples_wanted(job, pipeline, samples, other_model_is_next)
 
 
 def score(scorer: Scorer, job: Job, sample_set: SampleSet) -> Record:
