@@ -3,7 +3,7 @@
 import secrets
 from http import HTTPStatus
 
-from flask import g, render_template, request
+from flask import current_app, g, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from llmconf._review.session import DocumentLost
@@ -31,6 +31,7 @@ def http_error(error: HTTPException) -> ErrorReply:
 
 def llmconf_error(error: LlmconfError) -> ErrorReply:
     if isinstance(error, StoreError):
+        current_app.logger.error("%s", error)
         # The cause names the store's path or host, which is not for someone who has not signed in.
         cause = str(error) if "reviewer" in g else "The store cannot be reached."
         return _reply(cause, HTTPStatus.SERVICE_UNAVAILABLE)

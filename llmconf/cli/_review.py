@@ -1,6 +1,7 @@
 """`llmconf review`."""
 
 import ipaddress
+import signal
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
@@ -61,7 +62,7 @@ def review(
     from llmconf.store._database import open_database
 
     for_team = team or user_header is not None or bool(trusted_proxy)
-    if not for_team and (host != _THIS_MACHINE or url is not None):
+    if not for_team and (host not in (_THIS_MACHINE, "localhost") or url is not None):
         raise InputError(
             "on another address, people must sign in: add --team, or --user-header behind a proxy"
         )
@@ -74,10 +75,13 @@ def review(
             _announce(host, server.port, sign_in.address)
             if user_header is None:
                 count = len(database.reviewers.all())
-                print(f"Reviewers with a link: {count:,}. `llmconf reviewers add NAME --url URL` makes one.")
+                command = f"llmconf reviewers add NAME --url {sign_in.address or 'URL'}"
+                print(f"Reviewers with a link: {count:,}. To add one, run `{command}`.")
         else:
             server, address = listen(database, doc_class, port or 0, conventions)
             print(f"Open {address}")
+        # A service manager stops the server with this signal, and answers on their way should be saved first.
+        signal.signal(signal.SIGTERM, lambda *_: server.shutdown())
         documents, fields = database.queue_size(doc_class)
         print(f"Documents waiting: {documents:,}. Fields: {fields:,}. Ctrl-C stops the page.", flush=True)
         with suppress(KeyboardInterrupt):
