@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 
 FEATURES_VERSION = 1
@@ -26,7 +27,7 @@ class PipelineKey:
 
     provider: str
     model: str
-    """As the reply names it."""
+    """As the reply names it. Any other models follow after " with ", as the caller names them."""
     prompt: str | None
     """A digest of the messages without the document, or the caller's version. None: edits cannot be seen."""
     schema: str
@@ -49,6 +50,10 @@ class PipelineKey:
     @property
     def version(self) -> str:
         return _version(self)
+
+    def with_other_models(self, names: Collection[str]) -> "PipelineKey":
+        """Return the pipeline in which these models are asked too, in whatever order."""
+        return replace(self, model=f"{self.model} with {', '.join(sorted(names))}") if names else self
 
     def changes_from(self, other: "PipelineKey") -> list[str]:
         """The names of the parts that differ."""

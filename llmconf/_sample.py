@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from llmconf.errors import InputError
 
@@ -26,6 +26,15 @@ class Failure(StrEnum):
     """Its request ended in an error."""
     TOOL_CALL = "called a tool"
     """The model took another turn in a tool loop instead of answering."""
+
+
+class Spent(NamedTuple):
+    """What it took to draw one sample."""
+
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    """In US dollars, or None if the price is unknown."""
 
 
 _OPTIONAL_KEYS: dict[str, tuple[type | tuple[type, ...], str]] = {
@@ -55,6 +64,7 @@ class Sample:
         repeat: Whether it may be a cache's copy of another sample, and so is no proof of agreement.
         model: The model that wrote it, as the reply names it, or None if that is not known.
         prompt: The version or digest of the prompt that it answers, or None if that is not known.
+        spent: For the sample of a model from `also_ask`, its share of the extraction's tokens and cost.
 
     Example:
         >>> Sample('{"total": 27.80}', quotes={"total": "Total 27.80"}).to_json()
@@ -69,6 +79,7 @@ class Sample:
     repeat: bool = False
     model: str | None = None
     prompt: str | None = None
+    spent: Spent | None = field(default=None, repr=False)
 
     @classmethod
     def from_json(cls, recorded: object) -> "Sample":
@@ -96,6 +107,7 @@ class Sample:
             repeat=bool(recorded.get("repeat")),
             model=recorded.get("model"),
             prompt=recorded.get("prompt"),
+            spent=_read_spent(recorded.get("spent")),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -108,6 +120,7 @@ class Sample:
             "repeat": self.repeat,
             "model": self.model,
             "prompt": self.prompt,
+            "spent": self.spent._asdict() if self.spent else None,
         }
         return {"content": self.content} | {key: value for key, value in optional.items() if value}
 
@@ -115,6 +128,11 @@ class Sample:
 def _has_content(recorded: Mapping[str, Any]) -> bool:
     """Null counts, since that is the content of a refusal."""
     return "content" in recorded and isinstance(recorded["content"], str | None)
+
+
+def _read_spent(spent: object) -> Spent | None:
+    """A recorded sample may have a key of this name that means something else."""
+    return Spent(**spent) if isinstance(spent, Mapping) and spent.keys() == set(Spent._fields) else None
 
 
 def _check_optional_keys(recorded: Mapping[str, Any]) -> None:

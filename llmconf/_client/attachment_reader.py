@@ -43,7 +43,7 @@ def _with_attachments(plan: Plan) -> Plan:
         document = read_as_one(_files(plan))
         if not document.text.strip():
             return _not_read(plan, "no text was found in it")
-        job = make_job(plan.job.schema, document, plan.job.options)
+        job = replace(make_job(plan.job.schema, document, plan.job.options), question=plan.job.question)
     except InputError as error:
         return _not_read(plan, str(error))
     except Exception as error:

@@ -35,7 +35,7 @@ def fallbacks_shown_by(replies: Sequence[Reply], request: Request) -> Iterator[F
 
 def _ignores_length_limit(reply: Reply, request: Request) -> bool:
     limit = count(request.params, "max_completion_tokens")
-    if not (limit and request.from_extract and request.server.is_third_party):
+    if not (limit and request.has_own_parameters and request.server.is_third_party):
         return False
     return reply.usage.output_tokens > limit * len(reply.samples)
 
@@ -134,7 +134,9 @@ def _plainer_request(
     additions = {Capability.EVIDENCE, Capability.LOGPROBS, Capability.PROMPT_CACHE}
     if sample_request.n > 1 or added & additions:
         return fallbacks.PLAIN_REQUEST
-    if request.from_extract and Capability.SCHEMA in added:
+    if request.is_for_other_model and Capability.TEMPERATURE in added:
+        return fallbacks.NO_TEMPERATURE._replace(scope=Scope.SCHEMA_IF_REPEATED)
+    if request.has_own_parameters and Capability.SCHEMA in added:
         # Here the output format is llmconf's choice too.
         return fallbacks.SUSPECTED_OUTPUT_FORMAT
     return None
@@ -149,7 +151,7 @@ def _sets_temperature(request: Request, sample_request: SampleRequest) -> bool:
 def _first_that_applies(
     rejection: Rejection, added: set[Capability], request: Request, n: int
 ) -> Fallback | None:
-    if rejection is Rejection.INVALID_SCHEMA and not request.from_extract:
+    if rejection is Rejection.INVALID_SCHEMA and not request.has_own_parameters:
         # The plain call would fail on the caller's invalid schema too, so they get that error.
         added = added - {Capability.SCHEMA}
     for fallback in _FALLBACKS_BY_REJECTION[rejection]:
@@ -167,12 +169,14 @@ def _added_capabilities(request: Request, sample_request: SampleRequest) -> set[
     if sample_request.cache:
         added.add(Capability.PROMPT_CACHE)
     # With evidence=False, the caller's prompt and schema are left alone.
-    if request.from_extract or Capability.EVIDENCE not in request.without:
+    if request.has_own_parameters or Capability.EVIDENCE not in request.without:
         added.add(Capability.SCHEMA)
-    if request.from_extract and "max_completion_tokens" in request.params:
+    if request.has_own_parameters and "max_completion_tokens" in request.params:
         added.add(Capability.LENGTH_KEY)
     if request.has_default_length:
         added.add(Capability.LONG_REPLY)
+    if request.is_for_other_model and "temperature" in request.params:
+        added.add(Capability.TEMPERATURE)
     added -= request.without | sample_request.without
     if _sets_temperature(request, sample_request):
         added.add(Capability.TEMPERATURE)

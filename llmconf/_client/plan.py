@@ -50,6 +50,8 @@ class Settings:
     defaults: Options
     """The values for the keywords that a call leaves out."""
     evidence: bool
+    other_models: tuple[str, ...] = ()
+    """The names in the pipeline of the models that are also asked."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,12 @@ class Plan:
     """Files of the request that are still to be read as the job's document, or to be kept with it."""
     request_once_read: Request | None = field(default=None, repr=False)
     """The same request, as the pipeline that it belongs to if its attachments can be read."""
+    other_models: tuple[str, ...] = ()
+    """As in `Settings`. They are part of the pipeline even if they cannot be asked."""
 
     def pipeline(self, model: str, without: frozenset[Capability] = frozenset()) -> PipelineKey:
-        return self.request.pipeline(model, self.job.schema_version, self.job.options.n_samples, without)
+        alone = self.request.pipeline(model, self.job.schema_version, self.job.options.n_samples, without)
+        return alone.with_other_models(self.other_models)
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,9 @@ def plan_extract(
     if reserved:
         raise InputError(f"extract writes the request itself, so it takes no {min(reserved)!r}")
     job = make_job(schema, _document_of_extract(document, send), options)
+    # llmconf's own prompt asks the same of any model, so only the caller's words make another question.
+    own_prompts = [sdk_arguments.params[key] for key in api.prompt_keys if key in sdk_arguments.params]
+    job = replace(job, question=digest(as_json(own_prompts)) if own_prompts else "")
     text = job.document.text if job.document else ""
     if send == "text" and not text.strip():
         raise InputError("the document has no text")
@@ -106,7 +114,7 @@ def plan_extract(
         prompt_version=options.prompt_version,
         server=server,
     )
-    plan = Plan(job, request, sdk_arguments)
+    plan = Plan(job, request, sdk_arguments, other_models=settings.other_models)
     return _sending_pages(plan, document) if send == "pages" else plan
 
 
@@ -182,7 +190,10 @@ def plan_call(
     prompt, warnings = _identify_prompt(request, options, document)
     attached = document_attachments(params.get(api.prompt_keys[-1]))
     job = _job_of_call(request, options, document, attached)
-    plan = Plan(job, replace(request, prompt=prompt), sdk_arguments, called_parse, unrepeatable, warnings)
+    request = replace(request, prompt=prompt)
+    plan = Plan(
+        job, request, sdk_arguments, called_parse, unrepeatable, warnings, other_models=settings.other_models
+    )
     return _with_attachments(plan, attached) if attached else plan
 
 
@@ -286,7 +297,10 @@ def _job_of_call(request: Request, options: Options, document: Any, attached: li
         document = Document(text)
     if document is None and options.document_id is None:
         options = replace(options, document_id=digest(attachments(conversation) or conversation))
-    return make_job(request.schema, document, options)
+    job = make_job(request.schema, document, options)
+    # One `prompt_version` may cover many questions about one text.
+    prompts = [request.params.get(key) for key in request.api.prompt_keys]
+    return replace(job, question=prompt_digest(prompts, job.document.text if job.document else "").digest)
 
 
 def _text_of(document: str | Document) -> str:

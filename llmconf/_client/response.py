@@ -14,7 +14,7 @@ from llmconf.notes import Note, WarningCode
 from llmconf.providers._evidence import without_envelope
 from llmconf.providers._json import Json
 from llmconf.providers._request import Request
-from llmconf.providers.api import Capability, Choice
+from llmconf.providers.api import Api, Capability, Choice, Tokens
 from llmconf.providers.reply import Reply
 from llmconf.result import Extraction
 
@@ -24,14 +24,14 @@ class Response(NamedTuple):
     warning: Note | None = None
 
 
-def scored_response(sampler: Sampler, extraction: Extraction[Any]) -> Response:
-    """Return the first usable reply, holding the voted data and the extraction."""
+def scored_response(sampler: Sampler, extraction: Extraction[Any], others: Sequence[Reply]) -> Response:
+    """Return the first model's first usable reply, with the voted data, the extraction and all the usage."""
     plan, request = sampler.plan, sampler.request
     reply, position = _first_usable(sampler.current)
     choice = _voted_choice(sampler.current, request, extraction.raw)
     # The caller's validators have run on the voted data, and the SDK must not run them again.
     validated = extraction.data if request.schema.model else None
-    response = _sdk_object(sampler, reply, position, choice, validated)
+    response = _sdk_object(sampler, reply, position, choice, validated, others)
     if plan.called_parse and validated is None:
         extraction = _with_data_as(request.api.parse_class(plan.arguments.params), extraction)
     attach(response, extraction)
@@ -88,7 +88,14 @@ def _voted_choice(replies: Sequence[Reply], request: Request, voted: Any) -> Cho
     return Choice(voted_text)
 
 
-def _sdk_object(sampler: Sampler, reply: Reply, position: int, choice: Choice, validated: Any) -> Any:
+def _sdk_object(
+    sampler: Sampler,
+    reply: Reply,
+    position: int,
+    choice: Choice,
+    validated: Any,
+    others: Sequence[Reply] = (),
+) -> Any:
     plan, request = sampler.plan, sampler.request
     body = dict(request.api.with_content(reply.body, position, request.target, choice))
     # What the reply repeats of the request is the caller's own, without the request for evidence.
@@ -97,10 +104,16 @@ def _sdk_object(sampler: Sampler, reply: Reply, position: int, choice: Choice, v
             body[key] = request.params.get(key)
     usages = [paid.body["usage"] for paid in sampler.replies if isinstance(paid.body.get("usage"), dict)]
     if usages:
-        body["usage"] = _summed(usages)
+        body["usage"] = _summed([*usages, *(_usage_on(request.api, other) for other in others)])
     response = request.api.response(body, plan.arguments.params if plan.called_parse else None, validated)
     response._request_id = reply.headers.get("x-request-id") or reply.headers.get("request-id")
     return response
+
+
+def _usage_on(api: Api, other: Reply) -> Json:
+    """Return another model's usage as this API would state it."""
+    usage = other.usage
+    return api.usage(Tokens(usage.input_tokens, usage.output_tokens, usage.cached_tokens))
 
 
 def _with_data_as(output_class: Any, extraction: Extraction[Any]) -> Extraction[Any]:

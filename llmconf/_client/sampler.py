@@ -20,7 +20,6 @@ from llmconf._voting.parsing import any_usable
 from llmconf.errors import NoUsableSample
 from llmconf.providers._error_body import error_codes
 from llmconf.providers._errors import is_fatal
-from llmconf.providers._json import dig
 from llmconf.providers._pricing import total_usage
 from llmconf.providers._request import Request
 from llmconf.providers.api import Capability
@@ -65,7 +64,7 @@ class Sampler:
         """The error of each sample whose request failed for good, by the sample's number."""
         self._stopped = False
         self._cache_written_at: float | None = None
-        self._probing = _may_call_tools(self.request)
+        self._probing = self.request.may_call_tools
         """One sample goes alone, and the others follow only if it is usable."""
         self._has_new_reply = False
         self._looked_greedy = False
@@ -91,7 +90,7 @@ class Sampler:
         self._check_default_sampling()
         if requests := self._missing_requests():
             return requests
-        if any_usable(self.plan.job.schema, self._samples(self.current)):
+        if self.has_usable_sample:
             if not self.plan.unrepeatable:
                 self._capabilities.confirm(self.request, self._fallbacks)
         elif self._may_work_without_evidence():
@@ -119,6 +118,15 @@ class Sampler:
     @property
     def request(self) -> Request:
         return self.plan.request
+
+    @property
+    def error(self) -> Exception | None:
+        """The error of the plain call, if requests have failed for good and none was answered."""
+        return self._plain_call_error() if self._lost and not self.replies else None
+
+    @property
+    def has_usable_sample(self) -> bool:
+        return any_usable(self.plan.job.schema, samples_of(self.current, self.without))
 
     @property
     def without(self) -> frozenset[Capability]:
@@ -301,13 +309,6 @@ class Sampler:
         if already_cached or Capability.PROMPT_CACHE in self.without:
             return False
         return self.request.input_tokens >= api.cache_minimum(self.request.model)
-
-
-def _may_call_tools(request: Request) -> bool:
-    """Return whether the request is a turn of a tool loop, where most replies do not hold the data."""
-    params = request.params
-    tools_are_off = "none" in (params.get("tool_choice"), dig(params, "tool_choice", "type"))
-    return bool(params.get("tools")) and not request.target.tool and not tools_are_off
 
 
 def _with_source(reply: Reply, prompt: str | None) -> Reply:

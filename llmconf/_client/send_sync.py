@@ -4,6 +4,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import copy_context
 from functools import partial
@@ -40,11 +41,11 @@ class Limiter(Protocol):
         """Surround one attempt at a request, in that request's thread, and say whether to make it."""
 
 
-class _SemaphoreLimiter:
+class SemaphoreLimiter:
     """The limit of a wrapped client: each attempt takes a slot of a semaphore that all its calls share."""
 
-    def __init__(self, semaphore: threading.Semaphore, sampler: Sampler) -> None:
-        self.stopped = threading.Event()
+    def __init__(self, semaphore: threading.Semaphore, sampler: Sampler, stopped: threading.Event) -> None:
+        self.stopped = stopped
         self._semaphore = semaphore
         self._sampler = sampler
 
@@ -83,7 +84,7 @@ def run(
     gets that one instead.
     """
     if isinstance(limiter, threading.Semaphore):
-        limiter = _SemaphoreLimiter(limiter, sampler)
+        limiter = SemaphoreLimiter(limiter, sampler, threading.Event())
     while requests := sampler.next_requests():
         with limiter.admit(requests) as admitted, closing(_send_round(admitted, sender, limiter)) as results:
             for request, result in results:
@@ -92,6 +93,23 @@ def run(
                     sampler.answered(replacement if isinstance(replacement, Reply) else result)
                 elif result is not None:
                     sampler.failed(request, result)
+
+
+def in_thread(work: Callable[[], None]) -> Future[None]:
+    """Start work that may be blocked in a read for long, and must not keep the program from exiting."""
+    ended: Future[None] = Future()
+    ended.set_running_or_notify_cancel()
+
+    def work_and_report() -> None:
+        try:
+            work()
+        except BaseException as error:
+            ended.set_exception(error)
+        else:
+            ended.set_result(None)
+
+    threading.Thread(target=copy_context().run, args=(work_and_report,), name="llmconf", daemon=True).start()
+    return ended
 
 
 def _send_round(

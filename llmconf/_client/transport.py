@@ -28,6 +28,9 @@ SAMPLE = ContextVar("llmconf_sample", default=0)
 SENDING: ContextVar[tuple[Request, SampleRequest] | None] = ContextVar("llmconf_sending", default=None)
 """What is being requested, so that a cassette can find it in a recording by an earlier release."""
 
+_SETTABLE = ("api_key", "auth_token", "access_token", "base_url", "organization", "project", "timeout")
+"""The attributes that a program may set on a client after it has wrapped it."""
+
 
 class Sender:
     """Prepares the requests of one extraction, reads their replies, and keeps their shared deadline."""
@@ -119,6 +122,28 @@ class Sender:
         )
 
 
+class Senders:
+    """Makes the senders of one client."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._copy_without_retries: tuple[list[Any], Any] = ([], None)
+
+    def for_plan(self, plan: Plan) -> Sender:
+        # The copy is kept, since a cloud's client signs in on first use. It follows changes to the original.
+        settings = [getattr(self._client, name, None) for name in _SETTABLE]
+        copied_settings, copy = self._copy_without_retries
+        if copied_settings != settings:
+            copy = self._client.with_options(max_retries=0)
+            self._copy_without_retries = settings, copy
+        return Sender(plan, copy, self._client.max_retries)
+
+
+def has_own_timeout(client: Any, sdk: str) -> bool:
+    """Return whether the caller chose how long this client's replies may take."""
+    return bool(client.timeout != sys.modules[sdk].DEFAULT_TIMEOUT and _as_timeout(client.timeout).read)
+
+
 def _as_timeout(timeout: Any) -> httpx2.Timeout:
     """The SDKs take a number, None or a `Timeout` object."""
     return httpx2.Timeout(**timeout.as_dict()) if hasattr(timeout, "read") else httpx2.Timeout(timeout)
@@ -148,7 +173,7 @@ def _extra_body_keys(plan: Plan, resource_class: Any) -> set[str]:
         keys |= {"temperature"} - plan.arguments.params.keys()
     if plan.called_parse:
         keys |= _parameters_only_of_parse(resource_class)
-    if plan.request.from_extract:
+    if plan.request.has_own_parameters:
         # The schema is plain JSON of llmconf's own, which the SDK need not walk to convert.
         keys.add(str(plan.request.target.place[0]))
     return keys

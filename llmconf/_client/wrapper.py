@@ -4,15 +4,17 @@ Only sampling differs between the sync and the async client. Any other call goes
 """
 
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from typing import Any, Generic, Self, TypeVar, overload
 
-from llmconf._client import send_async, send_sync
+from llmconf._client import send_async
 from llmconf._client.attachment_reader import AttachmentReader
 from llmconf._client.capabilities import CapabilityCache
+from llmconf._client.drawing import Drawing, OnReply
+from llmconf._client.other_models import OtherModel
 from llmconf._client.plan import (
     GivenDocument,
     PassThrough,
@@ -25,7 +27,8 @@ from llmconf._client.plan import (
 from llmconf._client.proxy import SdkMethod, proxy_if_on_path
 from llmconf._client.response import Response, attach, scored_response, unscored_response
 from llmconf._client.sampler import Sampler
-from llmconf._client.transport import Sender
+from llmconf._client.sources import Sources
+from llmconf._client.transport import Senders
 from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
 from llmconf._scoring import fail_safe
@@ -40,10 +43,6 @@ from llmconf.result import Extraction
 
 T = TypeVar("T")
 C = TypeVar("C")
-OnReply = Callable[[Reply], None] | None
-
-_SETTABLE = ("api_key", "auth_token", "access_token", "base_url", "organization", "project", "timeout")
-"""The attributes that a program may set on a client after it has wrapped it."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +54,7 @@ class Shared:
     scorer: Scorer
     slots: threading.Semaphore
     async_slots: send_async.LoopSemaphores
+    others: Sequence[OtherModel] = ()
     capabilities: CapabilityCache = field(default_factory=CapabilityCache)
 
 
@@ -64,10 +64,11 @@ class Wrapped(Generic[C]):
     unwrapped: C
     """The original client."""
     _shared: Shared
+    _senders: Senders
 
     def __init__(self, client: C, shared: Shared) -> None:
         # An ordinary assignment would go to the original client.
-        self.__dict__.update(unwrapped=client, _shared=shared)
+        self.__dict__.update(unwrapped=client, _shared=shared, _senders=Senders(client))
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self.__dict__.get("unwrapped"), name)
@@ -133,43 +134,42 @@ class Wrapped(Generic[C]):
         _warn_of(plan)
         return plan
 
-    def _sampler(self, plan: Plan, paid: Sequence[Reply], sender: Sender) -> Sampler:
-        """Start to read the plan's attachments, and return the sampler that will wait for them."""
+    def _drawing(self, plan: Plan, paid: Sequence[Reply], on_reply: OnReply) -> Drawing:
+        """Start to read the plan's attachments, and return the sampling step that will wait for them."""
+        shared = self._shared
+        if plan.other_models != shared.settings.other_models:
+            # The plan is another wrapper's, and the pipeline must name the models that are really asked.
+            plan = replace(plan, other_models=shared.settings.other_models)
 
-        def wanted(pipeline: PipelineKey | None, samples: Sequence[Sample]) -> int:
+        def wanted(pipeline: PipelineKey | None, samples: Sequence[Sample], of_other_model: bool) -> int:
             # The sampler's plan gains its document once the attachments are read.
-            return fail_safe.samples_wanted(self._shared.scorer, sampler.plan.job, pipeline, samples)
+            return fail_safe.samples_wanted(shared.scorer, first.plan.job, pipeline, samples, of_other_model)
 
+        sender = self._senders.for_plan(plan)
         reader = AttachmentReader(plan, sender.remaining)
-        sampler: Sampler = Sampler(plan, wanted, self._shared.capabilities, paid, reader.finished_plan)
-        return sampler
+        sources = Sources(plan, wanted)
+        paid_to_first = [reply for reply in paid if reply.other_model is None]
+        first: Sampler = Sampler(
+            plan, sources.wanted_of_first, shared.capabilities, paid_to_first, reader.finished_plan
+        )
+        return Drawing(sources, first, sender, shared.others, paid, on_reply)
 
-    def _sender(self, plan: Plan) -> Sender:
-        client: Any = self.unwrapped
-        # The copy is kept, since a cloud's client signs in on first use. It follows changes to the original.
-        settings = [getattr(client, name, None) for name in _SETTABLE]
-        copied_settings, copy = self.__dict__.get("_copy_without_retries", (None, None))
-        if copied_settings != settings:
-            copy = client.with_options(max_retries=0)
-            self.__dict__["_copy_without_retries"] = settings, copy
-        return Sender(plan, copy, client.max_retries)
-
-    def _score_and_save(self, sampler: Sampler) -> Extraction[Any]:
+    def _score_and_save(self, drawn: Drawing) -> Extraction[Any]:
         """Take the second and third steps."""
         scorer = self._shared.scorer
         # This comes first, since it waits for the attachments and gives the plan its document.
-        sample_set = sampler.sample_set()
-        record = fail_safe.score(scorer, sampler.plan.job, sample_set)
+        sample_set = drawn.sources.sample_set(drawn.first)
+        record = fail_safe.score(scorer, drawn.first.plan.job, sample_set)
         fail_safe.save(scorer.database, record)
         return record.result
 
-    def _respond(self, sampler: Sampler) -> Response:
+    def _respond(self, drawn: Drawing) -> Response:
         """Score and save, and put the outcome in the SDK's own type."""
         try:
-            extraction = self._score_and_save(sampler)
+            extraction = self._score_and_save(drawn)
         except NoUsableSample as error:
-            return unscored_response(sampler, error)
-        return scored_response(sampler, extraction)
+            return unscored_response(drawn.first, error)
+        return scored_response(drawn.first, extraction, drawn.sources.other_replies)
 
 
 class Client(Wrapped[C]):
@@ -239,23 +239,20 @@ class Client(Wrapped[C]):
             >>> client.draw(plan, paid=replies).samples_drawn, len(fake.requests)
             (5, 5)
         """
-        sampler = self._sample(plan, paid, on_reply)
-        return self._score_and_save(sampler)
+        return self._score_and_save(self._sample(plan, paid, on_reply))
 
     def _call(self, api: Api, method: str, sdk_method: SdkMethod, /, **arguments: Any) -> Any:
         plan = self._plan_call(api, method, arguments)
         if isinstance(plan, PassThrough):
             with self._shared.slots:
                 return _passed_through(sdk_method(**plan.arguments), plan)
-        sampler = self._sample(plan)
-        return _deliver(self._respond(sampler))
+        return _deliver(self._respond(self._sample(plan)))
 
-    def _sample(self, plan: Plan, paid: Sequence[Reply] = (), on_reply: OnReply = None) -> Sampler:
+    def _sample(self, plan: Plan, paid: Sequence[Reply] = (), on_reply: OnReply = None) -> Drawing:
         """Take the first step."""
-        sender = self._sender(plan)
-        sampler = self._sampler(plan, paid, sender)
-        send_sync.run(sampler, sender, self._shared.slots, on_reply)
-        return sampler
+        drawing = self._drawing(plan, paid, on_reply)
+        drawing.run(self._shared.slots)
+        return drawing
 
     def __enter__(self) -> Self:
         self.unwrapped.__enter__()  # type: ignore[attr-defined]
@@ -291,23 +288,22 @@ class AsyncClient(Wrapped[C]):
 
         `on_reply` is a plain function. It runs in a thread, so it may block.
         """
-        sampler = await self._sample(plan, paid, on_reply)
-        return await send_async.off_loop(partial(self._score_and_save, sampler))
+        drawn = await self._sample(plan, paid, on_reply)
+        return await send_async.off_loop(partial(self._score_and_save, drawn))
 
     async def _call(self, api: Api, method: str, sdk_method: SdkMethod, /, **arguments: Any) -> Any:
         plan = self._plan_call(api, method, arguments)
         if isinstance(plan, PassThrough):
             async with self._shared.async_slots.here():
                 return _passed_through(await sdk_method(**plan.arguments), plan)
-        sampler = await self._sample(plan)
-        return _deliver(await send_async.off_loop(partial(self._respond, sampler)))
+        drawn = await self._sample(plan)
+        return _deliver(await send_async.off_loop(partial(self._respond, drawn)))
 
-    async def _sample(self, plan: Plan, paid: Sequence[Reply] = (), on_reply: OnReply = None) -> Sampler:
+    async def _sample(self, plan: Plan, paid: Sequence[Reply] = (), on_reply: OnReply = None) -> Drawing:
         """Take the first step."""
-        sender = self._sender(plan)
-        sampler = self._sampler(plan, paid, sender)
-        await send_async.run(sampler, sender, self._shared.async_slots.here(), on_reply)
-        return sampler
+        drawing = self._drawing(plan, paid, on_reply)
+        await drawing.run_async(self._shared.async_slots.here())
+        return drawing
 
     async def __aenter__(self) -> Self:
         await self.unwrapped.__aenter__()  # type: ignore[attr-defined]

@@ -2,14 +2,17 @@
 
 import inspect
 import threading
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
+from llmconf import limits
 from llmconf._client import send_async
+from llmconf._client.other_models import AlsoAsk, OtherModel
 from llmconf._client.plan import Settings
 from llmconf._client.wrapper import AsyncClient, Client, Shared, Wrapped
 from llmconf._scoring.options import DEFAULT_OPTIONS, DefaultKeywords, check_keywords
 from llmconf._scoring.scorer import Scorer
-from llmconf.errors import InputError
+from llmconf.errors import InputError, LimitError
 from llmconf.providers import Api, apis_of
 from llmconf.providers._pricing import load_prices
 from llmconf.providers._sdk_internals import load_internals
@@ -21,9 +24,13 @@ if TYPE_CHECKING:
     from llmconf.store._database import StoreLocation
 
 _DEFAULT_MAX_CONCURRENCY = 64
+_FORM_OF_ALSO_ASK = (
+    'also_ask must be a list of pairs of a client and a model, such as [(Anthropic(), "MODEL")]'
+)
 
 
 class WrapKeywords(DefaultKeywords, total=False):
+    also_ask: AlsoAsk | None
     evidence: bool
     store: "StoreLocation | None"
     max_concurrency: int
@@ -49,12 +56,15 @@ def wrap(client: Any, **options: Unpack[WrapKeywords]) -> Any:
     Keyword Args:
         n_samples: The samples for each extraction, 5 by default. "auto" draws more only while that could
             change the result.
+        also_ask: Other models that give one sample each, as a list of `(client, "MODEL")`. A third item may
+            hold that model's own parameters, such as `{"reasoning_effort": "low"}`. One that fails or is
+            too slow leaves a warning, and never an exception.
         evidence: Whether to ask for quotes and self-reported scores, as it does by default. False leaves
             the caller's prompt and schema alone.
         store: A path, a database URL or a `Store`. Its calibrators and thresholds apply, and each
             extraction is saved in it. Without one, the built-in prior is used and nothing is written.
-        max_concurrency: The most requests in flight, over all calls on this wrapper and its copies. The
-            default is 64.
+        max_concurrency: The most requests in flight to each model, over all calls on this wrapper and its
+            copies. The default is 64.
         rules: Your own checks on the data, as a list of `llmconf.Rule`.
         signals: Your own scores, as a dict from a name to a function of `(path, value, document)`.
         borrow_from: The class whose calibrator scores a class that has none yet.
@@ -81,15 +91,15 @@ def wrap(client: Any, **options: Unpack[WrapKeywords]) -> Any:
         (Invoice(total=27.8), 1.0)
     """
     check_keywords("wrap", options, WrapKeywords.__optional_keys__)
-    if isinstance(client, Wrapped):
-        client = client.unwrapped
+    client = _unwrapped(client)
     apis = _apis_of_client(client)
     max_concurrency = options.get("max_concurrency", _DEFAULT_MAX_CONCURRENCY)
     if type(max_concurrency) is not int or max_concurrency < 1:
         raise InputError("max_concurrency must be a whole number, 1 or more")
-    settings = Settings(DEFAULT_OPTIONS.updated(options), options.get("evidence", True))
-    for api in apis.values():
-        load_internals(api.sdk)
+    is_async = inspect.iscoroutinefunction(client.close)
+    others = _other_models(options.get("also_ask"), max_concurrency, is_async)
+    names = tuple(other.name for other in others)
+    settings = Settings(DEFAULT_OPTIONS.updated(options), options.get("evidence", True), names)
     load_prices()
     shared = Shared(
         settings=settings,
@@ -97,10 +107,43 @@ def wrap(client: Any, **options: Unpack[WrapKeywords]) -> Any:
         scorer=_scorer_for(options.get("store")),
         slots=threading.Semaphore(max_concurrency),
         async_slots=send_async.LoopSemaphores(max_concurrency),
+        others=others,
     )
-    if inspect.iscoroutinefunction(client.close):
-        return AsyncClient(client, shared)
-    return Client(client, shared)
+    return AsyncClient(client, shared) if is_async else Client(client, shared)
+
+
+def _unwrapped(client: Any) -> Any:
+    return client.unwrapped if isinstance(client, Wrapped) else client
+
+
+def _other_models(also_ask: object, max_concurrency: int, first_is_async: bool) -> list[OtherModel]:
+    if not isinstance(also_ask, list | tuple | None):
+        raise InputError(_FORM_OF_ALSO_ASK)
+    others = [_other_model(entry, max_concurrency) for entry in also_ask or ()]
+    if len(others) > limits.MAX_SAMPLES:
+        raise LimitError(f"also_ask has {len(others)} models, and the limit is {limits.MAX_SAMPLES}")
+    names = [other.name for other in others]
+    for other in others:
+        if names.count(other.name) > 1:
+            raise InputError(f"also_ask has {other.name} more than once")
+        if other.is_async and not first_is_async:
+            raise InputError(
+                f"also_ask has an async client for {other.name}, and a sync client has no event loop to run"
+                " it on. Give a sync client there too, or wrap an async one"
+            )
+    return others
+
+
+def _other_model(entry: object, max_concurrency: int) -> OtherModel:
+    match entry:
+        case (client, str(model)) if model.strip():
+            parameters = {}
+        case (client, str(model), Mapping() as given) if model.strip():
+            parameters = dict(given)
+        case _:
+            raise InputError(_FORM_OF_ALSO_ASK)
+    client = _unwrapped(client)
+    return OtherModel(client, _apis_of_client(client), model, parameters, max_concurrency)
 
 
 def _apis_of_client(client: Any) -> dict[str, Api]:
@@ -109,6 +152,8 @@ def _apis_of_client(client: Any) -> dict[str, Api]:
     apis = apis_of(*packages)
     if not apis or not hasattr(client, "with_options"):
         raise InputError(f"wrap takes an OpenAI or Anthropic client, not {type(client).__name__}")
+    for api in apis.values():
+        load_internals(api.sdk)
     return apis
 
 

@@ -1,9 +1,10 @@
 """The rule of `n_samples="auto"`: draw again only while that could change a value or a decision."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
 from llmconf._scoring.choice import winning_rows
 from llmconf._signals.feature_table import FeatureTable
@@ -14,7 +15,11 @@ from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration._scores import logit
 
+SamplesWantedOfModel = Callable[[PipelineKey | None, Sequence[Sample], bool], int]
+"""`Scorer.samples_wanted` for one job. The last argument says whether another model would be asked next."""
+
 MAX_AUTO_SAMPLES = 5
+"""Of all the models together."""
 
 _MIN_SAMPLES_WITHOUT_FIT = 2
 """One sample shows no agreement."""

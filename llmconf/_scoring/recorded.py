@@ -14,7 +14,7 @@ from llmconf._sample import Sample
 from llmconf._scoring import adaptive, fail_safe
 from llmconf._scoring.job import Job, make_job, recorded_pipeline
 from llmconf._scoring.options import DEFAULT_OPTIONS, OptionKeywords, check_keywords
-from llmconf._scoring.scorer import SampleSet, SamplesWanted, Scorer
+from llmconf._scoring.scorer import SampleSet, Scorer
 from llmconf.errors import InputError, LimitError
 from llmconf.result import Extraction
 
@@ -119,11 +119,14 @@ def _opened(store: "StoreLocation | None") -> "Iterator[Database | None]":
             database.close()
 
 
-def first_samples(wanted: SamplesWanted, pipeline: PipelineKey, recorded: Sequence[Sample]) -> list[Sample]:
+def first_samples(
+    wanted: adaptive.SamplesWantedOfModel, pipeline: PipelineKey, recorded: Sequence[Sample]
+) -> list[Sample]:
     """Return the recorded samples that a live call would have drawn, in order."""
     count = 0
     while count < len(recorded):
-        more = wanted(pipeline, recorded[:count])
+        earlier = recorded[:count]
+        more = wanted(pipeline, earlier, adaptive.is_other_model(recorded[count], earlier))
         if more == 0:
             break
         count += more
@@ -131,7 +134,7 @@ def first_samples(wanted: SamplesWanted, pipeline: PipelineKey, recorded: Sequen
 
 
 def recorded_to_use(
-    wanted: SamplesWanted, job: Job, pipeline: PipelineKey, recorded: Sequence[Sample]
+    wanted: adaptive.SamplesWantedOfModel, job: Job, pipeline: PipelineKey, recorded: Sequence[Sample]
 ) -> list[Sample]:
     """Return the recorded samples that `n_samples` allows. A number counts each model's samples apart."""
     n_samples = job.options.n_samples

@@ -42,7 +42,7 @@ def replay(
     from llmconf.runs.replay import Replay
     from llmconf.store._database import Database
 
-    if (call is None) == (options.model is None):
+    if (call is None) == (not options.model):
         raise InputError("give either --model, or --call module:function for a prompt of your own")
     if call is not None:
         _refuse_request_options(options, schema)

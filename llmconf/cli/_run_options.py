@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from llmconf._scoring.options import SampleCount
     from llmconf.runs import Run
     from llmconf.runs._inputs import Documents
+    from llmconf.runs._run import NamedModel, Price
     from llmconf.store._database import StoreLocation
 
 
@@ -45,14 +46,24 @@ _NO_TRUTH = TruthOptions()
 class RunOptions:
     """Each field is the option of the same name, as it was typed."""
 
-    model: Annotated[str | None, _model("--model", "PROVIDER:NAME", "openai:NAME or anthropic:NAME.")] = None
-    samples: Annotated[str, _model("--samples", "N|auto", "Samples for each document.")] = "5"
+    model: Annotated[
+        list[str] | None,
+        _model(
+            "--model", "PROVIDER:NAME", "openai:NAME or anthropic:NAME. Each further one gives one sample."
+        ),
+    ] = None
+    samples: Annotated[str, _model("--samples", "N|auto", "The first model's samples for each document.")] = (
+        "5"
+    )
     temperature: Annotated[
         float | None, _model("--temperature", None, "The first sample's temperature.", min=0)
     ] = None
     max_tokens: Annotated[int | None, _model("--max-tokens", None, "The longest reply.", min=1)] = None
     option: Annotated[
-        list[str] | None, _model("--option", "NAME=VALUE", "Another parameter of the API. Repeatable.")
+        list[str] | None,
+        _model(
+            "--option", "[MODEL:]NAME=VALUE", "A parameter for the first model, or the named one. Repeatable."
+        ),
     ] = None
     api: Annotated[str | None, _model("--api", "chat|responses", "Which of OpenAI's APIs.")] = None
     no_evidence: Annotated[
@@ -79,7 +90,8 @@ class RunOptions:
         float | None, _spending("--max-cost", "DOLLARS", "Stop before spending more.", min=0)
     ] = None
     price: Annotated[
-        str | None, _spending("--price", "INPUT,OUTPUT", "Dollars per million tokens, if not listed.")
+        list[str] | None,
+        _spending("--price", "[MODEL=]INPUT,OUTPUT", "Dollars per million tokens, if not listed."),
     ] = None
     dry_run: Annotated[bool, _spending("--dry-run", None, "Estimate the cost, and send nothing.")] = False
     batch: Annotated[bool, _spending("--batch", None, "Use the batch API, at half the price.")] = False
@@ -115,11 +127,10 @@ class RunOptions:
             documents,
             schema,
             store,
-            model=self.model,
+            model=self._models(),
             n_samples=n_samples,
             temperature=self.temperature,
             max_tokens=self.max_tokens,
-            parameters=dict(map(_parse_parameter, self.option or ())),
             api=self.api,
             evidence=not self.no_evidence,
             send=self.send,
@@ -136,11 +147,25 @@ class RunOptions:
             percent=truth.percent,
             concurrency=self.concurrency,
             max_cost=self.max_cost,
-            price=_parse_price(self.price) if self.price else None,
+            price=_parse_prices(self.price) if self.price else None,
             batch=self.batch,
             abandon_batches=self.abandon_batches,
             on_message=on_message,
         )
+
+    def _models(self) -> "list[NamedModel] | None":
+        """Return each model with its own parameters. One that names no model is for the first."""
+        parameters = list(map(_parse_parameter, self.option or ()))
+        if not self.model:
+            return None
+        models: list[tuple[str, dict[str, Any]]] = [(name, {}) for name in self.model]
+        for key, value in parameters:
+            named, _, name = key.rpartition(":")
+            matches = [own for model, own in models if named in ("", model, model.partition(":")[2])]
+            if not matches:
+                raise InputError(f"--option names {named}, which is no --model of this run")
+            matches[0][name] = value
+        return list(models)
 
 
 def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -180,7 +205,16 @@ def _parse_parameter(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _parse_price(text: str) -> tuple[float, float]:
+def _parse_prices(texts: list[str]) -> "Price | list[Price] | dict[str, Price]":
+    parts = [text.rpartition("=") for text in texts]
+    if all(name for name, _, _ in parts):
+        return {name: _parse_price(amounts) for name, _, amounts in parts}
+    if any(name for name, _, _ in parts):
+        raise InputError("name the model in every --price, or in none")
+    return _parse_price(texts[0]) if len(texts) == 1 else list(map(_parse_price, texts))
+
+
+def _parse_price(text: str) -> "Price":
     try:
         input_price, output_price = map(float, text.split(","))
     except ValueError:

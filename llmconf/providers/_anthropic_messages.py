@@ -43,7 +43,9 @@ class Messages(Api):
     prompt_keys = ("system", "messages")
     type_keyword = "output_format"
     length_key = "max_tokens"
+    needs_length_limit = True
     default_temperature = 1.0
+    max_temperature = 1.0
 
     def to_create_params(self, params: Json) -> Json:
         output_class = params.get("output_format")
@@ -143,6 +145,10 @@ class Messages(Api):
             cache_write=written,
             cache_write_1h=count(usage, "cache_creation", "ephemeral_1h_input_tokens"),
         )
+
+    def usage(self, tokens: Tokens) -> Json:
+        cached = {"cache_read_input_tokens": tokens.cache_read} if tokens.cache_read else {}
+        return {"input_tokens": tokens.input - tokens.cache_read, "output_tokens": tokens.output} | cached
 
     def with_content(self, body: Json, position: int, target: Target, choice: Choice) -> Json:
         if not choice.text or choice.failure in (Failure.REFUSED, Failure.TOOL_CALL):

@@ -43,6 +43,16 @@ class OpenAIApi(Api):
             cache_write=count(details, "cache_write_tokens"),
         )
 
+    def usage(self, tokens: Tokens) -> Json:
+        usage: Json = {
+            self.input_tokens_key: tokens.input,
+            self.output_tokens_key: tokens.output,
+            "total_tokens": tokens.input + tokens.output,
+        }
+        if tokens.cache_read:
+            usage[f"{self.input_tokens_key}_details"] = {"cached_tokens": tokens.cache_read}
+        return usage
+
 
 @lru_cache(maxsize=256)
 def class_format(output_class: Any) -> Json:

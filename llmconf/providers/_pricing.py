@@ -42,6 +42,11 @@ class Server:
         """Whether it is neither the SDK's own service nor a cloud that the SDK has a client for."""
         return bool(self.name) and self.name not in _CLOUDS.values()
 
+    @property
+    def takes_only_max_tokens(self) -> bool:
+        """Mistral refuses `max_completion_tokens`, and DeepSeek ignores it."""
+        return self.is_at("mistral.ai", "deepseek.com")
+
     def is_at(self, *domains: str) -> bool:
         """Return whether its host is in one of these domains."""
         return any(f".{self.name}".endswith(f".{domain}") for domain in domains)

@@ -52,7 +52,8 @@ _PARAMETER_PATTERNS = {
     Rejection.OUTPUT_FORMAT: r"(response|output|text).format|(json|response).schema|output_config"
     r"|structured.output|tool_choice",
     Rejection.LENGTH_KEY: r"max_completion_tokens",
-    Rejection.LENGTH_LIMIT: r"max_tokens.{0,80}(maximum allowed|valid range)|valid range of max_tokens",
+    Rejection.LENGTH_LIMIT: r"max_tokens.{0,80}(maximum allowed|valid range)|valid range of max_tokens"
+    r"|max_(completion_|output_)?tokens\W{1,3}is too large",
 }
 _UNKNOWN_PARAMETER = re.compile(r"extra inputs are not permitted|extra_forbidden", re.I)
 _UNSUPPORTED = re.compile(

@@ -13,7 +13,7 @@ from llmconf._schema import Schema, without_keywords
 from llmconf.providers._choices import decode_choice, sample_of
 from llmconf.providers._evidence import envelope
 from llmconf.providers._instructions import fill, instructions
-from llmconf.providers._json import Json, dig, omit, put, string
+from llmconf.providers._json import Json, count, dig, omit, put, string
 from llmconf.providers._pricing import Server
 from llmconf.providers._token_estimates import tokens_of_json, tokens_of_pages
 from llmconf.providers._usage import states_zero_tokens, usage_of
@@ -43,8 +43,6 @@ _SKIP_PROXY_CACHE = {"cache": {"no-cache": True, "no-store": True}}
 """LiteLLM's own parameter, which any other server would refuse."""
 _MAX_SCHEMA_NAME = 64
 """OpenAI's limit, in characters."""
-_ONLY_MAX_TOKENS = ("mistral.ai", "deepseek.com")
-"""The first refuses `max_completion_tokens`, and the second ignores it."""
 _SHORT_REPLY_TOKENS = 4096
 """Every model of Anthropic's takes this as `max_tokens`."""
 
@@ -71,6 +69,8 @@ class Request:
     """The estimated tokens of the pages that `extract` sends in place of the text."""
     document_settings: tuple[str, ...] = ()
     """How the document reaches the model and the signals, if not as text. It is a part of the pipeline."""
+    is_for_other_model: bool = False
+    """Whether its settings were chosen for the first model, so that this one may do without them."""
 
     @classmethod
     def for_extract(
@@ -91,7 +91,7 @@ class Request:
         base_params = api.extraction(text, name, enforced_schema or without_keywords(schema.json))
         target = api.target(base_params)
         assert target is not None
-        params = {"model": model} | _with_options(base_params, options or {})
+        params = {"model": model} | with_options(base_params, options or {})
         system_prompts = [params.get(key) for key in api.prompt_keys[:-1]]
         prompt = prompt_version or digest([instructions(schema, True, evidence), *system_prompts])
         without = set()
@@ -99,7 +99,7 @@ class Request:
             without.add(Capability.EVIDENCE)
         if enforced_schema is None:
             without.add(Capability.SCHEMA)
-        if api.length_key in params and server.is_at(*_ONLY_MAX_TOKENS):
+        if api.length_key in params and server.takes_only_max_tokens:
             without.add(Capability.LENGTH_KEY)
         has_default_length = api.length_key in base_params and api.length_key not in (options or {})
         return cls(
@@ -120,6 +120,11 @@ class Request:
         params = self.params | {self.api.prompt_keys[-1]: [message]}
         return replace(self, params=params, page_tokens=tokens_of_pages(files)).with_setting("send=pages")
 
+    def for_other_model(self) -> "Request":
+        """Return the same request, free to do without the first model's temperature and long length limit."""
+        is_long = count(self.params, self.api.length_key) > _SHORT_REPLY_TOKENS
+        return replace(self, is_for_other_model=True, has_default_length=is_long)
+
     def with_setting(self, setting: str) -> "Request":
         """Return the same request as another pipeline, which this name=value pair tells apart."""
         return replace(self, document_settings=(*self.document_settings, setting))
@@ -128,6 +133,11 @@ class Request:
     def model(self) -> str:
         """The model as the caller names it. On Azure this is a deployment."""
         return string(self.params.get("model"))
+
+    @property
+    def has_own_parameters(self) -> bool:
+        """Whether llmconf chose the output format and the name of the length limit, and may change them."""
+        return self.from_extract or self.is_for_other_model
 
     @cached_property
     def greedy_settings(self) -> list[str]:
@@ -149,6 +159,13 @@ class Request:
     def adds_temperature(self, sample_request: SampleRequest) -> bool:
         """Return whether this request sends a temperature although the caller gave none."""
         return self.may_be_greedy_by_default and sample_request.overrides_default_sampling
+
+    @property
+    def may_call_tools(self) -> bool:
+        """Whether it is a turn of a tool loop, where most replies do not hold the data."""
+        choice = self.params.get("tool_choice")
+        tools_are_off = "none" in (choice, dig(choice, "type"))
+        return bool(self.params.get("tools")) and not self.target.tool and not tools_are_off
 
     @property
     def can_have_logprobs(self) -> bool:
@@ -179,6 +196,8 @@ class Request:
             params = self.api.for_extra_sample(self._varied(params, sample_request.index))
         if self.adds_temperature(sample_request):
             params = params | {"temperature": self.api.default_temperature or VARIED_TEMPERATURE}
+        if self.is_for_other_model and Capability.TEMPERATURE in without:
+            params = omit(params, "temperature")
         if sample_request.cache and Capability.PROMPT_CACHE not in without:
             params = self.api.cached(params, self._cache_key)
         if Capability.PROXY_CACHE in without:
@@ -191,10 +210,12 @@ class Request:
         return json.dumps(dig(self.params, *self.target.place))
 
     def _with_length_limit(self, params: Json, without: frozenset[Capability]) -> Json:
-        if self.from_extract and Capability.LENGTH_KEY in without and "max_completion_tokens" in params:
-            return omit(params, "max_completion_tokens") | {"max_tokens": params["max_completion_tokens"]}
         if self.has_default_length and Capability.LONG_REPLY in without:
-            return params | {self.api.length_key: _SHORT_REPLY_TOKENS}
+            # The model's own limit is lower, and applies by itself where the API needs none.
+            shorter = {self.api.length_key: _SHORT_REPLY_TOKENS} if self.api.needs_length_limit else {}
+            params = omit(params, self.api.length_key) | shorter
+        if self.has_own_parameters and Capability.LENGTH_KEY in without and "max_completion_tokens" in params:
+            return omit(params, "max_completion_tokens") | {"max_tokens": params["max_completion_tokens"]}
         return params
 
     def _with_schema_and_instructions(self, without: frozenset[Capability]) -> Json:
@@ -287,7 +308,7 @@ class Request:
         return PipelineKey(provider, model, self.prompt, schema_version, " ".join(settings))
 
 
-def _with_options(params: Json, options: Mapping[str, Any]) -> Json:
+def with_options(params: Json, options: Mapping[str, Any]) -> Json:
     """An option replaces a parameter. Two objects are merged instead, so that the output format stays."""
     merged = dict(params)
     for key, option in options.items():

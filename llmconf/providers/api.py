@@ -87,11 +87,13 @@ class Api(ABC):
         prompt_keys: The parameters that hold the prompt, with the conversation last.
         type_keyword: The parameter of `parse` that takes the caller's class.
         length_key: The parameter that limits a reply's length.
+        needs_length_limit: Whether every request must have that parameter.
         echoed: The parameters that a reply repeats.
         takes_n: Whether one request can ask for several samples.
         caches_unasked: Whether every long request leaves its input in the prompt cache.
         default_temperature: The temperature that the API defines as its default, if it is the same on
             every server that follows the API.
+        max_temperature: The highest temperature that the API takes.
         logprobs_request: The parameters that ask for logprobs. It is empty where the API has none.
 
     Example:
@@ -106,10 +108,12 @@ class Api(ABC):
     prompt_keys: tuple[str, ...]
     type_keyword: str
     length_key: str
+    needs_length_limit = False
     echoed: tuple[str, ...] = ()
     takes_n = False
     caches_unasked = False
     default_temperature: float | None = None
+    max_temperature = 2.0
     logprobs_request: Mapping[str, Any] = {}
 
     @abstractmethod
@@ -172,6 +176,10 @@ class Api(ABC):
     @abstractmethod
     def tokens(self, usage: Json) -> Tokens:
         """Read the token counts in a reply's `usage`."""
+
+    def usage(self, tokens: Tokens) -> Json:
+        """Return another model's token counts as a reply's `usage`, so that they can be added to it."""
+        return {}
 
     @abstractmethod
     def with_content(self, body: Json, position: int, target: Target, choice: Choice) -> Json:

@@ -61,6 +61,8 @@ class Reply:
         body: Its JSON as it came.
         headers: Its HTTP headers.
         choices: The decoded form of each sample, from which the wrapper builds the SDK's response.
+        other_model: The name in the pipeline of the model from `also_ask` that gave it. It is None for the
+            first model.
 
     Example:
         >>> import llmconf
@@ -84,6 +86,7 @@ class Reply:
     body: Json = field(default_factory=dict, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     choices: Sequence[DecodedChoice] = field(default=(), repr=False, compare=False)
+    other_model: str | None = None
 
     @property
     def fingerprint(self) -> int:
@@ -93,7 +96,7 @@ class Reply:
 
     def to_json(self) -> Json:
         """Return the reply as a dict that `from_json` reads, without `body`, `headers` and `choices`."""
-        return {
+        saved = {
             "samples": [sample.to_json() for sample in self.samples],
             "model": self.model,
             "usage": asdict(self.usage),
@@ -102,6 +105,7 @@ class Reply:
             "cached": self.cached,
             "free": self.free,
         }
+        return saved | {"other_model": self.other_model} if self.other_model else saved
 
     @classmethod
     def from_json(cls, saved: Json) -> "Reply":
@@ -115,6 +119,7 @@ class Reply:
             id=saved.get("id"),
             cached=saved.get("cached", False),
             free=saved.get("free", False),
+            other_model=saved.get("other_model"),
         )
 
 

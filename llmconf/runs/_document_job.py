@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Protocol
 
 from llmconf._client import greedy
@@ -22,23 +22,22 @@ from llmconf.runs._token_bounds import most_input_tokens
 
 @dataclass(frozen=True)
 class DocumentJob:
-    """One document that goes to the model: the plan for its requests, and what the store has of it."""
+    """One document that goes to one model: the plan for its requests, and what the store has of it."""
 
     model: ModelSpec
     plan: Plan
     stored: StoredWork
+    samples_key: str
+    """The key under which this model's replies for the document are kept."""
     position: int = 0
-    """The document's position in the input. Of the documents that wait to send, the lowest goes first."""
+    """Of the jobs that wait to send, the lowest goes first. It counts each model of each earlier input."""
+    others: tuple["DocumentJob", ...] = ()
+    """The same document's jobs for the other models."""
 
     @property
     def text(self) -> str:
         document = self.plan.job.document
         return document.text if document else ""
-
-    @property
-    def samples_key(self) -> str:
-        """The key under which the document's replies are kept."""
-        return self.stored.keys.samples
 
     @cached_property
     def most_input_tokens(self) -> int:
@@ -53,9 +52,8 @@ class DocumentJob:
             return [kept.reply for kept in replies]
         return [kept.reply for kept in replies if not self._cut_off_under_other_limit(kept)]
 
-    def sampler(self, scorer: Scorer, capabilities: CapabilityCache) -> Sampler:
+    def sampler(self, wanted: SamplesWanted, capabilities: CapabilityCache) -> Sampler:
         """Make a sampler that starts from the kept replies."""
-        wanted = partial(scorer.samples_wanted, self.plan.job)
         sampler = Sampler(self.plan, wanted, capabilities, self._replies_to_reuse(wanted))
         if sampler.replies and not self.stored.was_scored:
             # Replies from a batch or a stopped run count as new, and so are checked for greedy decoding.
@@ -68,7 +66,8 @@ class DocumentJob:
     def without_prompt_cache(self) -> "DocumentJob":
         """Return the same job, with no request going ahead of the others to fill the prompt cache."""
         request = replace(self.plan.request, without=self.plan.request.without | {Capability.PROMPT_CACHE})
-        return replace(self, plan=replace(self.plan, request=request))
+        others = tuple(other.without_prompt_cache() for other in self.others)
+        return replace(self, plan=replace(self.plan, request=request), others=others)
 
     def _cut_off_under_other_limit(self, kept: KeptReply) -> bool:
         if kept.length_limit == self.model.length_limit:
@@ -85,8 +84,11 @@ class DocumentJob:
         other_forms = [reply for reply in self.kept_replies if self._form(reply) != newest_form]
         same_form.sort(key=lambda reply: reply.sample_request.index)
         same_form = greedy.without_replaced(same_form)
+        if self.others and self.plan.job.options.n_samples == "auto":
+            # How many of them are used depends on what the other models say.
+            return [*other_forms, *same_form]
         pipeline = self.plan.pipeline(newest.model, newest.sample_request.without)
-        count = len(first_samples(wanted, pipeline, samples_of(same_form)))
+        count = len(first_samples(lambda key, drawn, _: wanted(key, drawn), pipeline, samples_of(same_form)))
         return [*other_forms, *_truncate(same_form, count)]
 
     def _form(self, reply: Reply) -> str:

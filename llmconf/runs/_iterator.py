@@ -56,7 +56,7 @@ class Run(Iterator[RunResult]):
 
     @property
     def cost(self) -> float | None:
-        """The US dollars that this run has spent so far, or None if the model's price is unknown."""
+        """The US dollars that this run has spent so far, or None if a model's price is unknown."""
         budget = self._setup.budget
         if budget is None:
             return 0.0
@@ -81,7 +81,7 @@ class Run(Iterator[RunResult]):
         _name_skipped_files(setup)
         with _open_without_creating(setup.store) as database:
             runner = Runner(database, setup.task, setup.gold_labels)
-            return estimate(runner, setup.inputs, setup.budget.unused_copy() if setup.budget else None)
+            return estimate(runner, setup.inputs, setup.budget)
 
     def skipped_files(self) -> list[str]:
         """Name each file of the documents' folder that the run does not read, with the reason."""
@@ -102,7 +102,7 @@ class RunSetup:
     store: StoreLocation
     gold_labels: "GoldLabels | None"
     budget: "Budget | None"
-    """It holds the model too, and is None for a run without one."""
+    """It holds the models too, and is None for a run without one."""
     concurrency: int
     abandon_batches: bool
     on_message: Callable[[str], None]
@@ -130,15 +130,17 @@ def _name_skipped_files(setup: RunSetup) -> None:
 def _results_with_model(setup: RunSetup, runner: Runner, budget: "Budget") -> Iterator[RunResult]:
     from llmconf.runs._batch.rounds import BatchSource
     from llmconf.runs._batch.stored import check_uncollected_batches
+    from llmconf.runs._document_sources import GivenUp
     from llmconf.runs._live import LiveSource
 
     def read_inputs(start: int) -> Iterator[InputItem]:
         return read_in_order(islice(setup.inputs, start, None), runner.database)
 
     check_uncollected_batches(runner.database, runner.task, budget, abandon=setup.abandon_batches)
+    given_up = GivenUp(setup.on_message)
     if budget.batch:
-        return BatchSource(runner, budget, setup.on_message).results(read_inputs)
-    return LiveSource(runner, budget, setup.concurrency).results(read_inputs(0))
+        return BatchSource(runner, budget, setup.on_message, given_up).results(read_inputs)
+    return LiveSource(runner, budget, setup.concurrency, given_up).results(read_inputs(0))
 
 
 @contextmanager

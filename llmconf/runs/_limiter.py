@@ -38,6 +38,8 @@ class RequestLimiter:
         self._stop_cause: BaseException | None = None
         self._slots_taken = 0
         self._head_start_ends: float | None = None
+        self._head_start_document: str | None = None
+        """The id of the document that has the head start, for all its models."""
         self._lock = threading.Lock()
         self._all_released = threading.Condition(self._lock)
         self._waiting: dict[int, threading.Condition] = {}
@@ -60,7 +62,7 @@ class RequestLimiter:
                 while self._stop_cause is None:
                     if self._out_of_money and position > self._out_of_money[0]:
                         raise CostLimit(str(self._out_of_money[1]))
-                    head_start_left = self._head_start_left()
+                    head_start_left = self._head_start_left(job)
                     may_go = self._is_next(position) and not head_start_left
                     if may_go and (reservation := self._try_reserve(job, sample_requests)):
                         return reservation
@@ -136,10 +138,11 @@ class RequestLimiter:
         self._slots_taken += allowance.requests
         if self._head_start_ends is None:
             self._head_start_ends = time.monotonic() + _HEAD_START
+            self._head_start_document = job.plan.job.document_id
         return Reservation(allowance.requests, allowance)
 
-    def _head_start_left(self) -> float:
-        if self._head_start_ends is None:
+    def _head_start_left(self, job: DocumentJob) -> float:
+        if self._head_start_ends is None or job.plan.job.document_id == self._head_start_document:
             return 0.0
         return max(self._head_start_ends - time.monotonic(), 0.0)
 

@@ -1,7 +1,9 @@
 """Call the model now, for many documents at once, and keep each reply as it arrives."""
 
 import threading
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import partial
 from http import HTTPStatus
@@ -11,16 +13,19 @@ import httpx2
 
 from llmconf._client import send_sync
 from llmconf._client.capabilities import CapabilityCache
+from llmconf._client.sampler import Sampler
 from llmconf._client.transport import Sender
-from llmconf._scoring.scorer import SampleSet, Scorer
+from llmconf._scoring.scorer import SampleSet, SamplesWanted, Scorer
 from llmconf.providers import _errors
 from llmconf.providers.reply import Reply, SampleRequest
 from llmconf.runs._budget import Budget
 from llmconf.runs._document_job import DocumentJob
+from llmconf.runs._document_sources import DocumentSources, GivenUp
 from llmconf.runs._errors import CostLimit, RequestFailed, RunStopped
 from llmconf.runs._inputs import InputItem, file_size, needs_model
 from llmconf.runs._kept_replies import KeptReply, save_reply
 from llmconf.runs._limiter import RequestLimiter, Reservation
+from llmconf.runs._model_spec import ModelSpec
 from llmconf.runs._pool import in_order
 from llmconf.runs._results import RunResult
 from llmconf.runs._runner import Runner
@@ -40,15 +45,17 @@ _SHUTDOWN_SECONDS = 5.0
 class LiveSource:
     """Gets a run's samples from calls that are made now."""
 
-    def __init__(self, runner: Runner, budget: Budget, concurrency: int) -> None:
+    def __init__(self, runner: Runner, budget: Budget, concurrency: int, given_up: GivenUp) -> None:
         self.model = budget.model
         self.budget = budget
         self.limiter = RequestLimiter(budget, concurrency)
+        self.given_up = given_up
         self._runner = runner
         self._capabilities = CapabilityCache()
-        self._failures_in_a_row = 0
-        self._client: Any = None
-        self._checked = False
+        self._failures_in_a_row: Counter[str] = Counter()
+        self._clients: dict[str, Any] = {}
+        """This and the count of failures are by the model's name."""
+        self._checked: set[str] = set()
         self._starting = threading.Lock()
 
     def results(self, inputs: Iterable[InputItem]) -> Generator[RunResult, None, None]:
@@ -68,8 +75,36 @@ class LiveSource:
             self.limiter.wait_until_idle(_SHUTDOWN_SECONDS)
 
     def sample(self, job: DocumentJob, scorer: Scorer) -> SampleSet:
-        sampler = job.sampler(scorer, self._capabilities)
-        sender = Sender(job.plan, self._client_without_retries(), self.model.client.max_retries)
+        document = DocumentSources(job, scorer, self._sampler, self.given_up)
+        try:
+            for samplers in document.steps():
+                self._take_step(job, samplers)
+            return document.sample_set()
+        except Exception as error:
+            if not _errors.is_provider_error(error):
+                raise
+            if self._is_down(error, job):
+                raise self.limiter.stop(job.model.run_stopped(error, job.text)) from None
+            raise RequestFailed(f"the request failed: {job.model.explain(error, job.text)}") from None
+
+    def _sampler(self, job: DocumentJob, wanted: SamplesWanted) -> Sampler:
+        return job.sampler(wanted, self._capabilities)
+
+    def _take_step(self, first: DocumentJob, samplers: Sequence[tuple[DocumentJob, Sampler]]) -> None:
+        """Ask these models at the same time. A reply is kept when it comes, so each one is waited for."""
+        asked = {job.position for job, _ in samplers}
+        for job in (first, *first.others):
+            if job.position not in asked:
+                self.limiter.give_up_turn(job.position)
+        threads = [send_sync.in_thread(partial(self._draw, *other)) for other in samplers[1:]]
+        try:
+            self._draw(*samplers[0])
+        finally:
+            wait(threads)
+        for thread in threads:
+            thread.result()
+
+    def _draw(self, job: DocumentJob, sampler: Sampler) -> None:
         limiter = _DocumentLimiter(self, job)
 
         def on_reply(reply: Reply) -> Reply:
@@ -79,26 +114,31 @@ class LiveSource:
             return reply
 
         try:
+            sender = Sender(job.plan, self._client_without_retries(job.model), job.model.client.max_retries)
             send_sync.run(sampler, sender, limiter, on_reply)
-            return sampler.sample_set()
-        except Exception as error:
-            if not _errors.is_provider_error(error):
-                raise
-            raise self._failure(error, job) from None
+        except _GaveUp:
+            sampler.stop()
         finally:
             self.limiter.give_up_turn(job.position)
+        if job.model.is_other and (error := sampler.error) and self._is_down(error, job):
+            self.given_up.add(job.model, job.model.explain(error, job.text))
 
-    def check_ready(self) -> None:
+    def check_ready(self, model: ModelSpec) -> None:
         """Fail on a missing key or an unwritable store before the first request is paid for."""
         with self._starting:
-            if not self._checked:
-                self.model.require_key()
+            if model.name not in self._checked:
+                self.budget.check_ready(model)
                 self._runner.database.check_writable()
-                self._checked = True
+                self._checked.add(model.name)
 
     def _process(self, numbered: tuple[int, InputItem]) -> RunResult:
         position, item = numbered
-        give_up_turn = partial(self.limiter.give_up_turn, position)
+        model_count = len(self.model.all_models)
+
+        def give_up_turn() -> None:
+            for index in range(model_count):
+                self.limiter.give_up_turn(position * model_count + index)
+
         try:
             return self._runner.process(item, self, position, before_waiting=give_up_turn)
         except CostLimit:
@@ -110,29 +150,31 @@ class LiveSource:
         finally:
             give_up_turn()
 
-    def _client_without_retries(self) -> Any:
+    def _client_without_retries(self, model: ModelSpec) -> Any:
         """The client is made on first use, so that a run of recorded documents loads no SDK."""
         with self._starting:
-            if self._client is None:
-                self._client = self.model.client.with_options(max_retries=0)
-        return self._client
+            if model.name not in self._clients:
+                self._clients[model.name] = model.client.with_options(max_retries=0)
+        return self._clients[model.name]
 
     def _charge_and_save(self, job: DocumentJob, reply: Reply) -> Reply:
-        reply = self.budget.charge(reply, job.plan.request.input_tokens)
-        kept = KeptReply(reply, self.model.length_limit)
+        reply = self.budget.charge(job.model, reply, job.plan.request.input_tokens)
+        kept = KeptReply(reply, job.model.length_limit)
         save_reply(self._runner.database, job.samples_key, job.plan.job.document_id, kept)
-        self._failures_in_a_row = 0
+        self._failures_in_a_row[job.model.name] = 0
         return reply
 
-    def _failure(self, error: Exception, job: DocumentJob) -> BaseException:
-        """Return the error for a document that got no reply, and stop the run if no other will get one."""
-        status = _errors.status(error)
+    def _is_down(self, error: Exception, job: DocumentJob) -> bool:
+        """Count a document that got no reply, and say whether no other will get one from that model."""
+        name, status = job.model.name, _errors.status(error)
         if status not in _DOCUMENT_AT_FAULT and not _errors.is_too_large(error):
-            self._failures_in_a_row += 1
-        unknown_model = status == HTTPStatus.NOT_FOUND and not self.budget.requests
-        if unknown_model or self._failures_in_a_row >= _FAILURES_IN_AN_OUTAGE:
-            return self.limiter.stop(self.model.run_stopped(error, job.text))
-        return RequestFailed(f"the request failed: {self.model.explain(error, job.text)}")
+            self._failures_in_a_row[name] += 1
+        unknown_model = status == HTTPStatus.NOT_FOUND and not self.budget.costs[name].requests
+        return unknown_model or self._failures_in_a_row[name] >= _FAILURES_IN_AN_OUTAGE
+
+
+class _GaveUp(Exception):
+    """The run gave up on another model while this document waited to ask it."""
 
 
 class _DocumentLimiter:
@@ -151,12 +193,14 @@ class _DocumentLimiter:
     def admit(self, requests: Sequence[SampleRequest]) -> Iterator[Sequence[SampleRequest]]:
         requests = requests[: self._limiter.size]
         try:
-            self._source.check_ready()
+            self._source.check_ready(self._job.model)
             self._reservation = self._limiter.acquire(self._job, requests)
+            if self._source.given_up.reason(self._job.model):
+                raise _GaveUp
             admitted = requests[: self._reservation.allowance.requests]
             self._largest_n = max(request.n for request in admitted)
             yield admitted
-        except CostLimit:
+        except (CostLimit, _GaveUp):
             raise
         except BaseException as error:
             self._limiter.stop(error)
@@ -174,15 +218,18 @@ class _DocumentLimiter:
         try:
             yield not self.stopped.is_set()
         except Exception as error:
-            if _errors.is_fatal(error):
-                self._fatal_error = self._limiter.stop(self._source.model.run_stopped(error, self._job.text))
+            model = self._job.model
+            if _errors.is_fatal(error) and model.is_other:
+                self._source.given_up.add(model, model.explain(error, self._job.text))
+            elif _errors.is_fatal(error):
+                self._fatal_error = self._limiter.stop(model.run_stopped(error, self._job.text))
             elif _may_be_charged_for(error):
                 self._charge_lost_reply()
             raise
 
     def _charge_lost_reply(self) -> None:
         try:
-            self._source.budget.charge_lost_reply(self._job.plan.request, self._largest_n)
+            self._source.budget.charge_lost_reply(self._job, self._largest_n)
         except CostLimit as limit:
             self._fatal_error = self._limiter.stop(limit)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
+from llmconf._client.other_models import name_in_pipeline
 from llmconf._client.plan import Plan, Settings, plan_extract
 from llmconf._documents import Document
 from llmconf._pipeline import PipelineKey
@@ -31,6 +32,10 @@ class ModelSpec:
     api_name: str | None = None
     sends_pages: bool = False
     """Whether the model gets a document's PDF or image, and not its text."""
+    others: tuple["ModelSpec", ...] = ()
+    """The models that are asked beside this one, for one sample each."""
+    is_other: bool = False
+    """Whether it is one of those."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or self.sdk not in _CLIENT_CLASSES or not self.model.strip():
@@ -45,6 +50,14 @@ class ModelSpec:
     @property
     def model(self) -> str:
         return self.name.partition(":")[2]
+
+    @property
+    def all_models(self) -> tuple["ModelSpec", ...]:
+        return (self, *self.others)
+
+    @cached_property
+    def name_in_pipeline(self) -> str:
+        return name_in_pipeline(self.model, self.server, self._other_parameters())
 
     @cached_property
     def api(self) -> Api:
@@ -98,8 +111,10 @@ class ModelSpec:
     def _plan(self, task: Task, document: Document, keywords: Json) -> Plan:
         # In `extra_body`, a parameter reaches the server even if this release of the SDK does not know it.
         arguments = self.length_limit | {"extra_body": self._other_parameters()} | keywords
-        settings = Settings(task.options, self.evidence)
-        return plan_extract(self.api, self.server, settings, task.schema, document, self.model, arguments)
+        options = replace(task.options, n_samples=1) if self.is_other else task.options
+        settings = Settings(options, self.evidence, tuple(other.name_in_pipeline for other in self.others))
+        plan = plan_extract(self.api, self.server, settings, task.schema, document, self.model, arguments)
+        return replace(plan, request=plan.request.for_other_model()) if self.is_other else plan
 
     def pipeline(self, task: Task) -> PipelineKey:
         """Return the pipeline, if the replies name the model as the run does and nothing is refused."""

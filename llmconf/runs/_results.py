@@ -54,6 +54,7 @@ class Estimate:
             of them. The run will read them again.
         files_guessed: The further ones that were not read. Their text is taken to be as long, page for
             page, as that of the files that were.
+        cost_by_model: Each model's part of `cost`, by its name in the run.
     """
 
     documents: int = 0
@@ -67,6 +68,7 @@ class Estimate:
     problems: list[str] = field(default_factory=list)
     files_read: int = 0
     files_guessed: int = 0
+    cost_by_model: dict[str, float | None] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return "\n".join(filter(None, [self._describe_cost(), self._describe_files()]))
@@ -90,6 +92,12 @@ class Estimate:
         cost = "unknown; give --price INPUT,OUTPUT" if self.cost is None else dollars(self.cost)
         if self.most:
             cost += f" to {dollars(self.most)}"
+        if len(self.cost_by_model) > 1:
+            parts = [
+                f"{name} {'unknown' if part is None else dollars(part)}"
+                for name, part in self.cost_by_model.items()
+            ]
+            cost += f" ({', '.join(parts)})"
         if self.replies_seen:
             basis = f"Token counts follow {self.replies_seen:,} stored replies."
         else:

@@ -13,6 +13,7 @@ from llmconf._labels.transfer import transfer_labels
 from llmconf._pipeline import digest
 from llmconf._sample import Failure
 from llmconf._scoring.job import Job
+from llmconf._voting.parsing import any_usable
 from llmconf.notes import WarningCode, codes_of
 from llmconf.result import Extraction
 from llmconf.runs._task import Keys
@@ -48,7 +49,7 @@ class StoredWork:
         if self._newest is None:
             return None
         result = self._load(self._newest.id)
-        return None if self._lost_a_sample(result) else result
+        return None if self._lost_a_sample(result) or self._lost_another_model(result) else result
 
     @property
     def up_to_date(self) -> Extraction[Any] | None:
@@ -82,6 +83,18 @@ class StoredWork:
         if result.samples_valid >= result.samples_drawn:
             return False
         return any(sample.failure == Failure.FAILED for sample in self.database.get(result.id).samples)
+
+    def _lost_another_model(self, result: Extraction[Any]) -> bool:
+        """A model that refused, or gave an invalid reply, has answered and is not asked again."""
+        failures = codes_of(result.warnings).count(WarningCode.OTHER_MODEL_FAILED)
+        return bool(failures) and failures > sum(map(self._has_only_unusable, self.keys.other_samples))
+
+    def _has_only_unusable(self, samples_key: str) -> bool:
+        # A run without a model starts sooner if it does not load the providers' code.
+        from llmconf.runs._kept_replies import load_replies
+
+        firsts = [kept.reply.samples[0] for kept in load_replies(self.database, samples_key)]
+        return bool(firsts) and not any_usable(self.job.schema, firsts)
 
     def _load(self, extraction_id: str) -> Extraction[Any]:
         return self.database.get_labelled(extraction_id, contents=False).record.result

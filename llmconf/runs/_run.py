@@ -23,13 +23,17 @@ from llmconf.store._database import StoreLocation
 if TYPE_CHECKING:
     from llmconf._labels.gold import GoldLabels
 
+NamedModel = str | tuple[str, Mapping[str, Any]]
+"""A model's name, or its name and parameters of its own."""
+Price = tuple[float, float]
+
 
 def run(
     documents: Documents,
     schema: Any,
     store: StoreLocation,
     *,
-    model: str | None = None,
+    model: str | Sequence[NamedModel] | None = None,
     n_samples: SampleCount = DEFAULT_OPTIONS.n_samples,
     temperature: float | None = None,
     max_tokens: int | None = None,
@@ -50,7 +54,7 @@ def run(
     percent: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
     max_cost: float | None = None,
-    price: tuple[float, float] | None = None,
+    price: Price | Sequence[Price | None] | Mapping[str, Price] | None = None,
     batch: bool = False,
     abandon_batches: bool = False,
     on_message: Callable[[str], None] = lambda message: None,
@@ -68,10 +72,12 @@ def run(
         schema: A pydantic model class, or a JSON Schema as a dict.
         store: A `Store`, the path of a SQLite file, or a PostgreSQL URL. A `Store` is left open.
         model: "openai:NAME" or "anthropic:NAME". It is not needed if every document has recorded samples.
-        n_samples: The number of samples for each document, or "auto".
-        temperature: The temperature of the first sample.
+            In a list, the models after the first give one sample each. An item may also be a pair of a
+            name and that model's own parameters.
+        n_samples: The number of the first model's samples for each document, or "auto".
+        temperature: The temperature of each model's first sample.
         max_tokens: The limit on the length of a reply.
-        parameters: Other parameters of the API, such as `{"reasoning_effort": "low"}`.
+        parameters: Other parameters for the first model, such as `{"reasoning_effort": "low"}`.
         api: "responses" for OpenAI's Responses API, instead of chat completions.
         evidence: Whether to ask for quotes and self-reported scores.
         send: What the model gets: the document's "text", or the "pages" of its PDF or image.
@@ -88,8 +94,10 @@ def run(
         decimal: "point" or "comma": the decimal mark in `truth`.
         percent: "points" or "fraction": whether 15% in `truth` is 15 or 0.15.
         concurrency: The number of requests in flight at once.
-        max_cost: The most that this run may spend, in US dollars. Its last reply alone can pass it.
+        max_cost: The most that this run may spend on all its models, in US dollars. Its last reply alone
+            can pass it.
         price: Dollars for a million input and output tokens, for a model that is not in the price list.
+            With several models, it may be a list with an item for each, or a dict by the model's name.
         batch: Whether to use the provider's batch API. The results then come at the end.
         abandon_batches: Whether to forget the batches that an earlier run left, and pay for them again.
         on_message: Gets a line of text for each file that is skipped, when `max_cost` first holds
@@ -125,17 +133,23 @@ def run(
         }
     )
     task = Task(compile_schema(schema), options, code_version or version_of_code(schema, options), keep_files)
-    _check_numbers(temperature, max_tokens, concurrency, max_cost, price)
+    _check_numbers(temperature, max_tokens, concurrency, max_cost)
     if send not in ("text", "pages"):
         raise InputError(f"--send must be text or pages, not {send!r}")
     budget = None
     if model is not None:
-        from llmconf.runs._budget import Budget, Rates
-        from llmconf.runs._model_spec import ModelSpec
+        from llmconf.runs._budget import Budget
+        from llmconf.runs._models import model_costs, model_spec
 
-        parameters = _with_temperature(parameters, temperature)
-        spec = ModelSpec(model, parameters, max_tokens, evidence, api, sends_pages=send == "pages")
-        budget = Budget(spec, max_cost, Rates(*price) if price else None, batch, on_message)
+        spec = model_spec(
+            model,
+            _with_temperature(parameters, temperature),
+            max_tokens=max_tokens,
+            evidence=evidence,
+            api_name=api,
+            sends_pages=send == "pages",
+        )
+        budget = Budget(model_costs(spec, price, batch), max_cost, batch, on_message)
     elif batch:
         raise InputError("--batch needs --model")
     inputs = Inputs(documents)
@@ -165,9 +179,7 @@ def _with_temperature(parameters: Mapping[str, Any] | None, temperature: float |
     return merged
 
 
-def _check_numbers(
-    temperature: object, max_tokens: object, concurrency: object, max_cost: object, price: object
-) -> None:
+def _check_numbers(temperature: object, max_tokens: object, concurrency: object, max_cost: object) -> None:
     for name, value in (("--temperature", temperature), ("--max-cost", max_cost)):
         if value is not None and not _is_amount(value):
             raise InputError(f"{name} takes a finite number from 0, not {value!r}")
@@ -175,16 +187,10 @@ def _check_numbers(
         raise InputError(f"--max-tokens takes a whole number from 1, not {max_tokens!r}")
     if not _is_count(concurrency, MAX_CONCURRENCY):
         raise InputError(f"--concurrency takes a whole number from 1 to {MAX_CONCURRENCY}")
-    if price is not None and not _is_two_amounts(price):
-        raise InputError(f"--price takes two amounts, such as 2.5,10, not {price!r}")
 
 
 def _is_amount(value: object) -> bool:
     return isinstance(value, int | float) and 0 <= value < math.inf
-
-
-def _is_two_amounts(value: object) -> bool:
-    return isinstance(value, tuple | list) and len(value) == 2 and all(map(_is_amount, value))
 
 
 def _is_count(value: object, most: float = math.inf) -> bool:

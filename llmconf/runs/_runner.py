@@ -69,7 +69,7 @@ class Runner:
             self._match_gold_labels(item.id)
             try:
                 if model and needs_model(item):
-                    yield self._document_job(self._plan(item, model), model)
+                    yield self._document_job(self._plans(item, model), model)
                 else:
                     yield item
             except InputError as error:
@@ -118,9 +118,9 @@ class Runner:
         return RunResult(scored.result.document_id, problem=problem, stored=scored.from_store)
 
     def _score_with_model(self, item: InputDocument, source: "SampleSource", position: int) -> _Scored:
-        plan = self._plan(item, source.model)
+        plans = self._plans(item, source.model)
         with self._one_at_a_time:
-            job = self._document_job(plan, source.model, position)
+            job = self._document_job(plans, source.model, position)
             result = job.stored.up_to_date
         if result:
             return _Scored(job.stored, result, from_store=True)
@@ -150,16 +150,26 @@ class Runner:
             self.database.save(replace(record, key=stored.record_key))
         return _Scored(stored, record.result, from_store=False)
 
+    def _plans(self, item: InputDocument, model: "ModelSpec") -> "list[Plan]":
+        return [self._plan(item, each) for each in model.all_models]
+
     def _plan(self, item: InputDocument, model: "ModelSpec") -> "Plan":
         with self._planning if model.sends_pages else self._one_at_a_time:
             return model.plan(self.task, item.document, item.id)
 
-    def _document_job(self, plan: "Plan", model: "ModelSpec", position: int = 0) -> "DocumentJob":
+    def _document_job(self, plans: "list[Plan]", model: "ModelSpec", position: int = 0) -> "DocumentJob":
         # A run without a model starts sooner if it does not load the client's code.
         from llmconf.runs._document_job import DocumentJob
 
-        keys = self.task.keys(plan.job, model.sample_origin(plan))
-        return DocumentJob(model, plan, StoredWork(self.database, plan.job, keys), position)
+        models, job = model.all_models, plans[0].job
+        origins = [each.sample_origin(plan) for each, plan in zip(models, plans, strict=True)]
+        keys = self.task.keys(job, origins[0], origins[1:])
+        stored = StoredWork(self.database, job, keys)
+        first, *others = (
+            DocumentJob(models[index], plans[index], stored, samples_key, position * len(models) + index)
+            for index, samples_key in enumerate([keys.samples, *keys.other_samples])
+        )
+        return replace(first, others=tuple(others)) if others else first
 
     def _match_gold_labels(self, document_id: str | None) -> bool:
         """Note that the input has this document, and return whether the truth file has labels for it."""

@@ -1,5 +1,6 @@
 """What a run does to each document, and the keys that find that work again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,8 @@ class Keys:
     """A digest of how many samples are used, and of what they are checked against."""
     code: str
     """A digest of the code that scores them, the user's and llmconf's."""
+    other_samples: tuple[str, ...] = ()
+    """The keys under which the other models' replies are kept: those that a run of each alone would use."""
 
     def record_key(self, *revisions: int) -> str:
         """Join the parts with the counters that a fit or a new policy moves."""
@@ -54,8 +57,8 @@ class Task:
     def job(self, document: Document, document_id: str | None) -> Job:
         return make_job(self.schema, document, replace(self.options, document_id=document_id))
 
-    def keys(self, job: Job, sample_origin: list[Any]) -> Keys:
-        """`sample_origin` is JSON that tells where the samples come from."""
+    def keys(self, job: Job, sample_origin: list[Any], other_origins: Sequence[list[Any]] = ()) -> Keys:
+        """`sample_origin` is JSON that tells where the samples come from. Each other model has one too."""
         document = job.document or Document("")
         checked_against: list[Any] = [job.options.n_samples, job.schema_version]
         checked_against += [document.words, document.regions]
@@ -63,8 +66,11 @@ class Task:
             # A document that has neither keeps the key that release 0.1.0 gave it.
             readings = [[reading.text, reading.words, reading.regions] for reading in document.readings]
             checked_against += [document.file.digest if document.file else None, readings]
+        of_document = [job.doc_class, job.document_id, document.text, job.schema.digest]
+        other_samples = tuple(digest([*of_document, origin]) for origin in other_origins)
         return Keys(
-            samples=digest([job.doc_class, job.document_id, document.text, job.schema.digest, sample_origin]),
-            pipeline=digest(checked_against),
+            samples=digest([*of_document, sample_origin]),
+            pipeline=digest([*checked_against, *sorted(other_samples)]),
             code=digest([self.code_version, job.options.borrow_from, FEATURES_VERSION]),
+            other_samples=other_samples,
         )

@@ -25,7 +25,7 @@ CONTENT = json.dumps(RIGHT)
     ],
 )
 def test_the_same_json_is_found_in_a_reply(reply, data, evidence):
-    recorded = llmconf.score(Invoice, TEXT, [reply] * 5)
+    recorded = llmconf.score(Invoice, TEXT, [{"content": reply, "model": "m"}] * 5)
     assert (recorded.raw, recorded.samples_valid) == (data, 5)
     # This API has no logprobs, like the recorded samples, so the confidences must be equal too.
     response = MESSAGES.parse(MESSAGES.wrap(reply, evidence=evidence)[0])

@@ -21,6 +21,7 @@ from llmconf.runs._budget import Budget
 from llmconf.runs._document_job import DocumentJob
 from llmconf.runs._errors import MAX_MESSAGE_LENGTH, RunStopped
 from llmconf.runs._kept_replies import KeptReply, load_replies, save_reply
+from llmconf.runs._model_spec import ModelSpec
 from llmconf.runs._task import Task
 from llmconf.store._database import Database
 
@@ -61,14 +62,19 @@ class _PendingBatch:
 
 class BatchJobs:
     def __init__(
-        self, database: Database, task: Task, budget: Budget, on_message: Callable[[str], None]
+        self,
+        database: Database,
+        task: Task,
+        model: ModelSpec,
+        budget: Budget,
+        on_message: Callable[[str], None],
     ) -> None:
         self.queue_limit: int | None = None
         """How many requests may be in flight together, once the provider has found a batch too large."""
         self._database = database
         self._task = task
         self._budget = budget
-        self._model = budget.model
+        self._model = model
         self._on_message = on_message
         api_class = OpenAIBatches if self._model.sdk == "openai" else AnthropicBatches
         self._api: BatchApi = api_class(self._model.client, self._model.api)
@@ -236,7 +242,7 @@ class BatchJobs:
         # A run that was killed part of the way through the results has kept some already.
         already_kept = {kept.custom_id for kept in load_replies(self._database, request.samples_key)}
         if result.custom_id not in already_kept:
-            reply = self._budget.charge(reply, request.guessed_input)
+            reply = self._budget.charge(self._model, reply, request.guessed_input)
             kept = KeptReply(reply, batch.length_limit, result.custom_id)
             save_reply(self._database, request.samples_key, request.document_id, kept)
         return True

@@ -90,7 +90,8 @@ def uncollected_batches(database: Database, task: Task, model: ModelSpec) -> dic
 
 def check_uncollected_batches(database: Database, task: Task, budget: Budget, *, abandon: bool) -> None:
     """Keep a run from paying again for the requests of a batch, unless it was told to abandon them."""
-    for batch_id in uncollected_batches(database, task, budget.model):
+    models = budget.model.all_models
+    for batch_id in [found for model in models for found in uncollected_batches(database, task, model)]:
         if abandon:
             database.drop_batch(batch_id)
         elif not budget.batch:
