@@ -1,6 +1,6 @@
 """Choose between a newly fitted model and the one in use, on documents that neither was trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -38,6 +38,13 @@ class Choice:
     message: str
 
 
+Judge = Callable[[HeldOut, HeldOut], tuple[bool | None, str]]
+"""Given the incumbent's held-out scores and the new model's, says whether the new one saves more, and why.
+
+It says None for a tie, which the Brier score decides.
+"""
+
+
 class _Contest(NamedTuple):
     """The Brier scores of the new model and the old one, on the same held-out documents."""
 
@@ -72,6 +79,7 @@ def choose_next_model(
     adaptive: bool,
     incumbent: StoredCalibrator,
     incumbent_scores: HeldOut | None,
+    judge: Judge | None = None,
 ) -> Choice:
     """Choose between a new model and the incumbent, on the labels that the incumbent has not seen."""
     new, old = cross_validate(examples, history, start.model, incumbent.model, adaptive, incumbent.threshold)
@@ -79,22 +87,29 @@ def choose_next_model(
     has_seen = _has_seen(incumbent, examples, new.heldout)
     is_new = _is_new(new.heldout, training_scores, has_seen)
     new_count = new.heldout.of_documents(is_new).group_count
+
+    # The new labels are held out for the model that stays, so its threshold gains from them.
+    grounds = overruling.safe_grounds(incumbent.model)
+    trained_on, not_trained_on = _rescore_incumbent(
+        training_scores, has_seen, new.accepting(grounds).heldout, old.accepting(grounds).heldout
+    )
+    heldout = _with_groups_of(new.heldout, trained_on + not_trained_on)
+
     if new_count < FEWEST_DOCUMENTS:
         reason = (
             f"it takes {FEWEST_DOCUMENTS} newly labelled documents to test a new model against it, "
             f"and the store has {new_count}"
         )
     else:
-        contest = _contest(new.heldout, old.heldout, is_new)
-        if contest.new < contest.old:
-            return _train_on_all(examples, history, start, new, f"calibrator {incumbent.version} ({contest})")
-        reason = f"the new model was no better ({contest})"
-
-    # The new labels are held out for the model that stays, so its threshold gains from them.
-    grounds = overruling.safe_grounds(incumbent.model)
-    new, old = new.accepting(grounds), old.accepting(grounds)
-    trained_on, not_trained_on = _rescore_incumbent(training_scores, has_seen, new.heldout, old.heldout)
-    heldout = _with_groups_of(new.heldout, trained_on + not_trained_on)
+        is_better, finding = (
+            judge(heldout, new.accepting(new.safe_grounds()).heldout) if judge else (None, "")
+        )
+        if is_better is None:
+            contest = _contest(new.heldout, old.heldout, is_new)
+            is_better, finding = contest.new < contest.old, str(contest)
+        if is_better:
+            return _train_on_all(examples, history, start, new, f"calibrator {incumbent.version} ({finding})")
+        reason = f"the new model was no better ({finding})"
     evaluation = Evaluation(heldout, incumbent.report.contributions)
     message = f"Calibrator {incumbent.version} stays: {reason}."
     return Choice(None, evaluation, document_keys(trained_on), message)
