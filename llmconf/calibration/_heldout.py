@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llmconf.calibration._arrays import Floats, Ints, Mask, Strings
-from llmconf.calibration._scores import Scores, with_every_signal
+from llmconf.calibration._scores import FIRST_SIGNALS, Scores, with_every_signal
 
 _PER_DOCUMENT = "document_"
 """The prefix of the arrays that have a row for each document, not for each entry."""
@@ -55,8 +55,15 @@ class HeldOut:
     outvoted: Mask = dataclasses.field(default_factory=lambda: np.zeros(0, bool))
     """The values that were chosen over ones with more votes, which are never accepted. By default, none."""
     document_outvoted: Mask = dataclasses.field(default_factory=lambda: np.zeros(0, bool))
+    document_audit_rate: Floats = dataclasses.field(default_factory=lambda: np.zeros(0))
+    """The audit rate when each document was routed, which is 1 if all of it was to be checked.
+
+    It is NaN where that is not known, as it is by default.
+    """
 
     def __post_init__(self) -> None:
+        if len(self.document_audit_rate) != len(self.document_weight):
+            object.__setattr__(self, "document_audit_rate", np.full(len(self.document_weight), np.nan))
         object.__setattr__(self, "signals", with_every_signal(self.signals))
         if len(self.outvoted) != len(self.correct):
             object.__setattr__(self, "outvoted", np.zeros(len(self.correct), bool))
@@ -93,6 +100,28 @@ class HeldOut:
                 self.document_outvoted, _BELOW_EVERY_CUTOFF, self.document_confidence
             ),
         )
+
+    def audit_rates(self) -> Floats:
+        """Return each document's audit rate. An unknown one is guessed from its labels and the weights."""
+        in_full = ~np.isnan(self.document_correct) & (self.document_weight == 1)
+        guess = np.where(in_full, 1, 1 / self.review_weight.max(initial=1))
+        return np.where(np.isnan(self.document_audit_rate), guess, self.document_audit_rate)
+
+    def pooled(self) -> "HeldOut":
+        """Scale each document's weights by its audit rate, so that an audit counts as much as a gold label.
+
+        Documents checked in full and documents sampled by audit are samples of the same stream. By inverse
+        chance, a few audits of weight 50 would outweigh thousands of other labels. The rate was fixed before
+        the document came, so scaling by it favours no kind of document.
+        """
+        rates = self.audit_rates()
+        return dataclasses.replace(
+            self, weight=self.weight * rates[self.document], document_weight=self.document_weight * rates
+        )
+
+    def of_fields(self, names: list[str]) -> "HeldOut":
+        """Take the weight from the labels of all other fields."""
+        return dataclasses.replace(self, weight=self.weight * np.isin(self.field, names))
 
     def field_scores(self) -> Scores:
         """Return the labelled fields."""
@@ -142,6 +171,10 @@ class HeldOut:
             del arrays["stands_for"]
         if not self.document_outvoted.any():
             del arrays["outvoted"], arrays["document_outvoted"]
+        if np.isnan(self.document_audit_rate).all():
+            del arrays["document_audit_rate"]
+        if np.isnan(self.signals[:, FIRST_SIGNALS:]).all():
+            arrays["signals"] = self.signals[:, :FIRST_SIGNALS]
         return {name.replace(_PER_DOCUMENT, _STORED_PER_DOCUMENT): array for name, array in arrays.items()}
 
     @classmethod

@@ -12,7 +12,7 @@ from llmconf.result import SIGNALS
 _CLIP = 1e-6
 """How close to 0 or 1 a probability may come before its logit is taken."""
 
-_FIRST_SIGNALS = 8
+FIRST_SIGNALS = 8
 """How many signals the first release had."""
 
 
@@ -124,9 +124,9 @@ def require(name: str, values: Floats, valid: Mask, rule: str) -> None:
 
 def with_every_signal(signals: Floats) -> Floats:
     """Add the later signals, as nulls, to a table that has only those of the first release."""
-    if signals.ndim != 2 or signals.shape[1] != _FIRST_SIGNALS:
+    if signals.ndim != 2 or signals.shape[1] != FIRST_SIGNALS:
         return signals
-    return np.pad(signals, ((0, 0), (0, len(SIGNALS) - _FIRST_SIGNALS)), constant_values=np.nan)
+    return np.pad(signals, ((0, 0), (0, len(SIGNALS) - FIRST_SIGNALS)), constant_values=np.nan)
 
 
 def logit(probability: Floats) -> Floats:
