@@ -34,8 +34,8 @@ this probability in all."""
 _NEAR_CUTOFF = 0.25
 """In logits: a confidence this close to its cutoff may cross it with a second sample."""
 
-_DOUBTFUL_BELOW = 0.5
-"""Below this confidence the value is likelier wrong than right, and another model may well mend it."""
+_DOUBTFUL_BELOW = 0.7
+"""Below this confidence, another model may well confirm or mend the value."""
 
 
 def is_other_model(sample: Sample, earlier: Sequence[Sample]) -> bool:

@@ -264,3 +264,22 @@ def test_a_copy_of_the_wrapper_asks_the_other_model_too():
 def test_bad_entries_are_refused_at_once(also_ask, message):
     with pytest.raises(llmconf.InputError, match=message):
         CHAT.wrap(also_ask=also_ask(FakeProvider()))
+
+
+def test_with_a_fit_auto_asks_the_other_model_only_about_a_doubtful_value(llmconf_store):
+    client, first, other = pair(MESSAGES, [], [], n_samples="auto", store=llmconf_store)
+
+    def extract(number, is_misread):
+        truth = {"vendor": f"Shop {number}", "total": 100.0 + number}
+        first.script(truth | {"total": 7000.5 + number} if is_misread else truth)
+        other.script(truth)
+        other.requests.clear()
+        return MESSAGES.extract(client, words=f"Shop {number}\nTotal {100 + number}.00"), truth
+
+    for number in range(30):
+        result, truth = extract(number, is_misread=number % 3 == 0)
+        llmconf_store.record_outcome(result.id, truth=truth, source="gold")
+    llmconf_store.fit()
+    assert (extract(40, is_misread=False)[0].samples_drawn, other.requests) == (1, [])
+    result, truth = extract(41, is_misread=True)
+    assert (len(other.requests), result.raw) == (1, truth)

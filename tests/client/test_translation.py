@@ -209,3 +209,9 @@ def test_extract_sends_each_model_what_it_would_get_alone(way, other_way):
     way.extract(way.wrap(RIGHT, also_ask=[(other_way.plain(other), "m", {"api": other_way.name})])[0])
     (expected,), (body,) = fake.requests, other.requests
     assert body == expected | ({"input": user(TEXT)} if other_way is RESPONSES else {})
+
+
+def test_a_file_in_a_system_message_is_not_lost():
+    turns = [{"role": "developer", "content": FILES["responses"]}, *user(TEXT)]
+    _, (body,) = asked(RESPONSES, MESSAGES, input=turns)
+    assert body["messages"] == [*user(FILES["messages"]), *user(TEXT)]

@@ -100,6 +100,9 @@ class Conversation:
     def add(self, role: Role, parts: Iterable[Part]) -> None:
         """Add a turn, unless it is empty. Blank text is left out, since Anthropic refuses it."""
         kept = [part for part in parts if not isinstance(part, str) or part.strip()]
+        if role == "system" and not all(isinstance(part, str) for part in kept):
+            # Only the Responses API takes a file in a system message.
+            role = "user"
         if kept:
             self.turns.append(Turn(role, kept))
 
