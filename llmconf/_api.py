@@ -9,8 +9,10 @@ from llmconf._labels.recording import record_answers
 from llmconf._monitoring.health import MonitorReport
 from llmconf._monitoring.monitor import MAX_AGE_DAYS, WINDOW, monitor
 from llmconf._review.exporting import export_outcomes
+from llmconf._review.final import Final, final_document, finished_documents, user_checks
 from llmconf._review.importing import ImportReport, import_outcomes
 from llmconf._review.queue import ReviewItem, review_queue
+from llmconf._schema import Rule
 from llmconf._thresholds.policy import AUDIT_RATE, Per, Threshold
 from llmconf.store._database import Database, DatabaseHandle
 from llmconf.store._records import Answer, QueueSize, Record
@@ -123,6 +125,68 @@ class Store(DatabaseHandle):
             >>> store.record_outcomes([(result.id, llmconf.store.Answer(corrected={"total": 27.8}))])
         """
         record_answers(self._database, answers, reviewer=reviewer)
+
+    def final(
+        self,
+        extraction_id: str | None = None,
+        *,
+        document_id: str | None = None,
+        doc_class: str | None = None,
+        model: Any = None,
+        rules: Sequence[Rule] = (),
+    ) -> Final:
+        """Load a document's data with all the answers so far applied.
+
+        Args:
+            extraction_id: The `id` of an `Extraction`. If the document was extracted more than once, each
+                of its ids gives the current extraction. A document's id is taken here too.
+            document_id: The id of a document, in place of that. It gives the newest current extraction.
+            doc_class: With a document's id, its class, where it was extracted as more than one.
+            model: Your pydantic model, so that `broken_rules` also says what its validators refuse.
+            rules: Your `Rule` list, so that `broken_rules` also says which of them the corrections break.
+
+        Raises:
+            InputError: The store has no such extraction or document.
+
+        Example:
+            >>> store.record_outcome(result.id, corrected={"total": 27.8})
+            >>> final = store.final(document_id="a17")
+            >>> final.data, final.complete
+            ({'total': 27.8}, True)
+        """
+        return final_document(
+            self._database, extraction_id, document_id, doc_class, user_checks(model, rules)
+        )
+
+    def finished(
+        self,
+        after: int | str | None = None,
+        *,
+        doc_class: str | None = None,
+        model: Any = None,
+        rules: Sequence[Rule] = (),
+    ) -> Iterator[Final]:
+        """Iterate over the documents of which nothing waits for review, in the order of their completion.
+
+        A document that is corrected later comes again. The iterator ends with the last document that was
+        finished when you called this.
+
+        Args:
+            after: The `cursor` of the last document that you have handled. By default, start from the first.
+            doc_class: Only this class. By default, all.
+            model: As for `final`.
+            rules: As for `final`.
+
+        Raises:
+            InputError: `after` is not a cursor of this store.
+
+        Example:
+            >>> store.record_outcome(result.id, corrected={"total": 27.8})
+            >>> (final,) = store.finished()
+            >>> final.data, list(store.finished(after=final.cursor))
+            ({'total': 27.8}, [])
+        """
+        return finished_documents(self._database, after, doc_class, user_checks(model, rules))
 
     def review_queue(self, doc_class: str | None = None) -> Iterator[ReviewItem]:
         """Iterate over the fields that wait for review, the oldest document first.

@@ -38,8 +38,8 @@ DOCUMENTED = {
 }
 
 STORE_METHODS = """
-    close export_outcomes fit forget get import_outcomes monitor prune queue_size record_outcome
-    record_outcomes review_queue set_threshold
+    close export_outcomes final finished fit forget get import_outcomes monitor prune queue_size
+    record_outcome record_outcomes review_queue set_threshold
 """
 
 

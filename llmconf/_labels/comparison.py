@@ -1,6 +1,7 @@
 """Label the returned values by comparing them with the right ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 from llmconf._labels.judged import Judged
@@ -23,6 +24,16 @@ class Label(NamedTuple):
     """It is None for the cells of a row that should not be there."""
     missing: Sequence[Any] = ()
     """For a list, the right rows that no returned row stands for. For a dict, a dict for each such key."""
+    shape: Mapping[str, Any] | None = None
+    """What the truth says of a list, dict, object or row at or around this entry, by that part's path.
+
+    It holds only what the labels alone would lose. Stores keep these keys:
+
+    - "order": the right rows, as positions in the returned rows followed by the missing ones.
+    - "spellings": the right spelling of each returned key of a dict that differs.
+    - "fields" and "others": an object's right keys, and the values of those that have no entry.
+    - "empty": the right value of a part that holds nothing, such as null as against an empty list.
+    """
 
 
 PathLabels = Iterator[tuple[str, Label]]
@@ -40,9 +51,11 @@ def label_node(node: Node, returned: Any, truth: Any, path: str, judged: Judged)
         # A validator gave the data another shape here, and the truth is just the same.
         truth = returned
     if node.item is not None:
-        yield from _label_list(node, node.item, returned or [], truth or [], path, judged)
+        labels = _label_list(node, node.item, returned or [], truth or [], path, judged)
+        yield from _with_empty_form(labels, node, returned, truth, path)
     elif node.values is not None:
-        yield from _label_dict(node, returned or {}, truth, path, judged)
+        labels = _label_dict(node, returned or {}, truth, path, judged)
+        yield from _with_empty_form(labels, node, returned, truth, path)
     elif node.kind is not Kind.OBJECT:
         yield path, _label_leaf(node, returned, truth, path, judged.trace)
     elif returned is None:
@@ -64,6 +77,21 @@ def disagree(first: Label, second: Label) -> bool:
     return not first.correct and first.truth != second.truth
 
 
+def _with_shape(labels: Iterable[tuple[str, Label]], path: str, shape: dict[str, Any]) -> PathLabels:
+    """Note something of a part on all its labels, so that a later answer for one cell does not erase it."""
+    for inner_path, label in labels:
+        shapes = dict(label.shape or {})
+        shapes[path] = shapes.get(path, {}) | shape
+        yield inner_path, label._replace(shape=shapes)
+
+
+def _with_empty_form(labels: PathLabels, node: Node, returned: Any, truth: Any, path: str) -> PathLabels:
+    """Note that a list or dict should be null and is not, or should be empty and is null."""
+    if truth or (truth is None) == (returned is None) or not node.nullable:
+        return labels
+    return _with_shape(labels, path, {"empty": truth})
+
+
 def _label_leaf(node: Node, returned: Any, truth: Any, path: str, trace: Trace) -> Label:
     if digest := trace.masked.get(path):
         is_right = digest == secret_digest(truth)
@@ -78,19 +106,36 @@ def _label_leaf(node: Node, returned: Any, truth: Any, path: str, trace: Trace) 
 def _label_object(node: Node, returned: dict[str, Any], truth: Any, path: str, judged: Judged) -> PathLabels:
     right_values = truth if isinstance(truth, dict) else {}
     children = node.children_for(returned)
+    spellings = {}
     if truth is not None and node.others_by_pattern:
         spellings = pair_keys(node.other_nodes(returned), node.other_nodes(truth))
         truth = right_values | {key: right_values[spelling] for key, spelling in spellings.items()}
     labels = list(_label_children(children, returned, truth, path, judged))
     other_members_values = {name: value for name, value in right_values.items() if name not in children}
+    unpaired = {name: value for name, value in other_members_values.items() if name not in spellings.values()}
     if (
         node.variants
         and not is_empty(node, other_members_values)
         and all(label.correct for _, label in labels)
     ):
         # The object should be another member of its union, and no field of its own can show that.
-        return ((inner_path, Label(False, label.truth)) for inner_path, label in labels)
-    return iter(labels)
+        labels = [(inner_path, Label(False, label.truth)) for inner_path, label in labels]
+    shape = _shape_of_object(node, returned, truth, unpaired)
+    return _with_shape(labels, path, shape) if shape else iter(labels)
+
+
+def _shape_of_object(
+    node: Node, returned: dict[str, Any], truth: Any, unpaired: dict[str, Any]
+) -> dict[str, Any]:
+    """`unpaired` are the right values for which the returned object has no entry."""
+    if not isinstance(truth, dict):
+        return {"empty": None} if truth is None and node.nullable and is_empty(node, returned) else {}
+    if node.variants and node.member_for(truth) is not node.member_for(returned):
+        return {"fields": list(truth), "others": unpaired}
+    if others := {name: value for name, value in unpaired.items() if value is not None}:
+        return {"others": others}
+    is_emptied = node.field and returned != truth and is_empty(node, truth)
+    return {"empty": truth} if is_emptied else {}
 
 
 def _label_children(
@@ -103,6 +148,9 @@ def _label_children(
         if truth is not None and name not in right_values and inner_path in judged.trace.defaults:
             # The truth leaves the field out as the samples did, so its default is what the caller should get.
             right_value = returned.get(name)
+        elif name not in right_values and child.is_collection and returned.get(name) is not None:
+            # A list or dict that may be left out need not take null.
+            right_value = [] if child.item else {}
         yield from label_node(child, returned.get(name), right_value, inner_path, judged)
 
 
@@ -116,7 +164,8 @@ def _label_dict(node: Node, returned: dict[str, Any], truth: Any, path: str, jud
         for key, value in right.items()
         if key not in paired and not is_empty(node.value_node(key), value)
     ]
-    yield path, Label(not missing, None, missing)
+    spellings = {key: right_key for key, right_key in partners.items() if key != right_key}
+    yield path, Label(not missing, None, missing, {path: {"spellings": spellings}} if spellings else None)
     for key, value in returned.items():
         inner, inner_path = node.value_node(key), child_path(path, key)
         right_value = right[partners[key]] if key in partners else None
@@ -139,13 +188,30 @@ def _label_list(
         _prefer_exact_rows(returned, truth, partners)
     paired = set(partners.values())
     missing = [row for position, row in enumerate(truth) if position not in paired]
-    yield path, Label(not missing, truth, missing)
+    order = _right_order(partners, len(returned), len(truth))
+    yield (
+        path,
+        Label(not missing, truth, missing, None if order == sorted(order) else {path: {"order": order}}),
+    )
     for index, row in enumerate(returned):
         row_path = f"{path}[{index}]"
         if index in partners:
-            yield from label_node(item, row, truth[partners[index]], row_path, judged)
+            yield from _label_row(item, row, truth[partners[index]], row_path, judged)
         else:
             yield from label_invented_row(item, row, row_path)
+
+
+def _right_order(partners: dict[int, int], returned_count: int, right_count: int) -> list[int]:
+    """For each right row, its position among the returned rows followed by the missing ones."""
+    returned_at = {right: index for index, right in partners.items()}
+    missing_at = count(returned_count)
+    return [returned_at[right] if right in returned_at else next(missing_at) for right in range(right_count)]
+
+
+def _label_row(item: Node, row: Any, truth: Any, path: str, judged: Judged) -> PathLabels:
+    labels = label_node(item, row, truth, path, judged)
+    # By its labels alone, a row that should be there but empty looks like one that should not be there.
+    return _with_shape(labels, path, {"empty": truth}) if row != truth and is_empty(item, truth) else labels
 
 
 def _prefer_exact_rows(returned: list[Any], truth: list[Any], partners: dict[int, int]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from llmconf._labels.applied import apply_answers
 from llmconf._schema import Kind, Node
 from llmconf._schema.nodes import entries, entry_paths
 from llmconf._schema.paths import child_path
@@ -20,6 +21,10 @@ def whole_truth(record: Record, outcomes: Outcomes) -> Any:
         return None
     if not all(path in outcomes for path in entry_paths(root, data)):
         return None
+    shapes = [shape for outcome in outcomes.values() if outcome.shape for shape in outcome.shape.values()]
+    if any("order" in shape or "others" in shape for shape in shapes):
+        # The labels alone would lose the order of the rows, or the fields of a union's other member.
+        return apply_answers(record, outcomes).data
     return apply_corrections(root, data, "", outcomes)
 
 

@@ -15,8 +15,16 @@ def outcomes_of(labelled: Labelled, answer: Answer) -> dict[str, Outcome]:
             label = labels[path]
             source, weight = _source_and_weight(labelled, path, answer.source)
             truth = None if node.is_collection else label.truth
-            missing = label.missing or ()
-            outcomes[path] = Outcome(path, label.correct, truth, source, weight, missing, answer.reviewer)
+            outcomes[path] = Outcome(
+                path,
+                label.correct,
+                truth,
+                source,
+                weight,
+                label.missing or (),
+                answer.reviewer,
+                shape=label.shape,
+            )
     return outcomes
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from llmconf._labels.answers import truth_as_raw
+from llmconf._labels.carried import carried_outcomes
 from llmconf._labels.corrections import whole_truth
 from llmconf._labels.outcomes import outcomes_of
 from llmconf.store._database import Database
@@ -69,9 +70,25 @@ def restore_outcomes(database: Database, extraction_id: str, undo: Changes) -> R
 
 def amendment(labelled: Labelled, changes: Changes, truth: Any = None) -> Amendment:
     """Join changes with the whole right document: `truth`, or else what the outcomes add up to."""
+    new_sources = {outcome.source for outcome in changes.values() if outcome and outcome.recorded_at is None}
+    if labelled.replaced_by and new_sources:
+        changes = _answers_taken_over(labelled, labelled.replaced_by, "gold" in new_sources) | changes
     if truth is None:
         truth = whole_truth(labelled.record, _with_changes(labelled, changes))
     return Amendment(changes, truth)
+
+
+def _answers_taken_over(labelled: Labelled, current: Labelled, has_new_gold: bool) -> Changes:
+    """An answer makes a replaced extraction the current one, and the answers given so far go with it."""
+    taken: Changes = {}
+    for path, outcome in carried_outcomes(current.record, current.outcomes, labelled.record).items():
+        if has_new_gold and outcome.source == "gold":
+            # New gold labels take the place of the old ones as a whole.
+            continue
+        own = labelled.outcomes.get(path)
+        if own is None or (own.recorded_at or 0) < (outcome.recorded_at or 0):
+            taken[path] = outcome
+    return taken
 
 
 def _with_changes(labelled: Labelled, changes: Changes) -> dict[str, Outcome]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from llmconf.runs._resume import keep_labels_on_one
 from llmconf.runs._user_call import Call, call_for_document
 from llmconf.store._database import Database, StoreLocation, open_database
 from llmconf.store._records import LabelledDocument, PriorExtraction
+from llmconf.store._replays import replaying
 from llmconf.training._fit import FitReport, fit
 
 _MAX_PROBES = 5
@@ -100,18 +102,21 @@ def replay(
         work.record(document, run_result)
         on_line(run_result)
 
-    # Only a call can show which pipeline the function is now. The last document is the least likely done.
-    probed = []
-    for document in reversed(work.documents[-_MAX_PROBES:]):
-        probed.append(document)
-        probe = process(document)
-        record(document, probe)
-        if probe.result:
-            remaining = work.remaining(probe.result.calibration.pipeline)
-            remaining = [other for other in remaining if other not in probed]
-            for other, run_result in zip(remaining, in_order(process, remaining, concurrency), strict=True):
-                record(other, run_result)
-            break
+    with work.in_progress():
+        # Only a call can show which pipeline the function is. The last document is the least likely done.
+        probed = []
+        for document in reversed(work.documents[-_MAX_PROBES:]):
+            probed.append(document)
+            probe = process(document)
+            record(document, probe)
+            if probe.result:
+                remaining = work.remaining(probe.result.calibration.pipeline)
+                remaining = [other for other in remaining if other not in probed]
+                for other, run_result in zip(
+                    remaining, in_order(process, remaining, concurrency), strict=True
+                ):
+                    record(other, run_result)
+                break
     return work.finish()
 
 
@@ -136,6 +141,10 @@ class Replay:
         self.documents = documents[-limit:] if limit else documents
         self._documents_by_pipeline: Counter[str | None] = Counter()
         self._problems: list[str] = []
+
+    def in_progress(self) -> AbstractContextManager[None]:
+        """Within this block, the documents' new extractions are neither queued nor delivered."""
+        return replaying(self.doc_class, self.documents)
 
     def remaining(self, pipeline: str | None) -> list[LabelledDocument]:
         """Return the documents that have no labels in this pipeline yet, and count the others as done."""

@@ -27,14 +27,17 @@ from llmconf.store import (
     _outcomes,
     _queue,
     _removal,
+    _repeats,
     _reruns,
     _reviewed,
+    _saving,
     _tables,
 )
 from llmconf.store._codec import pack
 from llmconf.store._connection import ConnectionManager
 from llmconf.store._document_list import DocumentList
 from llmconf.store._field_table import FieldTable
+from llmconf.store._finished import Finished
 from llmconf.store._records import (
     Amender,
     Changes,
@@ -113,7 +116,7 @@ class Database:
 
     def save(self, record: Record) -> None:
         """Save a new record, and return once it is on disk."""
-        _extractions.save(self._connections, record, keep_file=self._keep_files)
+        _saving.save(self._connections, record, keep_file=self._keep_files)
 
     def get(self, extraction_id: str) -> Record:
         """Load a record. This alone also loads the original file of its document, which can be large."""
@@ -155,6 +158,10 @@ class Database:
         with self._connections.read() as connection:
             return _field_table.read(connection, doc_class)
 
+    @property
+    def finished(self) -> Finished:
+        return Finished(self._connections)
+
     # Documents that are extracted more than once
 
     def prior_extractions(
@@ -176,12 +183,12 @@ class Database:
     def supersede(self, extraction_id: str) -> None:
         """Take an extraction out of the queue and the monitor, because another stands for its document."""
         with self._connections.write() as connection:
-            _reruns.set_state(connection, extraction_id, pending=0, superseded=True)
+            _repeats.supersede(connection, extraction_id)
 
     def set_pending(self, extraction_id: str, pending: int) -> None:
-        """Set how many fields of an extraction wait for review. It is then no longer superseded."""
+        """Set how many fields of an extraction wait for review. One without outcomes is current again."""
         with self._connections.write() as connection:
-            _reruns.set_state(connection, extraction_id, pending=pending, superseded=False)
+            _repeats.set_pending(connection, extraction_id, pending)
 
     def update_record(self, record: Record) -> None:
         """Give a stored extraction another document id, pipeline or signals. Its values must be the same."""

@@ -45,7 +45,7 @@ class DocumentList:
 
 
 def _conditions(doc_class: str | None, state: State | None) -> list[ColumnElement[bool]]:
-    conditions = [~_extraction.superseded]
+    conditions = [~_extraction.replaced]
     if doc_class is not None:
         conditions.append(_extraction.doc_class == doc_class)
     if state is not None:

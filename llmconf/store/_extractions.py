@@ -1,4 +1,4 @@
-"""Saving records and loading them with their outcomes."""
+"""Loading records with their outcomes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,20 +8,15 @@ from typing import Any, NamedTuple
 from sqlalchemy import BindParameter, Connection, Row, bindparam, null, select
 
 from llmconf._documents import Document, Region, Word
-from llmconf._pipeline import PipelineKey, digest
+from llmconf._pipeline import PipelineKey
 from llmconf._sample import Sample
 from llmconf._schema import Schema, compile_schema
 from llmconf.errors import InputError
 from llmconf.result import Extraction
-from llmconf.store import _classes, _files, _search, _tables
-from llmconf.store._codec import pack
-from llmconf.store._connection import ConnectionManager, insert_if_absent
-from llmconf.store._field_table import score_columns
+from llmconf.store import _tables
 from llmconf.store._records import Labelled, Outcome, Record, ScoringState
 
 _extraction, _content, _outcome = _tables.extractions.c, _tables.contents.c, _tables.outcomes.c
-_INSERT = _tables.extractions.insert().returning(_extraction.number)
-_INSERT_CONTENTS = _tables.contents.insert()
 _SELECTED: BindParameter[Any] = bindparam("numbers", expanding=True)
 _RECORDS = (
     select(*_extraction["number", "doc_class", "pipeline", "schema", "key", "created_at"])
@@ -44,45 +39,8 @@ _LOCATE = select(_extraction.number, _extraction.doc_class).where(_extraction.id
 NEWEST_FIRST = (_extraction.created_at.desc(), _extraction.number.desc())
 
 
-def save(connections: ConnectionManager, record: Record, *, keep_file: bool) -> None:
-    result, document, schema = record.result, record.document, record.schema
-    file = document.file if document and keep_file else None
-    row = score_columns(result, record.schema) | {
-        "id": result.id,
-        "document_id": result.document_id,
-        "doc_class": result.doc_class,
-        "pipeline": record.pipeline.version,
-        "schema": schema.digest,
-        "calibrator": result.calibration.version,
-        "key": record.key,
-        "text_digest": digest(document.text) if document else None,
-        "created_at": record.created_at,
-        "pending": len(Labelled(record, {}).pending),
-    }
-    contents = {
-        "result": pack(result.to_dict()),
-        "extras": pack(record.scoring.to_json()),
-        "document": pack(_document_to_json(document)) if document else None,
-        "samples": pack([sample.to_json() for sample in record.samples]),
-        "file": file.digest if file else None,
-    }
-    words = _search.extraction_columns(result.document_id, result.raw, document.text if document else "")
-    registration = (result.doc_class, record.pipeline.version, schema.digest)
-    with connections.write() as connection:
-        if file:
-            connections.backend.exclude_others(connection)
-            _files.keep(connection, file)
-        if registration not in connections.registered:
-            _classes.register(connection, result.doc_class, record.pipeline)
-            insert_if_absent(connection, _tables.schemas, {"digest": schema.digest, "json": schema.json})
-        number = connection.scalar(_INSERT, row)
-        connection.execute(_INSERT_CONTENTS, contents | {"extraction": number})
-        _search.add(connection, number, words)
-    connections.registered.add(registration)
-
-
-def _document_to_json(document: Document) -> list[Any]:
-    return [document.text, document.words, document.regions, *map(_document_to_json, document.readings)]
+def document_to_json(document: Document) -> list[Any]:
+    return [document.text, document.words, document.regions, *map(document_to_json, document.readings)]
 
 
 def _document_from_json(stored: list[Any]) -> Document:
@@ -103,7 +61,7 @@ def load(connection: Connection, numbers: Sequence[int], *, contents: bool = Tru
 
     @cache
     def schema(schema_digest: str) -> Schema:
-        return compile_schema(connection.execute(_SCHEMA, {"digest": schema_digest}).scalar_one())
+        return compile_schema(schema_json(connection, schema_digest))
 
     @cache
     def pipeline(version: str) -> PipelineKey:
@@ -116,6 +74,10 @@ def load(connection: Connection, numbers: Sequence[int], *, contents: bool = Tru
         record = _record_from_row(row, pipeline(row.pipeline), schema(row.schema))
         by_number[row.number] = Labelled(record, outcomes[row.number], row.truth)
     return [by_number[number] for number in numbers if number in by_number]
+
+
+def schema_json(connection: Connection, schema_digest: str) -> Any:
+    return connection.execute(_SCHEMA, {"digest": schema_digest}).scalar_one()
 
 
 def _record_from_row(row: Row[*tuple[Any, ...]], pipeline: PipelineKey, schema: Schema) -> Record:

@@ -8,18 +8,17 @@ from typing import Any
 from sqlalchemy import BindParameter, Connection, bindparam
 
 from llmconf._schema.nodes import CONTAINER_KINDS, entries
-from llmconf.store import _classes, _extractions, _reviewed, _search, _tables
+from llmconf.store import _classes, _extractions, _repeats, _reviewed, _search, _tables
 from llmconf.store._codec import pack
 from llmconf.store._records import Amender, Amendment, Changes, Labelled, Outcome, Record
 
-_outcome, _extraction = _tables.outcomes.c, _tables.extractions.c
+_outcome = _tables.outcomes.c
 # An UPDATE keeps the names of its table's columns for itself, so this parameter cannot be called "number".
 _NUMBER: BindParameter[int] = bindparam("row_number")
 _INSERT_OUTCOME = _tables.outcomes.insert()
 _DELETE_OUTCOME = _tables.outcomes.delete().where(
     _outcome.extraction == _NUMBER, _outcome.position == bindparam("position")
 )
-_UPDATE_EXTRACTION = _tables.extractions.update().where(_extraction.number == _NUMBER)
 _DELETE_TRUTH = _tables.truths.delete().where(_tables.truths.c.extraction == _NUMBER)
 _INSERT_TRUTH = _tables.truths.insert()
 
@@ -35,7 +34,8 @@ def amend(connection: Connection, amenders: Iterable[tuple[str, Amender]]) -> li
         if not loaded:
             # It was forgotten while this transaction waited for the lock.
             raise _extractions.unknown_id(extraction_id)
-        undo.append(_apply(connection, location.number, loaded[0], amender(loaded[0])))
+        labelled = replace(loaded[0], replaced_by=_repeats.answered_in_place_of(connection, location.number))
+        undo.append(_apply(connection, location.number, labelled, amender(labelled)))
     return undo
 
 
@@ -47,12 +47,11 @@ def _apply(connection: Connection, number: int, labelled: Labelled, amendment: A
     seq = _write_outcomes(connection, number, labelled, changes)
 
     after = {path: outcome for path, outcome in (before | changes).items() if outcome}
-    amended = replace(labelled, outcomes=after)
+    amended = replace(labelled, outcomes=after, truth=amendment.truth)
     _search.note_outcomes(connection, number, after.values())
     _reviewed.note_change(connection, number, amended, seq)
-    pending = len(amended.pending)
-    # An outcome on a superseded extraction makes it count again.
-    connection.execute(_UPDATE_EXTRACTION, {"row_number": number, "pending": pending, "superseded": False})
+    has_new_answer = any(outcome and outcome.recorded_at is None for outcome in changes.values())
+    _repeats.note_outcomes(connection, number, amended, has_new_answer=has_new_answer)
 
     if labelled.truth is not None:
         connection.execute(_DELETE_TRUTH, {"row_number": number})

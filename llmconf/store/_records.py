@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
 from llmconf._documents import Document
-from llmconf._pipeline import PipelineKey
+from llmconf._pipeline import PipelineKey, digest
 from llmconf._sample import Sample
 from llmconf._schema import Schema
 from llmconf._schema.nodes import entry_paths
@@ -71,7 +71,8 @@ class Record:
         key: Identifies the work that made the record, so that a run that starts again can find it.
         created_at: When it was made, in Unix time.
         question: Tells apart what callers asked about one text under one schema. Records that share it,
-            with their class, schema, document id and text, are extractions of the same thing.
+            with their class, schema, document id and text, are extractions of the same thing. The store
+            keeps only a digest of them all.
 
     Example:
         >>> import llmconf
@@ -91,7 +92,7 @@ class Record:
     scoring: ScoringState = field(default_factory=ScoringState, repr=False)
     key: str | None = None
     created_at: float = field(default_factory=time.time)
-    question: str | None = ""
+    question: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +123,8 @@ class Labelled:
     outcomes: dict[str, Outcome]
     truth: Any = field(default=None, repr=False)
     """The whole right document, where it was given or every entry has an outcome."""
+    replaced_by: "Labelled | None" = field(default=None, repr=False, compare=False)
+    """For an `Amender` only: the document's current extraction, if that is another one with answers."""
 
     @property
     def pending(self) -> list[str]:
@@ -135,6 +138,11 @@ class Labelled:
         # Older records also scored the fields of a union's other members, which nobody is asked about.
         asked = set(entry_paths(schema.root, self.record.result.json_data))
         return [path for path in waiting if path in asked]
+
+
+def repeat_key(doc_class: str, schema: str, document_id: str, text_digest: str | None, question: str) -> str:
+    """Name what was extracted, in the same way for each try. Stores keep this, so it must not change."""
+    return digest([doc_class, schema, document_id, text_digest, question])
 
 
 class QueueSize(NamedTuple):

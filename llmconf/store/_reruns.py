@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, bindparam, select
 
-from llmconf.store import _classes, _extractions, _reviewed, _search, _tables
+from llmconf.store import _classes, _extractions, _repeats, _reviewed, _search, _tables
 from llmconf.store._codec import pack
 from llmconf.store._field_table import score_columns
 from llmconf.store._records import LabelledDocument, PriorExtraction, Record
@@ -66,11 +66,6 @@ def extraction_ids(connection: Connection, doc_class: str, pipeline_version: str
     return list(connection.scalars(query))
 
 
-def set_state(connection: Connection, extraction_id: str, *, pending: int, superseded: bool) -> None:
-    update = _tables.extractions.update().where(_extraction.id == extraction_id)
-    connection.execute(update.values(pending=pending, superseded=superseded))
-
-
 def update_record(connection: Connection, record: Record) -> None:
     result = record.result
     row = score_columns(result, record.schema) | {
@@ -79,12 +74,12 @@ def update_record(connection: Connection, record: Record) -> None:
     }
     _classes.register(connection, result.doc_class, record.pipeline)
     number = _extractions.locate(connection, result.id).number
-    if (
-        connection.scalar(select(_extraction.document_id).where(_extraction.number == number))
-        != result.document_id
-    ):
+    stored_id = connection.scalar(select(_extraction.document_id).where(_extraction.number == number))
+    if stored_id != result.document_id:
         _search.note_document_id(connection, number, result.document_id)
         _reviewed.move_to_newest(connection, number, result.doc_class)
     connection.execute(_tables.extractions.update().where(_extraction.number == number).values(row))
+    if stored_id != result.document_id:
+        _repeats.join_document(connection, number)
     update_contents = _tables.contents.update().where(_tables.contents.c.extraction == number)
     connection.execute(update_contents.values(result=pack(result.to_dict())))

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Text,
     false,
     literal_column,
+    text,
 )
 
 from llmconf.store._codec import AnyText, JsonText, PackedJson
@@ -95,8 +96,11 @@ extractions = Table(
     _required("pending", Integer),
     _required("fields", AnyText),
     _required("scores", LargeBinary),
-    # True where another extraction stands for the document. Nothing of this one is then pending.
+    # True where the monitor and the report count another extraction of the document instead.
     Column("superseded", Boolean, nullable=False, server_default=false()),
+    # Extractions of the same thing share this digest. All but one are replaced, and have nothing pending.
+    _required("repeat_key", Text),
+    Column("replaced", Boolean, nullable=False, server_default=false()),
     _hash_index("extractions", "document_id"),
     Index("llmconf_extractions_by_time", "doc_class", "created_at"),
     Index("llmconf_extractions_by_pipeline", "doc_class", "pipeline", "created_at"),
@@ -106,6 +110,28 @@ extractions = Table(
 waiting = extractions.c.pending > literal_column("0")
 _queue_columns = extractions.c["number", "doc_class", "pending"]
 Index("llmconf_queue", *_queue_columns, sqlite_where=waiting, postgresql_where=waiting)
+# As text, since SQLite finds a partial index only by the very words that declared it.
+current = text("NOT replaced")
+Index(
+    "llmconf_current", extractions.c.repeat_key, unique=True, sqlite_where=current, postgresql_where=current
+)
+
+finished = Table(
+    "llmconf_finished",
+    metadata,
+    Column("position", _Serial, primary_key=True),
+    Column(
+        "extraction",
+        _Serial,
+        ForeignKey("llmconf_extractions.number", ondelete="CASCADE"),
+        nullable=False,
+        unique=True,
+    ),
+    _required("doc_class", AnyText),
+    _required("finished_at", Double),
+    Index("llmconf_finished_by_class", "doc_class", "position"),
+    sqlite_autoincrement=True,
+)
 
 files = Table(
     "llmconf_files",

@@ -102,7 +102,7 @@ def test_an_awkward_value_stays_text_and_can_be_confirmed(tmp_db, tmp_path, suff
 )
 def test_an_audit_looks_like_any_other_row(tmp_db, tmp_path, suffix, code):
     for routing, reasons in (({"audited": ["total"]}, []), ({}, [Note(code, "any wording")])):
-        record = make_record(**routing)
+        record = make_record(**routing, question=str(routing))
         total = record.result.fields["total"]
         total.reasons, total.span = [*reasons, "1 of 5 samples read audit"], (65, 70)
         total.alternatives = [Alternative("audit", 1)]

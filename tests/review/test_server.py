@@ -60,7 +60,7 @@ def test_a_malformed_request_is_refused(client, body):
 
 def test_nothing_sent_tells_an_audit_or_a_score_until_it_is_answered(tmp_db):
     saved(tmp_db, audited=["total"])
-    saved(tmp_db)
+    saved(tmp_db, question="another")
     reviewer = Reviewer(tmp_db)
     first, second = reviewer.do("next"), reviewer.do("skip")
     assert first["document"].pop("id") != second["document"].pop("id")
@@ -70,7 +70,7 @@ def test_nothing_sent_tells_an_audit_or_a_score_until_it_is_answered(tmp_db):
 
 
 def test_two_reviewers_never_hold_one_document(db, monkeypatch):
-    early, _again, other = saved(db, "a"), saved(db, "a"), saved(db, "b")
+    early, _again, other = saved(db, "a"), saved(db, "a", question="another"), saved(db, "b")
     first, second, third = (Reviewer(db, name) for name in "123")
     first.do("next")
     second.do("next")

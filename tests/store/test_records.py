@@ -95,7 +95,7 @@ def test_the_field_table_lines_labels_up_with_scores(db):
     now = time.time()
     late = saved(db, "b", accepted=["vendor"], audited=["total"], created_at=now)
     early = saved(db, "a", raw=RAW | {"items": []}, created_at=now - 100)
-    saved(db, "b", created_at=now - 50), saved(db, "c", doc_class="Other")
+    saved(db, "b", text="A rescan", created_at=now - 50), saved(db, "c", doc_class="Other")
     record_outcome(db, late, corrected={"total": 1}, confirmed=["vendor"])
     record_outcome(db, early, confirmed=["items"], source="gold")
 

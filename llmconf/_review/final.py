@@ -1,0 +1,219 @@
+"""The finished document: an extraction with its answers applied, and who gave them."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Literal, TypeVar
+
+from llmconf._labels.applied import apply_answers, right_value
+from llmconf._labels.broken_rules import BrokenRule, UserChecks, broken_rules
+from llmconf._labels.instances import build_instance
+from llmconf._labels.judged import judged_values
+from llmconf._labels.missing_keys import joined_keys
+from llmconf._schema import Node, Rule, compile_schema
+from llmconf._schema.nodes import entries
+from llmconf._schema.paths import is_inside
+from llmconf.errors import InputError
+from llmconf.store._database import Database
+from llmconf.store._feed import Entry
+from llmconf.store._records import Outcome
+from llmconf.store._tables import LARGEST_NUMBER
+
+T = TypeVar("T")
+Action = Literal["confirmed", "corrected", "emptied", "removed", "added"]
+
+
+@dataclass(frozen=True)
+class FieldAnswer:
+    """The answer that one field has now.
+
+    Attributes:
+        path: The field's path in the extraction. Rows keep the numbers that they were returned with.
+        action: "confirmed", "corrected", "emptied", "removed" for a cell of a row or a key that is not in the
+            document, or "added" for a list or dict that lacked rows or keys.
+        before: The value that was returned. It is None for a list or a dict.
+        after: The right value. For a list or a dict, it is the rows or keys that were added.
+        reviewer: The name of the person who answered, if it was given.
+        answered_at: When, in UTC.
+        source: "review", "feedback" or "gold".
+    """
+
+    path: str
+    action: Action
+    before: Any = field(repr=False)
+    after: Any = field(repr=False)
+    reviewer: str | None
+    answered_at: datetime
+    source: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"answered_at": self.answered_at.isoformat(timespec="seconds")}
+
+
+class Final:
+    """A document's data with all the answers so far applied. `Store.final` and `Store.finished` give it.
+
+    Attributes:
+        id: The id of the document's current extraction.
+        document_id: The id of the document.
+        doc_class: Its class.
+        data: Plain JSON in the form of the extraction's `json_data`, with the answers applied.
+        complete: Whether nothing of it waits for review.
+        waiting: The paths that still wait, as the extraction's `fields` has them.
+        cursor: Its place in the feed, to pass as `after`. It is None while the document is not in the feed.
+        finished_at: When it was completed or last corrected, in UTC, or None.
+
+    Example:
+        >>> import llmconf
+        >>> schema = {"title": "Receipt", "properties": {"total": {"type": "number"}}}
+        >>> with llmconf.Store(":memory:") as store:
+        ...     result = llmconf.score(schema, "Total 27.80", ['{"total": 21.8}'], store=store)
+        ...     store.record_outcome(result.id, corrected={"total": 27.8}, reviewer="Ann")
+        ...     final = store.final(result.id)
+        >>> final.data, final.complete, final.answers[0].before, final.reviewers
+        ({'total': 27.8}, True, 21.8, ['Ann'])
+    """
+
+    def __init__(self, entry: Entry, database: Database, checks: UserChecks | None = None) -> None:
+        self._labelled, result = entry.labelled, entry.labelled.record.result
+        self._applied = apply_answers(entry.labelled.record, entry.labelled.outcomes)
+        self.id, self.document_id, self.doc_class = result.id, result.document_id, result.doc_class
+        self.data: Any = deepcopy(self._applied.data)
+        # Labels that a replay carried over leave nothing waiting, whatever the new routing was.
+        self.waiting: list[str] = [] if entry.position else entry.labelled.pending
+        self.complete: bool = not self.waiting
+        self.cursor: int | None = entry.position
+        self.finished_at = None if entry.finished_at is None else _time_of(entry.finished_at)
+        self._database, self._checks = database, checks
+
+    def __repr__(self) -> str:
+        # The data stays out of logs.
+        return f"Final(id={self.id!r}, document_id={self.document_id!r}, complete={self.complete})"
+
+    @cached_property
+    def answers(self) -> list[FieldAnswer]:
+        """The answer of each field that has one, in the order of the fields."""
+        record, outcomes = self._labelled.record, self._labelled.outcomes
+        if not outcomes:
+            return []
+        return [
+            self._answer(outcomes[path], node, value)
+            for path, node, value in entries(record.schema.root, judged_values(record).values)
+            if path in outcomes
+        ]
+
+    @cached_property
+    def broken_rules(self) -> list[BrokenRule]:
+        """The rules that the corrections break, each with a `message` and its `paths`."""
+        return broken_rules(self._labelled, self._checks, database=self._database)
+
+    @property
+    def reviewers(self) -> list[str]:
+        """The names of those who answered, each once."""
+        return list(
+            dict.fromkeys(each.reviewer for each in self._labelled.outcomes.values() if each.reviewer)
+        )
+
+    def as_model(self, model: type[T]) -> T:
+        """Validate the data into your pydantic model or dataclass, without applying a validator twice.
+
+        Raises:
+            InputError: `model` is no such class.
+            pydantic.ValidationError: The model does not accept the corrected data.
+        """
+        if not isinstance(model, type):
+            raise InputError("as_model takes a pydantic model class or a dataclass; `data` is the plain JSON")
+        instance: T = build_instance(self._labelled.record, self._labelled.outcomes, compile_schema(model))
+        return instance
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the line that `llmconf results` writes as JSON Lines."""
+        return {
+            "id": self.id,
+            "document_id": self.document_id,
+            "doc_class": self.doc_class,
+            "data": self.data,
+            "complete": self.complete,
+            "waiting": self.waiting,
+            "cursor": self.cursor,
+            "finished_at": self.finished_at and self.finished_at.isoformat(timespec="seconds"),
+            "answers": [answer.to_dict() for answer in self.answers],
+            "broken_rules": [
+                {"message": rule.message, "paths": list(rule.paths)} for rule in self.broken_rules
+            ],
+        }
+
+    def _answer(self, outcome: Outcome, node: Node, before: Any) -> FieldAnswer:
+        path = outcome.path
+        action: Action
+        if any(path == removed or is_inside(path, removed) for removed in self._applied.removed):
+            action, before, after = "removed", None if node.is_collection else before, None
+        elif node.is_collection:
+            action, before, after = "added" if outcome.missing else "confirmed", None, _added(node, outcome)
+        else:
+            after = right_value(node, before, outcome)
+            action = "confirmed" if after == before else "emptied" if after is None else "corrected"
+        when = _time_of(outcome.recorded_at or 0)
+        return FieldAnswer(path, action, before, after, outcome.reviewer, when, outcome.source)
+
+
+def _added(node: Node, outcome: Outcome) -> Any:
+    if not outcome.missing:
+        return None
+    return joined_keys(outcome.missing) if node.values else list(outcome.missing)
+
+
+def _time_of(unix_time: float) -> datetime:
+    return datetime.fromtimestamp(unix_time, UTC)
+
+
+def final_document(
+    database: Database,
+    extraction_id: str | None,
+    document_id: str | None,
+    doc_class: str | None,
+    checks: UserChecks,
+) -> Final:
+    if (extraction_id is None) == (document_id is None):
+        raise InputError("give either the id of an extraction or a document_id")
+    # As in `score`, a document id may be a number.
+    name = extraction_id if document_id is None else str(document_id)
+    assert name is not None
+    _check_class(doc_class)
+    return Final(
+        database.finished.find(name, doc_class, is_document_id=document_id is not None), database, checks
+    )
+
+
+def finished_documents(
+    database: Database, after: int | str | None, doc_class: str | None, checks: UserChecks
+) -> Iterator[Final]:
+    # A class may have no document yet when its consumer starts, so an unknown name is no error.
+    _check_class(doc_class)
+    stream = database.finished.stream(doc_class, read_cursor(after))
+    return (Final(entry, database, checks) for entry in stream)
+
+
+def _check_class(doc_class: object) -> None:
+    if not isinstance(doc_class, str | None):
+        raise InputError(f'a class is named by text, such as "{getattr(doc_class, "__name__", "Invoice")}"')
+
+
+def read_cursor(cursor: object) -> int:
+    """Take a cursor as `Final` gave it, or as the text that a file or a command line makes of it."""
+    if cursor is None:
+        return 0
+    text = str(cursor).strip() if isinstance(cursor, str | Integral) else ""
+    if not (text.isascii() and text.isdigit() and len(text) < len(str(LARGEST_NUMBER))):
+        raise InputError("a cursor is the whole number that `cursor` of a finished document gave")
+    return int(text)
+
+
+def user_checks(model: Any, rules: Sequence[Rule]) -> UserChecks:
+    """Check the `model` and `rules` that a caller gave."""
+    if not isinstance(rules, Sequence) or not all(isinstance(rule, Rule) for rule in rules):
+        raise InputError("rules must be a list of llmconf.Rule")
+    return UserChecks(() if model is None else (compile_schema(model),), tuple(rules))
