@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from llmconf._scoring.dependence import DisputedPaths, keep_one_order, keep_together
 from llmconf._signals.feature_table import FeatureTable
 
+_LEAST_FOR_A_MEND = 0.1
+"""A value that no sample gave must have more probability than this, however unlikely the others are."""
+
 _CLEAR_SHARE = 2 / 3
 """A value wins clearly if it is probably right, and has this share of the probability at its path."""
 
@@ -16,8 +19,8 @@ def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_vote
     first model and only then by probability: that is for the prior, which has seen no labels of this class
     and may not overrule the vote.
 
-    Values that depend on each other are taken from one sample. A fallback sample's values always win,
-    and a value that no sample gave never displaces another.
+    Values that depend on each other are taken from one sample. A fallback sample's values always win.
+    A value that no sample gave can win only by its probability, and not with `by_votes`.
     """
 
     first_source = table.sources[0].samples if len(table.sources) > 1 else 0
@@ -43,6 +46,14 @@ def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_vote
         settled = _clear_wins(disputed, winners, probabilities) if by_records else set()
         keep_together(table, disputed, winners, rank, settled)
         keep_one_order(table, disputed, winners, rank)
+    return winners if by_votes or not table.mends else _with_mends(table, probabilities, winners)
+
+
+def _with_mends(table: FeatureTable, probabilities: Sequence[float], winners: list[int]) -> list[int]:
+    for row in () if table.has_fallback_sample else table.mends:
+        path = table.path_numbers[row]
+        if probabilities[row] > max(probabilities[winners[path]], _LEAST_FOR_A_MEND):
+            winners[path] = row
     return winners
 
 

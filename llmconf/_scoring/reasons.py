@@ -1,6 +1,6 @@
 """Why a value may be wrong, in words that a reviewer takes in at a glance. None quotes another document."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from llmconf._schema.equality import as_text
@@ -8,7 +8,7 @@ from llmconf._signals.context import SignalContext
 from llmconf._signals.history import CLOSE_SPELLING
 from llmconf._signals.rules import run_checks
 from llmconf._text.index import Span
-from llmconf._voting.votes import Candidate, FieldVotes
+from llmconf._voting.votes import Candidate, FieldVotes, Origin
 from llmconf.notes import Note, ReasonCode
 
 # The levels past which a feature is worth a reviewer's attention. They have no effect on any confidence.
@@ -27,7 +27,7 @@ _NEEDS_A_REASON = 0.9
 _MAX_QUOTED = 2
 """How many alternatives, and how many rows that were left out, are spelled out."""
 
-_MAX_SHOWN_CHARACTERS = 60
+MAX_SHOWN_CHARACTERS = 60
 
 _MAX_WIDENING = 12
 """How many characters a passage may grow on each side, to reach the ends of its words."""
@@ -63,11 +63,13 @@ def reasons_for(
     features: ReasonFeatures,
     confidence: float,
     has_safe_grounds: bool = False,
+    of_readings: Sequence[Note] = (),
 ) -> list[Note]:
     """List the reasons to doubt a candidate, with the most concrete first."""
     reasons: list[Note] = []
     if not has_safe_grounds and candidate.field.outvotes(candidate):
         reasons.append(_AGAINST_MAJORITY)
+    reasons += of_readings
     if features.rule_broken > 0:
         reasons += _failed_checks(context, candidate)
     if candidate.field.other_members:
@@ -101,7 +103,7 @@ def _failed_checks(context: SignalContext, candidate: Candidate) -> list[Note]:
 def _other_values(context: SignalContext, candidate: Candidate) -> Iterator[Note]:
     alternatives, sample_count = candidate.field.alternatives_to(candidate), len(context.tally.samples)
     for other in alternatives[:_MAX_QUOTED]:
-        action = "left it empty" if other.key is None else f"read {_show(other.value)}"
+        action = "left it empty" if other.key is None else f"read {show(other.value)}"
         if models := _models_against(context, candidate, other):
             yield Note(ReasonCode.OTHER_MODEL, f"{' and '.join(models)} {action}")
         else:
@@ -125,7 +127,7 @@ def _models_against(context: SignalContext, candidate: Candidate, other: Candida
 def _other_member(field: FieldVotes, sample_count: int) -> Note:
     votes = field.other_members
     example = next((vote.value for vote in votes if type(vote.value) is dict), None)
-    text = f"{len(votes)} of {sample_count} samples gave another kind of object, such as {_show(example)}"
+    text = f"{len(votes)} of {sample_count} samples gave another kind of object, such as {show(example)}"
     return Note(ReasonCode.OTHER_VALUE, text)
 
 
@@ -139,25 +141,26 @@ def _disputed_rows(field: FieldVotes, sample_count: int) -> Iterator[Note]:
     code = ReasonCode.OTHER_ROW if field.node.is_collection else ReasonCode.OTHER_VALUE
     what = "another row" if field.node.item else "another key" if field.node.values else "a value"
     for votes in sorted(field.left_out, key=len, reverse=True)[:_MAX_QUOTED]:
-        yield Note(code, f"{len(votes)} of {sample_count} samples found {what}: {_show(votes[0].value)}")
+        yield Note(code, f"{len(votes)} of {sample_count} samples found {what}: {show(votes[0].value)}")
 
 
 def _rows_printed_again(context: SignalContext, field: FieldVotes) -> Iterator[Note]:
     if context.text_index is None:
         return
     for start, end in context.printed_again.get(field, [])[:_MAX_QUOTED]:
-        row = _show(context.text_index.text[start:end])
+        row = show(context.text_index.text[start:end])
         yield Note(ReasonCode.ROW_PRINTED_AGAIN, f"a row is printed more often than it was returned: {row}")
 
 
 def _grounding_reason(context: SignalContext, candidate: Candidate) -> Note | None:
     match, span = context.matches[candidate.index], context.spans[candidate.index]
-    if match is None or match.score == 1:
+    # The reason that names a mend's origin quotes the text already.
+    if match is None or match.score == 1 or candidate.origin is not Origin.SAMPLES:
         return None
     if span is None or context.text_index is None:
         return Note(ReasonCode.NOT_IN_TEXT, "it is not in the text")
     printed = _whole_words(context.text_index.text, span)
-    return Note(ReasonCode.DIFFERS_FROM_TEXT, f"it is not in the text, which has {_show(printed)}")
+    return Note(ReasonCode.DIFFERS_FROM_TEXT, f"it is not in the text, which has {show(printed)}")
 
 
 def _whole_words(text: str, span: Span) -> str:
@@ -219,8 +222,8 @@ def _other_doubts(features: ReasonFeatures) -> Iterator[Note]:
         yield Note(ReasonCode.LOW_SELF_REPORT, f"the model rated this {features.self_report:.0%}")
 
 
-def _show(value: object) -> str:
+def show(value: object) -> str:
     text = " ".join(as_text(value).split())
-    if len(text) > _MAX_SHOWN_CHARACTERS:
-        text = text[: _MAX_SHOWN_CHARACTERS - 1] + "…"
+    if len(text) > MAX_SHOWN_CHARACTERS:
+        text = text[: MAX_SHOWN_CHARACTERS - 1] + "…"
     return f'"{text}"' if isinstance(value, str) else text

@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 from llmconf._schema.paths import is_inside
 from llmconf._scoring.cache import ActiveCalibrator
 from llmconf._scoring.candidates import ScoredCandidates
+from llmconf._scoring.origins import Origins, origin_of
+from llmconf._scoring.reading_reasons import reading_reasons
 from llmconf._scoring.reasons import ReasonFeatures, reasons_for
-from llmconf._scoring.source_names import SourceNames
 from llmconf._signals import overruling, sources
-from llmconf._signals.context import SignalContext
 from llmconf._signals.feature_table import FeatureTable
 from llmconf._thresholds.policy import FieldRouting, Threshold, route
 from llmconf._voting.votes import Candidate
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.out_of_distribution import unseen_flags
 from llmconf.notes import Note, ReasonCode
-from llmconf.result import SIGNALS, Alternative, FieldResult, Signals
+from llmconf.result import SIGNALS, FieldResult, Signals
 
 UNSEEN_PROMPT = (
     "nothing is accepted, because a prompt edit could not be seen: "
@@ -32,6 +32,8 @@ _UNSEEN_CASES = {
     "rule_broken": "the value fails a check",
     "no_text": "the call has no document text",
     "no_logprobs": "the call has no logprobs",
+    "no_reading": "the document has no second reading",
+    "disputed": "a second reading differs",
     "model": "it comes from a model with a new name",
 }
 
@@ -76,8 +78,8 @@ def field_results(
         _reason_features(scored.columns, matrix),
         strict=True,
     )
-    source_names = SourceNames(scored.context)
-    results = [_field_result(scored, active, source_names, *part) for part in parts]
+    origins = Origins(scored)
+    results = [_field_result(scored, active, origins, *part) for part in parts]
     for position, flag in unseen.items():
         text = f"sent to review: {_UNSEEN_CASES[flag]}, and training had too few such cases"
         results[position].reasons.append(Note(ReasonCode.UNSEEN_IN_TRAINING, text))
@@ -91,16 +93,37 @@ def _unseen_cases(
     """Return, by position among the chosen rows, how a value is unlike those that the calibrator knows."""
     table, seen = scored.table, active.calibrator.seen_flags
     unseen = unseen_flags(seen, scored.columns, matrix, names)
+    if table.of_readings is not None or overruling.SEEN_READINGS in seen:
+        unseen = _with_readings(unseen, table, active, rows)
     voters = [table.voters[row] for row in rows]
     from_new_models = sources.from_unseen_models(seen.get(sources.SEEN_MODELS, ()), table.sources, voters)
     return unseen | dict.fromkeys(from_new_models, "model")
+
+
+def _with_readings(
+    unseen: dict[int, str], table: FeatureTable, active: ActiveCalibrator, rows: list[int]
+) -> dict[int, str]:
+    if table.of_readings is None:
+        is_unusual = overruling.expects_readings(active.calibrator)
+        return dict.fromkeys(range(len(rows)), "no_reading") if is_unusual else unseen
+    if overruling.SEEN_READINGS not in active.calibrator.seen_flags:
+        disputed = np.flatnonzero(table.of_readings[rows, 0] < 1).tolist()
+        return unseen | dict.fromkeys(disputed, "disputed")
+    # That the text lacks a value is no surprise where another reading gave it.
+    return {
+        position: case
+        for position, case in unseen.items()
+        if case not in ("absent", "near") or table.grounds.get(rows[position]) != overruling.READING
+    }
 
 
 def _never_accepted(table: FeatureTable, active: ActiveCalibrator, rows: list[int]) -> list[int]:
     """Return the positions of the outvoted values that have no grounds which the labels show to be safe."""
     outvoted = [position for position, row in enumerate(rows) if table.outvoted[row]]
     safe = overruling.safe_grounds(active.calibrator) if outvoted else ()
-    return [position for position in outvoted if table.grounds.get(rows[position]) not in safe]
+    return [
+        position for position in outvoted if table.grounds_of(rows[position], active.calibrator) not in safe
+    ]
 
 
 def _dicts_with_unseen_keys(chosen: list[Candidate], threshold: Threshold | None) -> list[int]:
@@ -119,35 +142,30 @@ def _dicts_with_unseen_keys(chosen: list[Candidate], threshold: Threshold | None
 def _field_result(
     scored: ScoredCandidates,
     active: ActiveCalibrator,
-    source_names: SourceNames,
+    origins: Origins,
     candidate: Candidate,
     confidence: float,
     routing: FieldRouting,
     signals: Signals,
     features: ReasonFeatures,
 ) -> FieldResult:
-    row, alternatives = candidate.index, candidate.field.alternatives_to(candidate)
-    has_safe_grounds = row in scored.table.grounds and not _never_accepted(scored.table, active, [row])
+    row = candidate.index
+    of_readings = reading_reasons(scored.context, scored.comparison, candidate) if scored.comparison else ()
+    has_safe_grounds = scored.table.outvoted[row] and not _never_accepted(scored.table, active, [row])
     return FieldResult(
         value=candidate.value,
         confidence=confidence,
         decision=routing.decision,
         audit=routing.audit,
         span=scored.context.source_span(scored.context.spans[row]),
-        alternatives=[_alternative(scored.context, source_names, other) for other in alternatives],
-        reasons=reasons_for(scored.context, candidate, features, confidence, has_safe_grounds),
+        alternatives=origins.alternatives(candidate),
+        reasons=reasons_for(scored.context, candidate, features, confidence, has_safe_grounds, of_readings),
         signals=signals,
         review_probability=routing.chance,
         group=active.group(scored.table.kinds[row], scored.table.fields[row]),
-        sources=source_names.of(candidate),
+        origin=origin_of(candidate),
+        sources=origins.sources(candidate),
     )
-
-
-def _alternative(context: SignalContext, source_names: SourceNames, other: Candidate) -> Alternative:
-    # The value of another member of a union is not measured, so it has no place in the text.
-    span = context.spans[other.index] if context.candidates[other.index] is other else None
-    names = source_names.of(other)
-    return Alternative(other.value, len(other.votes), "samples", names, context.source_span(span))
 
 
 @lru_cache(maxsize=64)

@@ -19,6 +19,7 @@ from llmconf._scoring.job import Job
 from llmconf._scoring.results import UNSEEN_PROMPT, field_results, send_to_review
 from llmconf._scoring.returned import describe_returned
 from llmconf._scoring.selection import Selection, select_values
+from llmconf._signals import overruling
 from llmconf._signals.history import History
 from llmconf._voting.dropped import count_dropped
 from llmconf._voting.parsing import ParsedSample, parse_samples
@@ -113,6 +114,8 @@ class Scorer:
         fields = returned.fields
         _keep_document_whole(active, fields)
         warnings = [*drawn.warnings, *_vote_warnings(selection, failures), *job.user_code.warnings]
+        if selection.scored.comparison is None and (missing := _missing_reading(job, active)):
+            warnings.append(missing)
         if active.warning:
             warnings.append(active.warning)
             warn(active.warning)
@@ -212,6 +215,17 @@ def _vote_warnings(selection: Selection, failures: str) -> list[Note]:
         text = "the data has keys that the schema does not list, and they are not scored"
         warnings.append(Note(WarningCode.UNSCORED_KEYS, text))
     return warnings
+
+
+def _missing_reading(job: Job, active: ActiveCalibrator) -> Note | None:
+    """Explain why no second reading was used, where the caller or the calibrator expects one."""
+    if job.document and job.document.readings:
+        text = "no other reading was used: each is empty, a copy of the text, or of other pages"
+    elif overruling.expects_readings(active.calibrator):
+        text = "the document has no second reading, and those that the calibrator was fitted on had one"
+    else:
+        return None
+    return Note(WarningCode.NO_SECOND_READING, text)
 
 
 def _document_confidence(active: ActiveCalibrator, fields: dict[str, FieldResult]) -> float:

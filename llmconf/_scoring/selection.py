@@ -61,35 +61,57 @@ def select_values(
     samples: Sequence[ParsedSample],
     drawn: Sequence[Sample],
 ) -> Selection:
-    """Return the chosen values if they are valid together, and otherwise the most central valid sample's."""
-    schema = job.schema
+    """Return the chosen values if they are valid together.
 
-    def score(fallback_sample: int | None) -> ScoredCandidates:
+    Otherwise try the samples' values in place of any mends, and then the most central valid sample.
+    """
+    schema, validation = job.schema, _Validation(job.schema)
+
+    def score(fallback_sample: int | None = None, may_mend: bool = True) -> ScoredCandidates:
         tally = tally_votes(schema.root, samples, job.user_code.same, fallback_sample)
         count_dropped(schema, tally, drawn, job.user_code.same)
-        return score_candidates(job, active, matrix_of, tally, len(drawn))
+        return score_candidates(job, active, matrix_of, tally, len(drawn), may_mend)
 
-    scored = score(None)
-    raw = scored.assemble()
-    if schema.model is None:
-        if any(raw == sample.raw for sample in samples) or schema.root.problem(raw) is None:
-            return Selection(scored, raw, raw)
-        scored = score(central := _most_central_first(scored.context)[0])
-        return Selection(scored, samples[central].raw, samples[central].raw)
-
-    raw, unlisted = _with_unlisted(schema, raw, samples)
-    validation = _Validation(schema)
-    source = _sample_equal_to(raw, samples)
-    if source and source.raw == raw:
-        raw = source.raw
-    if valid := validation.first_valid(source.json_texts if source else [json.dumps(raw)]):
-        return Selection(scored, raw, valid.data, unlisted)
+    scored = score()
+    selection = _if_valid(scored, samples, validation)
+    if selection is None and scored.is_mended:
+        scored = score(may_mend=False)
+        selection = _if_valid(scored, samples, validation)
+    if selection is not None:
+        return selection
     for number in _most_central_first(scored.context):
         sample = samples[number]
+        if schema.model is None:
+            return Selection(score(number), sample.raw, sample.raw)
         if valid := validation.first_valid(sample.json_texts):
             _, unlisted = _with_unlisted(schema, sample.raw, samples)
             return Selection(score(number), sample.raw, valid.data, unlisted)
+    raw, unlisted, _ = _to_validate(schema, scored, samples)
     return Selection(scored, raw, raw, unlisted, error=next(iter(validation.errors.values())))
+
+
+def _if_valid(
+    scored: ScoredCandidates, samples: Sequence[ParsedSample], validation: _Validation
+) -> Selection | None:
+    schema = validation.schema
+    if schema.model is None:
+        raw = scored.assemble()
+        is_valid = any(raw == sample.raw for sample in samples) or schema.root.problem(raw) is None
+        return Selection(scored, raw, raw) if is_valid else None
+    raw, unlisted, json_texts = _to_validate(schema, scored, samples)
+    valid = validation.first_valid(json_texts)
+    return Selection(scored, raw, valid.data, unlisted) if valid else None
+
+
+def _to_validate(
+    schema: Schema, scored: ScoredCandidates, samples: Sequence[ParsedSample]
+) -> tuple[Any, list[UnlistedVotes], Sequence[str]]:
+    """Return the chosen data, the votes on its unlisted keys, and the JSON texts that spell it."""
+    raw, unlisted = _with_unlisted(schema, scored.assemble(), samples)
+    source = _sample_equal_to(raw, samples)
+    if source is None:
+        return raw, unlisted, [json.dumps(raw)]
+    return source.raw if source.raw == raw else raw, unlisted, source.json_texts
 
 
 def _with_unlisted(

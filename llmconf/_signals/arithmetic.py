@@ -13,7 +13,7 @@ from llmconf._schema.nodes import NUMBER_KINDS
 from llmconf._signals.context import NAN, SignalContext
 from llmconf._voting.votes import FieldVotes, RowVotes
 
-_MAX_AMOUNTS = 60
+MAX_AMOUNTS = 60
 """Among more amounts than this, some pair adds up to anything."""
 
 _MAX_CELLS = 20
@@ -42,7 +42,7 @@ def measure(context: SignalContext) -> list[Features]:
     numeric = [field for field in context.tally.fields if field.node.kind in NUMBER_KINDS]
     if not numeric:
         return features
-    printed = context.text_index.amounts.in_cents(_MAX_AMOUNTS) if context.text_index else None
+    printed = context.text_index.amounts.in_cents(MAX_AMOUNTS) if context.text_index else None
     amounts = _Amounts(numeric, printed)
     for field in numeric:
         for candidate in field.candidates:
@@ -67,7 +67,7 @@ class _Amounts:
         for field, amount in self.by_field.items():
             if field.row:
                 self.column_sums[field.node.field] += amount
-            elif amount and len(self.outside_lists) < _MAX_AMOUNTS:
+            elif amount and len(self.outside_lists) < MAX_AMOUNTS:
                 self.outside_lists[field] = amount
         self.stated = set(self.outside_lists.values())
         self.sums = set(self.column_sums.values()) - {0}
@@ -75,12 +75,12 @@ class _Amounts:
     def measure_amount(self, field: FieldVotes, amount: int) -> Features:
         if field.row is None:
             others = {other for holder, other in self.outside_lists.items() if holder is not field}
-            adds_up = amount in self.sums or _in_a_sum(amount, others | self.sums)
+            adds_up = amount in self.sums or in_a_sum(amount, others | self.sums)
         else:
             others = self.stated
             adds_up = self._column_adds_up(field, amount) or self._row_multiplies(field.row, field, amount)
         if amount not in self.adds_up_on_page:
-            self.adds_up_on_page[amount] = _in_a_sum(amount, self.printed) if self.printed else NAN
+            self.adds_up_on_page[amount] = in_a_sum(amount, self.printed) if self.printed else NAN
         return Features(adds_up, amount in others, self.adds_up_on_page[amount])
 
     def measure_list(self, field: FieldVotes) -> Features:
@@ -94,7 +94,7 @@ class _Amounts:
 
     def _column_adds_up(self, field: FieldVotes, amount: int) -> bool:
         total = self.column_sums[field.node.field] - self.by_field[field] + amount
-        return total in self.stated or _in_a_sum(total, self.stated)
+        return total in self.stated or in_a_sum(total, self.stated)
 
     def _row_multiplies(self, row: RowVotes, field: FieldVotes, amount: int) -> bool:
         """Check for a quantity, a unit price and their product, of which the amount may be any."""
@@ -113,7 +113,7 @@ def _is_product(product: int, first: int, second: int) -> bool:
     return abs(first * second - _CENTS_PER_UNIT * product) <= _CENTS_PER_UNIT
 
 
-def _in_a_sum(amount: int, others: set[int]) -> bool:
+def in_a_sum(amount: int, others: set[int]) -> bool:
     """Check whether the amount is the sum or the difference of two of the others."""
     for other in others:
         is_difference = amount + other in others

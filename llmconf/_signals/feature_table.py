@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +13,16 @@ from llmconf._signals.context import MAX_MENTIONS, SignalContext
 from llmconf._signals.context_words import ContextWords, Words
 from llmconf._signals.features import Measured, kind_of
 from llmconf._signals.history import History
+from llmconf._signals.readings.features import Features as ReadingFeatures
 from llmconf._signals.value_profile import ValueProfile, profile_of
 from llmconf._voting.sources import Source
 from llmconf._voting.votes import Candidate, FieldVotes, RowVotes, SampleBits, Vote
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration._model.source_records import SourceRecords
+
+if TYPE_CHECKING:
+    from llmconf._signals.readings.comparison import Comparison
 
 USER_PREFIX = "user:"
 """Starts the column name of each of the user's own signals."""
@@ -30,6 +35,7 @@ SIGNAL_COLUMNS: dict[str, tuple[str, ...]] = {
     "history": history.Features._fields,
     "cues": context_words.Features._fields,
     "sources": sources.Agreement._fields + sources.Records._fields,
+    "reading": ReadingFeatures._fields,
 }
 """The columns of each built-in signal, in order. Fit reports store the signals under these names."""
 
@@ -38,6 +44,7 @@ _HISTORY_START = len(features.NAMES)
 _CONTEXT_WORDS_START = _HISTORY_START + len(history.Features._fields)
 _SOURCES_START = _CONTEXT_WORDS_START + len(context_words.Features._fields)
 _RECORDS_START = _SOURCES_START + len(sources.Agreement._fields)
+_READING_START = _BUILT_IN_COLUMNS.index("reading")
 
 
 def column_names(user_signals: tuple[str, ...]) -> tuple[str, ...]:
@@ -77,6 +84,8 @@ class FeatureTable:
     """With several sources, the rows of the values that fewer samples gave than another at their path."""
     mends: Sequence[int] = ()
     """The rows of the values that no sample gave."""
+    of_readings: Floats | None = None
+    """The features that come from the document's other readings, if it has any."""
 
     @classmethod
     def of(cls, measured: Measured, with_words: bool = True) -> "FeatureTable":
@@ -86,7 +95,7 @@ class FeatureTable:
         profiles = [profile_of(c.field.node, c.value, c.key) for c in candidates]
         row_numbers: dict[FieldVotes | RowVotes | None, int] = {None: 0}
         rows = [c.field.reordered_list or c.field.row for c in candidates]
-        return cls(
+        table = cls(
             measured=measured.values,
             profiles=profiles,
             kinds=list(map(kind_of, candidates)),
@@ -104,6 +113,20 @@ class FeatureTable:
             has_fallback_sample=tally.fallback_sample is not None,
             reordered_lists=frozenset(row_numbers[row] for row in row_numbers if type(row) is FieldVotes),
         )
+        return table._with_readings(measured, measured.comparison) if measured.comparison else table
+
+    def _with_readings(self, measured: Measured, comparison: "Comparison") -> "FeatureTable":
+        backed = [c.index for c in comparison.backed if self.outvoted[c.index] and not c.field.is_outvoted]
+        words_before = list(self.words_before)
+        for candidate, words in comparison.words_before().items():
+            words_before[candidate.index] = words.union(words_before[candidate.index] or ())
+        return dataclasses.replace(
+            self,
+            words_before=words_before,
+            grounds={**self.grounds, **dict.fromkeys(backed, overruling.READING)},
+            mends=[candidate.index for candidate in comparison.mends],
+            of_readings=measured.of_readings,
+        )
 
     def matrix(self, history: History, words: ContextWords) -> Floats:
         """Return every feature but those of `write_records`.
@@ -120,6 +143,8 @@ class FeatureTable:
             self._write_context_words(matrix, words)
         if len(self.sources) > 1:
             _write(matrix, _SOURCES_START, sources.measure_agreement(self.sources, self.voters))
+        if self.of_readings is not None:
+            matrix[:, _READING_START : _READING_START + self.of_readings.shape[1]] = self.of_readings
         return matrix
 
     def write_records(self, matrix: Floats, records: SourceRecords) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,9 @@ from llmconf._signals.grounding.spans import locate
 from llmconf._signals.user_code import UserCode
 from llmconf._voting.tally import Tally
 from llmconf._voting.votes import Candidate
+
+if TYPE_CHECKING:
+    from llmconf._signals.readings.comparison import Comparison
 
 SIGNAL_MODULES = {
     "agreement": agreement,
@@ -51,14 +55,37 @@ class Measured:
     context: SignalContext
     values: NDArray[np.float64]
     """A row for each candidate, with the columns of `NAMES` and then the user's signals."""
+    comparison: "Comparison | None" = None
+    """What the document's other readings say, if it has any."""
+    of_readings: NDArray[np.float64] | None = None
+    """The features that come from those."""
 
 
 def measure(
     schema: Schema, index: DocumentIndex, tally: Tally, samples_drawn: int, user_code: UserCode
 ) -> Measured:
-    """Run the user's code, find the candidates in the text, and measure them."""
-    user_code.run(schema, tally, index.document)
+    """Run the user's code, find the candidates in the text, and measure them.
+
+    The values that the document's other readings offer are added to the tally first.
+    """
     context = _context(index, tally, samples_drawn, user_code)
+    if index.document is None or not index.document.readings:
+        return Measured(context, _values(schema, context))
+    # Imported here, so that a program whose documents have one reading does not load them.
+    from llmconf._signals.readings import comparison, reading, signal
+
+    if not (readings := reading.readings_of(index)):
+        return Measured(context, _values(schema, context))
+    compared = comparison.add_mends(context, readings)
+    if compared.mends:
+        context = _context(index, tally, samples_drawn, user_code)
+    comparison.compare_mends(context, compared)
+    return Measured(context, _values(schema, context), compared, signal.measure(context, compared))
+
+
+def _values(schema: Schema, context: SignalContext) -> NDArray[np.float64]:
+    user_code = context.user_code
+    user_code.run(schema, context.tally, context.document)
     by_signal = [module.measure(context) for module in SIGNAL_MODULES.values()]
     if user_code.signal_names:
         by_signal.append([_user_features(user_code, candidate) for candidate in context.candidates])
@@ -68,7 +95,7 @@ def measure(
     for field in context.printed_again:
         # The text itself shows a row that is left out, which is as telling as any number of samples.
         values[field.candidates[0].index, _ROWS_LEFT_OUT] = _MOST_ROWS_LEFT_OUT
-    return Measured(context, values)
+    return values
 
 
 def _context(index: DocumentIndex, tally: Tally, samples_drawn: int, user_code: UserCode) -> SignalContext:

@@ -32,7 +32,7 @@ def measure(context: SignalContext) -> list[Features]:
     document = context.document
     if document is None or not (document.words or document.regions):
         return [_UNMEASURED] * len(context.candidates)
-    confidences = _Confidences(document)
+    confidences = Confidences(document)
     features = []
     for candidate, match, span in zip(context.candidates, context.matches, context.spans, strict=True):
         # A cell's value may also be printed in other rows, which say nothing about this one.
@@ -44,33 +44,33 @@ def measure(context: SignalContext) -> list[Features]:
     return features
 
 
-class _Confidences:
+class Confidences:
     """The confidences of one document's words and regions, found by span."""
 
     def __init__(self, document: Document) -> None:
         self.starts, self.ends, self.scores = _scored_words(document.words)
-        self.mean_doubt = _doubt(sum(self.scores) / len(self.scores)) if self.scores else NAN
+        self.mean_doubt = doubt_of(sum(self.scores) / len(self.scores)) if self.scores else NAN
         self.regions = sorted(document.regions)
         self.longest_region = max((region.end - region.start for region in self.regions), default=0)
 
     def measure(self, span: Span | None, mentions: list[Span], has_words: bool) -> Features:
         """Measure one candidate. A list has a span, but no words of its own."""
         region = self._lowest_region(span) if span and self.regions else NAN
-        lowest = self._lowest_word(span) if span and has_words else None
+        lowest = self.lowest_word(span) if span and has_words else None
         if lowest is None:
             return Features(ocr_page=self.mean_doubt, region=region)
         clearest = lowest
         if mentions and mentions != [span]:
-            clearest = max(self._lowest_word(mention) or 0.0 for mention in mentions)
+            clearest = max(self.lowest_word(mention) or 0.0 for mention in mentions)
         return Features(
             ocr=lowest,
-            ocr_lowest=_doubt(lowest),
-            ocr_best_mention=_doubt(clearest),
+            ocr_lowest=doubt_of(lowest),
+            ocr_best_mention=doubt_of(clearest),
             ocr_page=self.mean_doubt,
             region=region,
         )
 
-    def _lowest_word(self, span: Span) -> float | None:
+    def lowest_word(self, span: Span) -> float | None:
         start, end = span
         scores = self.scores[bisect_right(self.ends, start) : bisect_left(self.starts, end)]
         return min(scores) if scores else None
@@ -93,6 +93,6 @@ def _scored_words(words: Sequence[Word]) -> tuple[Sequence[int], Sequence[int], 
     return starts, ends, confidences
 
 
-def _doubt(confidence: float) -> float:
+def doubt_of(confidence: float) -> float:
     """Spread out the distance from 1, since engines crowd their scores just under it."""
     return math.sqrt(1 - confidence)

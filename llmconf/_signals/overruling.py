@@ -9,10 +9,14 @@ from collections.abc import Sequence
 from llmconf.calibration._model.calibrator import Calibrator
 
 READING = "reading"
-"""The grounds of a value that rests on another reading. Calibrators store this name and the next two."""
+"""The grounds of a value that rests on another reading. Calibrators store this name and those below."""
 
 LEARNT_MENDS = "mended"
 SAFE_GROUNDS = "safe_grounds"
+
+SEEN_READINGS = "readings"
+ONE_READING, SEVERAL_READINGS = "one", "several"
+"""The kinds of document that it was trained on. Without `SEEN_READINGS`, each had one reading."""
 
 
 def has_learnt_mends(calibrator: Calibrator) -> bool:
@@ -23,3 +27,8 @@ def has_learnt_mends(calibrator: Calibrator) -> bool:
 def safe_grounds(calibrator: Calibrator) -> Sequence[str]:
     """Name the grounds on which its held-out choices overruled the samples safely."""
     return calibrator.seen_flags.get(SAFE_GROUNDS, ())
+
+
+def expects_readings(calibrator: Calibrator) -> bool:
+    """Tell whether all but a few of the documents that it was trained on had a second reading."""
+    return ONE_READING not in calibrator.seen_flags.get(SEEN_READINGS, [ONE_READING])

@@ -4,7 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
-from enum import StrEnum, auto
+from enum import StrEnum
 from typing import Any
 
 from llmconf._schema import Node
@@ -33,9 +33,11 @@ class Vote:
 class Origin(StrEnum):
     """Where a candidate came from."""
 
-    SAMPLES = auto()
-    DOCUMENT = auto()
-    """It was read from the document, and no sample gave it."""
+    SAMPLES = "samples"
+    READING = "reading"
+    """No sample gave it, and it rests on another reading, which differs from the text at that place."""
+    TEXT = "text"
+    """No sample gave it, and the text itself has it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -100,6 +102,9 @@ class FieldVotes:
         candidate = Candidate(self, value, self.node.key(value), [], origin=origin)
         self.candidates.append(candidate)
         return candidate
+
+    def remove_added_candidates(self) -> None:
+        self.candidates = [candidate for candidate in self.candidates if candidate.origin is Origin.SAMPLES]
 
     def alternatives_to(self, candidate: Candidate) -> list[Candidate]:
         """Return the other values that samples gave."""

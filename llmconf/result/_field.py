@@ -21,6 +21,7 @@ class Signals:
     ocr: float | None = None
     rules: float | None = None
     history: float | None = None
+    reading: float | None = None
 
     def __getitem__(self, name: str) -> float | None:
         return self.to_dict()[name]
@@ -40,7 +41,7 @@ class Alternative:
     votes: int
     """How many samples gave it."""
     origin: Origin = "samples"
-    """It is "reading" if only another reading of the pages has it, and "text" for a near match in the text."""
+    """It is "reading" if only another reading has it, and "text" for a near match in the text."""
     sources: list[str] = field(default_factory=list)
     """The names of the models and readings that gave it, as far as they are known."""
     span: tuple[int, int] | None = None
@@ -95,7 +96,10 @@ class FieldResult:
     group: str = "prior"
     """The narrowest terms that scored it: "field", "kind", "class" or "prior"."""
     origin: Origin = "samples"
-    """It is "reading" if no sample gave the value, and it was taken from another reading of the pages."""
+    """It is "reading" if no sample gave the value, and it was taken from another reading of the pages.
+
+    It is "text" if no sample gave it and the readings agree on it. Such a value is never accepted.
+    """
     sources: list[str] = field(default_factory=list)
     """The names of the models and readings that gave the value, as far as they are known."""
 

@@ -54,6 +54,8 @@ class Measurement(NamedTuple):
     first_samples: list[SampleSubset]
     """The subsets of one, two and three samples, as far as they are smaller than the whole."""
     words: DocumentWords
+    text_alone: SampleSubset | None = None
+    """A document with other readings is also learnt from without them, since the next may have none."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ class Example:
     @property
     def subsets(self) -> list[SampleSubset]:
         assert self.measurement is not None, "an older document is not trained on"
-        return [self.measurement.all_samples, *self.measurement.first_samples]
+        subsets = [self.measurement.all_samples, *self.measurement.first_samples]
+        return [*subsets, self.measurement.text_alone] if self.measurement.text_alone else subsets
 
     @property
     def words(self) -> DocumentWords:
@@ -122,7 +125,12 @@ def measure_labelled(
     all_samples = _subset(job, tally, len(samples), labels)
     first_samples = list(_first_samples(job, extraction, labels, parsed, samples)) if with_subsets else []
     words = _document_words(job, tally, labels, all_samples.table.document_words)
-    return Measurement(all_samples, first_samples, words)
+    if not with_subsets or job.document is None or all_samples.table.of_readings is None:
+        return Measurement(all_samples, first_samples, words)
+    for field in tally.fields:
+        field.remove_added_candidates()
+    text_alone = replace(job, document=replace(job.document, readings=()))
+    return Measurement(all_samples, first_samples, words, _subset(text_alone, tally, len(samples), labels))
 
 
 def measure_part(

@@ -57,8 +57,12 @@ def _has_stored_value(record: Record, field: FieldVotes) -> bool:
         return not stored.value or any(stored.value == vote.value for vote in field.list_votes)
     if node.is_collection or field.row is None:
         return not node.is_collection or stored.value == first_candidate(field).value
+    # A mend is not in the tally yet, so its cell is known by the value that most samples gave.
+    given = (
+        stored.alternatives[0].value if stored.origin != "samples" and stored.alternatives else stored.value
+    )
     return any(
-        stored.value == candidate.value or any(stored.value == vote.value for vote in candidate.votes)
+        given == candidate.value or any(given == vote.value for vote in candidate.votes)
         for candidate in field.candidates
     )
 

@@ -30,6 +30,9 @@ _MAX_WHOLE_DOCUMENTS = 1500
 _FEWEST_MENDED = 5
 """A calibrator may choose a value that no sample gave once this many documents had a right one."""
 
+_FEWEST_OF_A_KIND = 5
+"""This many documents with one reading, or with several, make that kind familiar."""
+
 _SMALLER_SUBSET_WEIGHT = 0.3
 """A subset of the samples repeats its document's labels, so it counts for less."""
 
@@ -227,11 +230,22 @@ def with_seen_flags(calibrator: Calibrator, examples: Sequence[Example]) -> Cali
         fields += compress(table.fields, is_right)
         models.update(source.model for source in table.sources if source.model)
     seen = seen_flags(features.NAMES, np.concatenate(matrices), fields)
+    seen |= _seen_readings([example for example in examples if example.measurement])
     if overruling.has_learnt_mends(calibrator):
         seen[overruling.LEARNT_MENDS] = calibrator.seen_flags[overruling.LEARNT_MENDS]
     if models:
         seen[sources.SEEN_MODELS] = sorted(models)
     return replace(calibrator, seen_flags=seen)
+
+
+def _seen_readings(examples: Sequence[Example]) -> dict[str, list[str]]:
+    several = sum(example.all_samples.table.of_readings is not None for example in examples)
+    if several < _FEWEST_OF_A_KIND:
+        return {}
+    kinds = [overruling.SEVERAL_READINGS]
+    if len(examples) - several >= _FEWEST_OF_A_KIND:
+        kinds.append(overruling.ONE_READING)
+    return {overruling.SEEN_READINGS: kinds}
 
 
 def score_subset(

@@ -111,7 +111,7 @@ def test_the_field_table_lines_labels_up_with_scores(db):
     assert np.isnan(table.correct).sum() == 20
     assert table.signals[0, 0] == 0.8 and np.isnan(table.signals[0, 1:]).all()
     assert set(table.pipeline) == {PIPELINE.version} and set(table.calibrator) == {-1}
-    assert db.field_table("Nothing").signals.shape == (0, 8)
+    assert db.field_table("Nothing").signals.shape == (0, 9)
 
 
 def test_calibrator_versions_replace_each_other_within_a_pipeline(db):

@@ -50,14 +50,14 @@ def scored(job):
     history = History()
     for field in tally.fields:
         if field.path in IN_TEXT:
-            added = field.add_candidate(IN_TEXT[field.path], Origin.DOCUMENT)
+            added = field.add_candidate(IN_TEXT[field.path], Origin.TEXT)
             history.add([review_of(field.node, added.value, added.value, correct=True)])
     active = built_in_prior(recorded_pipeline(job))
     return score_candidates(job, active, lambda table: table.matrix(history, active.context_words), tally, 3)
 
 
 def added_candidates(scored):
-    return [candidate for candidate in scored.context.candidates if candidate.origin is Origin.DOCUMENT]
+    return [candidate for candidate in scored.context.candidates if candidate.origin is Origin.TEXT]
 
 
 def features_of(scored, candidate):
@@ -88,10 +88,15 @@ def test_a_candidate_with_no_votes_has_reasons(scored):
     assert (reason, reason.code) == ("3 of 3 samples read 47.2", "other_value")
 
 
-def test_a_candidate_with_no_votes_is_not_offered(job, scored):
+def test_the_prior_only_offers_what_the_text_has(job, scored):
     fields, _ = field_results(scored, built_in_prior(recorded_pipeline(job)), "id", may_accept=True)
     assert scored.assemble() == json.loads(misread_sample().content)
-    assert not any(field.alternatives for field in fields.values())
+    offered = [other for field in fields.values() for other in field.alternatives]
+    assert [(other.value, other.votes, other.origin) for other in offered] == [
+        ("Kiln Yard", 0, "text"),
+        ("2024-03-15", 0, "text"),
+        (41.2, 0, "text"),
+    ]
     assert "other_value" not in {reason.code for field in fields.values() for reason in field.reasons}
 
 

@@ -20,7 +20,7 @@ from llmconf.calibration._arrays import Floats, Ints
 USER_PREFIX = "user:"
 """The start of the name of a user's own feature, and so of the terms made from it."""
 
-_SUMMARIES = ("agreement", "token_probability", "self_report", "history")
+_SUMMARIES = ("agreement", "token_probability", "self_report", "history", "reading")
 """People see these. The model reads finer features in their place, and only whether these were measured."""
 
 _NULLABLE = (*_SUMMARIES, "citation", "grounding", "position", "ocr", "region", "rules", "confirmed", "cue")
