@@ -17,7 +17,7 @@ from llmconf._documents.spans import (
     checked_words,
     pages_of,
 )
-from llmconf.errors import InputError
+from llmconf.errors import InputError, warn
 
 
 @dataclass(frozen=True, init=False)
@@ -74,6 +74,33 @@ class Document:
     def pages(self) -> tuple[Page, ...]:
         """The `number`, `start` and `end` of each page that has a word. Plain text has no pages."""
         return pages_of(self.words)
+
+    def reread(self) -> "Document":
+        """Return the document with one more reading of its `file`, which its values are checked against.
+
+        The pages are read by OCR, which needs the `ocr` extra. A PDF's text layer is taken instead if the
+        text came from an OCR engine. A reading that is empty, or that the document has already, is left out
+        with a warning.
+
+        Raises:
+            InputError: The document has no `file`, the file is damaged, or the `ocr` extra is not installed.
+            LimitError: The file has too many pages, pixels or characters.
+
+        Example:
+            >>> Document("Total 27.80").reread()
+            Traceback (most recent call last):
+            llmconf.errors.InputError: the document has no PDF or image to read again; give it a `file`
+        """
+        # Imported here because that module makes documents.
+        from llmconf._documents.rereading import NOTHING_NEW, is_new, second_reading
+
+        if self.file is None:
+            raise InputError("the document has no PDF or image to read again; give it a `file`")
+        reading = second_reading(self, self.file)
+        if not is_new(reading, self):
+            warn(NOTHING_NEW)
+            return self
+        return replace(self, readings=[*self.readings, reading])
 
     @staticmethod
     def from_file(path: str | PathLike[str]) -> "Document":

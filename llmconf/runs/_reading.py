@@ -5,17 +5,20 @@ A reading is kept among the replies, under its document's id, so `forget` and `p
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import cycle, islice
 
 from llmconf._documents import Document
 from llmconf._documents.files import read_original
 from llmconf._documents.original import OriginalFile
+from llmconf._documents.rereading import second_reading
 from llmconf._documents.sending import page_count
-from llmconf._documents.sources import Entry, InputDocument, UnreadDocument
+from llmconf._documents.sources import Entry, InputDocument, InputProblem, UnreadDocument
+from llmconf._pipeline import digest
+from llmconf.errors import InputError
 from llmconf.runs._inputs import InputItem, document_id_of
 from llmconf.runs._named_locks import NamedLocks
 from llmconf.store._database import Database
@@ -28,13 +31,17 @@ _CONTENT_LOCKS = NamedLocks()
 """A copy of a file, or the next round of a batch, waits for a reading that is under way."""
 
 
-def read_in_order(entries: Iterable[Entry], database: Database) -> Iterator[InputItem]:
+def read_in_order(
+    entries: Iterable[Entry], database: Database, reread: bool = False
+) -> Generator[InputItem, None, None]:
     """Give each entry with its file read. Only the files are read in other threads, not `entries`."""
     threads = ThreadPoolExecutor(CORES, thread_name_prefix="llmconf-reader")
     ahead: deque[InputItem | Future[InputItem]] = deque()
     try:
         for entry in entries:
-            if isinstance(entry, UnreadDocument):
+            if reread:
+                ahead.append(threads.submit(_load_and_reread, entry, database))
+            elif isinstance(entry, UnreadDocument):
                 ahead.append(threads.submit(_load, entry, database))
             else:
                 ahead.append(entry)
@@ -44,6 +51,19 @@ def read_in_order(entries: Iterable[Entry], database: Database) -> Iterator[Inpu
             yield _wait_for(ahead.popleft())
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
+
+
+def reread_in_order(
+    entries: Iterable[Entry], database: Database, on_message: Callable[[str], None]
+) -> Iterator[InputItem]:
+    """Give each entry a second reading too, and name the first that has no file to read."""
+    is_told = False
+    with closing(read_in_order(entries, database, reread=True)) as items:
+        for item in items:
+            if not is_told and isinstance(item, InputDocument) and item.document.file is None:
+                on_message(f"{item.where} has no PDF or image, so --reread skips it and any others like it")
+                is_told = True
+            yield item
 
 
 def _is_ready(item: InputItem | Future[InputItem]) -> bool:
@@ -72,6 +92,30 @@ def _load(entry: UnreadDocument, database: Database) -> InputItem:
             for key, reading in new_readings.items():
                 database.keep_reply(key, document_id_of(item), replace(reading, file=None).to_json())
     return item
+
+
+def _load_and_reread(entry: Entry, database: Database) -> InputItem:
+    """A document without a file goes on as it is. Scoring warns of a reading that is empty or a copy."""
+    item = _load(entry, database) if isinstance(entry, UnreadDocument) else entry
+    if isinstance(item, InputProblem) or item.document.file is None:
+        return item
+    try:
+        reading = _second_reading(item, item.document.file, database)
+    except InputError as error:
+        return InputProblem(item.where, item.id, f"its file cannot be read again: {error}")
+    if reading in item.document.readings:
+        return item
+    return replace(item, document=replace(item.document, readings=[*item.document.readings, reading]))
+
+
+def _second_reading(item: InputDocument, file: OriginalFile, database: Database) -> Document:
+    key = f"rereading:{digest([file.digest, item.document.text, item.document.words])}"
+    with _CONTENT_LOCKS.holding(key):
+        if kept := database.replies(key):
+            return Document.from_json(kept[0])
+        reading = second_reading(item.document, file)
+        database.keep_reply(key, document_id_of(item), reading.to_json())
+    return reading
 
 
 def _kept_reading(database: Database, file: OriginalFile) -> Document | None:

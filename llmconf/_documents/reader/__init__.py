@@ -11,7 +11,22 @@ from llmconf._documents.reader.words import PlacedWord
 
 
 def read_pages(file: OriginalFile) -> ParsedFile:
-    pages = pdf_pages.read_words(file) if file.media_type == PDF else _read_image(file)
+    return _as_text(pdf_pages.read_words(file) if file.media_type == PDF else _read_image(file))
+
+
+def read_pages_again(file: OriginalFile) -> ParsedFile:
+    """Read every page by OCR, whatever text layer it has, and in another way than `read_pages` does."""
+    is_pdf = file.media_type == PDF
+    return _as_text(pdf_pages.read_rendered(file) if is_pdf else _read_image(file, again=True))
+
+
+def read_text_layer(file: OriginalFile) -> ParsedFile | None:
+    """Read a PDF without OCR. Return None for an image, or if any page shows more than its text layer has."""
+    pages = pdf_pages.read_text_layer(file) if file.media_type == PDF else None
+    return None if pages is None else _as_text(pages)
+
+
+def _as_text(pages: list[list[PlacedWord]]) -> ParsedFile:
     builder = TextBuilder()
     for number, words in enumerate(pages, 1):
         for line in lines_of(words):
@@ -21,5 +36,6 @@ def read_pages(file: OriginalFile) -> ParsedFile:
     return builder.finish()
 
 
-def _read_image(file: OriginalFile) -> list[list[PlacedWord]]:
-    return ocr.read_words([partial(images.upright_page, file, frame) for frame in images.page_frames(file)])
+def _read_image(file: OriginalFile, again: bool = False) -> list[list[PlacedWord]]:
+    pages = [partial(images.upright_page, file, frame) for frame in images.page_frames(file)]
+    return ocr.read_words(pages, again)

@@ -28,6 +28,9 @@ _MAX_LINE_HEIGHT = 96
 _MAX_ELONGATION = 150
 """What is longer than this many times its height is a rule or an edge, and would take gigabytes to read."""
 
+_WIDENING = 1.3
+"""A line that is read again is stretched by this much, which gives the engine more steps for each letter."""
+
 _CLEARLY_LONG = 2
 _SAMPLE_LINES = 3
 _SURE = 0.95
@@ -45,20 +48,27 @@ class _Line(NamedTuple):
     read: LineText
 
 
-def read_words(pages: Sequence[Callable[[], Image.Image]]) -> list[list[PlacedWord]]:
-    """Return the words of each page. Each page is given as a function that decodes or renders it."""
+_ReadLine = Callable[[np.ndarray], _Line]
+"""Reads the line of a page that has these corners."""
+
+
+def read_words(pages: Sequence[Callable[[], Image.Image]], again: bool = False) -> list[list[PlacedWord]]:
+    """Return the words of each page. Each page is given as a function that decodes or renders it.
+
+    With `again`, the engine sees each line otherwise than it does the first time, and so makes other errors.
+    """
     if len(pages) <= 1:
-        return [_read_page(page) for page in pages]
+        return [_read_page(again, page) for page in pages]
     with ThreadPoolExecutor(CORES) as threads:
-        return list(threads.map(_read_page, pages))
+        return list(threads.map(partial(_read_page, again), pages))
 
 
-def _read_page(load: Callable[[], Image.Image]) -> list[PlacedWord]:
+def _read_page(again: bool, load: Callable[[], Image.Image]) -> list[PlacedWord]:
     with _PAGE_SLOTS:
         image = load()
         if not has_ink(image):
             return []
-        lines = _read_lines(image, _find_lines(image))
+        lines = _read_lines(partial(_read, image, again), _find_lines(image))
     return [
         word
         for line in lines
@@ -79,7 +89,7 @@ def _find_lines(image: Image.Image) -> list[np.ndarray]:
     return [(corners - border) / size * image.size for corners in models().find_lines(copy)]
 
 
-def _read_lines(image: Image.Image, outlines: list[np.ndarray]) -> list[_Line]:
+def _read_lines(read: _ReadLine, outlines: list[np.ndarray]) -> list[_Line]:
     """Find from a few long lines which way up the page is, and then read the rest that way up."""
     sides = [_sides(corners) for corners in outlines]
     level_length = sum(width for width, height in sides if width > _CLEARLY_LONG * height)
@@ -92,21 +102,21 @@ def _read_lines(image: Image.Image, outlines: list[np.ndarray]) -> list[_Line]:
     outlines.sort(key=_elongation, reverse=True)
     sample, rest = outlines[:_SAMPLE_LINES], outlines[_SAMPLE_LINES:]
     with ThreadPoolExecutor(CORES) as threads:
-        lines = list(threads.map(partial(_read, image), sample))
+        lines = list(threads.map(read, sample))
         if any(line.read.confidence < _SURE for line in lines):
-            flipped = list(threads.map(partial(_read, image), [_turned(corners, 2) for corners in sample]))
+            flipped = list(threads.map(read, [_turned(corners, 2) for corners in sample]))
             if sum(map(_evidence, flipped)) > sum(map(_evidence, lines)):
                 lines, rest = flipped, [_turned(corners, 2) for corners in rest]
-        return lines + list(threads.map(partial(_read_any_way_up, image), rest))
+        return lines + list(threads.map(partial(_read_any_way_up, read), rest))
 
 
-def _read_any_way_up(image: Image.Image, corners: np.ndarray) -> _Line:
+def _read_any_way_up(read: _ReadLine, corners: np.ndarray) -> _Line:
     """Read a line as the page runs, unless it reads far better another way, as a note in the margin does."""
-    line = _read(image, corners)
+    line = read(corners)
     if _elongation(corners) < 1 / _CLEARLY_LONG:
-        others = [_read(image, _turned(corners, quarters)) for quarters in (1, 3)]
+        others = [read(_turned(corners, quarters)) for quarters in (1, 3)]
     elif _elongation(corners) > _CLEARLY_LONG and line.read.confidence < _DOUBTFUL:
-        others = [_read(image, _turned(corners, 2))]
+        others = [read(_turned(corners, 2))]
     else:
         return line
     best = max(others, key=_evidence)
@@ -119,7 +129,7 @@ def _evidence(line: _Line) -> float:
     return sum(confidence**4 for confidence in line.read.confidences)
 
 
-def _read(image: Image.Image, corners: np.ndarray) -> _Line:
+def _read(image: Image.Image, again: bool, corners: np.ndarray) -> _Line:
     width, height = (max(1, round(side)) for side in _sides(corners))
     # Pillow takes the corners anticlockwise.
     outline = corners[[0, 3, 2, 1]].ravel().tolist()
@@ -128,7 +138,14 @@ def _read(image: Image.Image, corners: np.ndarray) -> _Line:
     )
     if height > _MAX_LINE_HEIGHT:
         strip = strip.reduce(math.ceil(height / _MAX_LINE_HEIGHT))
-    return _Line(corners, models().read_line(strip))
+    return _Line(corners, models().read_line(_seen_otherwise(strip) if again else strip))
+
+
+def _seen_otherwise(strip: Image.Image) -> Image.Image:
+    wider = strip.convert("L").resize(
+        (round(strip.width * _WIDENING), strip.height), Image.Resampling.LANCZOS
+    )
+    return ImageOps.autocontrast(wider)
 
 
 def _turned(corners: np.ndarray, quarters: int) -> np.ndarray:

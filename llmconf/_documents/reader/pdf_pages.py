@@ -48,15 +48,7 @@ class _Page(NamedTuple):
 
 
 def read_words(file: OriginalFile) -> list[list[PlacedWord]]:
-    pages = []
-    characters = 0
-    with pdf.opened(file) as document, form_of(document) as form:
-        pdf.check_streams(file, document)
-        for index in range(len(document)):
-            with closing(document[index]) as page:
-                pages.append(_read_page(page, form))
-            characters += sum(len(word.text) + 1 for word in pages[-1].words)
-            check_length(characters - 1)
+    pages = _read_layers(file)
     # Other threads can use pdfium again while this one waits for OCR.
     words = [page.words for page in pages]
     scans = {index: page.ocr_scale for index, page in enumerate(pages) if page.ocr_scale}
@@ -66,6 +58,41 @@ def read_words(file: OriginalFile) -> list[list[PlacedWord]]:
             word for word in found if not any(_is_same_print(word, known) for known in words[index])
         ]
     return words
+
+
+def read_text_layer(file: OriginalFile) -> list[list[PlacedWord]] | None:
+    """Return the words of each page, or None if any page needs OCR."""
+    pages = _read_layers(file)
+    return None if any(page.ocr_scale for page in pages) else [page.words for page in pages]
+
+
+def read_rendered(file: OriginalFile) -> list[list[PlacedWord]]:
+    """Read what each page shows by OCR alone, as a second reading."""
+    scales = []
+    with pdf.opened(file) as document:
+        pdf.check_streams(file, document)
+        for index in range(len(document)):
+            with closing(document[index]) as page:
+                graphics = graphics_of(page, pdf.PageFrame.of(page))
+                for size in graphics.image_sizes:
+                    images.check_pixels(*size)
+                width, height = page.get_size()
+                scales.append(_scale(width, height, graphics))
+    renderers = [partial(_render, file, index, scale, []) for index, scale in enumerate(scales)]
+    return ocr.read_words(renderers, again=True)
+
+
+def _read_layers(file: OriginalFile) -> list[_Page]:
+    pages = []
+    characters = 0
+    with pdf.opened(file) as document, form_of(document) as form:
+        pdf.check_streams(file, document)
+        for index in range(len(document)):
+            with closing(document[index]) as page:
+                pages.append(_read_page(page, form))
+            characters += sum(len(word.text) + 1 for word in pages[-1].words)
+            check_length(characters - 1)
+    return pages
 
 
 def _read_page(page: pdfium.PdfPage, form: Any) -> _Page:

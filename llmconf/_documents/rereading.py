@@ -1,0 +1,25 @@
+"""Read a document's file again, in a way that does not share the errors of its text."""
+
+from llmconf._documents.document import Document
+from llmconf._documents.independence import is_copy
+from llmconf._documents.original import OriginalFile
+
+NOTHING_NEW = "reading the file again gave no text, or only a reading that the document has already"
+
+
+def second_reading(document: Document, file: OriginalFile) -> Document:
+    """Return a PDF's text layer if the text came from OCR, and otherwise llmconf's OCR of the pages."""
+    # Imported here so that plain text never loads the PDF and image libraries.
+    from llmconf._documents.reader import read_pages_again, read_text_layer
+
+    is_from_ocr = any(word.confidence is not None for word in document.words)
+    layer = read_text_layer(file) if is_from_ocr else None
+    # A scan's hidden text layer may be the work of the very engine that gave the text.
+    if layer and layer.text.strip() and not set(document.text.split()) <= set(layer.text.split()):
+        return Document(*layer)
+    return Document(*read_pages_again(file))
+
+
+def is_new(reading: Document, document: Document) -> bool:
+    """Tell whether a reading has a text, and is no copy of one that the document has."""
+    return not any(is_copy(reading, other) for other in (document, *document.readings))
