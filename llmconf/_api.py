@@ -295,6 +295,7 @@ class Store(DatabaseHandle):
         self,
         doc_class: str,
         *,
+        min_accuracy: float | None = None,
         max_error: float | None = None,
         per: Per = "field",
         field_limits: Mapping[str, float] | None = None,
@@ -305,29 +306,33 @@ class Store(DatabaseHandle):
     ) -> Threshold:
         """Set the policy that decides which fields of a class are accepted without review.
 
-        Give `max_error`, or both costs. The policy is kept even if no threshold qualifies yet, and every
-        later fit tries it again.
+        Give `min_accuracy`, `max_error` or both costs. The policy is kept even if no threshold qualifies yet,
+        and every later fit tries it again.
 
         Args:
             doc_class: The class.
+            min_accuracy: The smallest share of delivered fields that must be right, held at 95% confidence.
+                Reviewed fields count as right.
             max_error: The largest share of accepted fields that may be wrong, held at 95% confidence.
             per: "document" to accept only whole documents, and to count the errors by document.
             field_limits: Tighter limits for single fields, such as {"total": 0.005}.
             review_cost: What one review costs.
             error_cost: What one accepted error costs.
-            audit_rate: The share of accepted fields that is reviewed at random.
+            audit_rate: The share of accepted fields that is reviewed at random. Under `min_accuracy` it is
+                the least, and llmconf audits more until it has enough evidence.
             seed: Decides which fields the audit draws.
 
         Returns:
             The threshold for the pipeline that was used last.
 
         Example:
-            >>> store.set_threshold("Receipt", max_error=0.02).qualifies  # there is no fit yet
+            >>> store.set_threshold("Receipt", min_accuracy=0.98).qualifies  # there is no fit yet
             False
         """
         return set_threshold(
             self._database,
             doc_class,
+            min_accuracy=min_accuracy,
             max_error=max_error,
             per=per,
             field_limits=field_limits,

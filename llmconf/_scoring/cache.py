@@ -1,8 +1,8 @@
 """What a worker remembers of a class, kept in step with the store by one small read per extraction."""
 
 import threading
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
 
 from llmconf._pipeline import PipelineKey
 from llmconf._scoring.job import Job
@@ -10,6 +10,7 @@ from llmconf._scoring.recent_reviews import RecentReviews
 from llmconf._signals.context_words import NO_CONTEXT_WORDS, ContextWords
 from llmconf._signals.copies.fingerprint import NO_FINGERPRINT, Fingerprint, Value, fingerprint
 from llmconf._signals.feature_table import FeatureTable
+from llmconf._thresholds.allowance import after_allowance
 from llmconf._thresholds.policy import Threshold
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._model.calibrator import Calibrator, prior
@@ -27,6 +28,9 @@ V = TypeVar("V")
 
 _MAX_PIPELINES, _MAX_SCHEMAS = 32, 4
 """How many calibrators and histories of one class stay in memory. A history is far the larger."""
+
+_CALLS_BETWEEN_COUNTS = 10
+"""While a threshold has an allowance of documents, the class's documents are counted this often."""
 
 
 @dataclass(frozen=True)
@@ -93,10 +97,24 @@ def _load_calibrator(database: "Database", job: Job, pipeline: PipelineKey) -> A
     return built_in_prior(pipeline, Note(WarningCode.NOTHING_TO_BORROW, text))
 
 
-class _CachedCalibrator(NamedTuple):
+def current_threshold(database: "Database", doc_class: str, threshold: Threshold) -> Threshold:
+    """Return a stored threshold as it applies now, which differs once its allowance is used up."""
+    standing = threshold.standing
+    if standing is None or not standing.allowance:
+        return threshold
+    # Scoring without a store never loads SQLAlchemy.
+    from llmconf.store._promise import documents_since
+
+    used = documents_since(database.connections, doc_class, standing.allowance_from, standing.allowance)
+    return after_allowance(threshold, used)
+
+
+@dataclass
+class _CachedCalibrator:
     active: ActiveCalibrator
     revisions: tuple[int, int]
     """How often the calibrators of the class, and of the class it may borrow from, had changed."""
+    calls: int = 0
 
 
 class ClassCache:
@@ -134,6 +152,12 @@ class ClassCache:
         if cached is None or cached.revisions != revisions:
             cached = _CachedCalibrator(_load_calibrator(database, job, pipeline), revisions)
             _remember(self._calibrators, key, cached, _MAX_PIPELINES)
+        threshold = cached.active.threshold
+        if threshold and cached.calls % _CALLS_BETWEEN_COUNTS == 0:
+            cached.active = replace(
+                cached.active, threshold=current_threshold(database, job.doc_class, threshold)
+            )
+        cached.calls += 1
         return cached.active
 
     def _reviews(self, database: "Database", job: Job, revision: Revision) -> RecentReviews:

@@ -2,24 +2,23 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 
 from llmconf._thresholds.constraints import OTHER_FIELDS, constraints_by_group
-from llmconf._thresholds.messages import describe_shortfalls, describe_threshold
+from llmconf._thresholds.messages import describe_threshold
 from llmconf._thresholds.policy import Per, Policy, Threshold
 from llmconf._thresholds.risk_control import CutoffSearch, search_cutoff
-from llmconf.calibration._arrays import Floats, Ints, Mask, Strings
+from llmconf._thresholds.standing import FIRST_RISK
+from llmconf.calibration._arrays import Floats, Mask, Strings
 from llmconf.calibration._heldout import HeldOut
-from llmconf.calibration._intervals import RISK, exceeds, upper_error_bound
+from llmconf.calibration._intervals import RISK, upper_error_bound
 from llmconf.calibration._scores import Scores
 
 # No bound is trusted once this many audits, and more than this share of all, have no answer.
 _BLOCKING_AUDITS = 30
 _BLOCKING_SHARE = 0.2
-
-_RECENT_COUNTS = (3200, 1600, 800, 400, 200, 100, 50, 25)
-"""A threshold is checked again on this many of the newest labelled documents."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +29,21 @@ class Backlog:
     open_audits: int = 0
     reviews: int = 0
     open_reviews: int = 0
+    overdue_audits: int = 0
+    """The open audits that are not just waiting for their turn."""
 
     @property
     def blocks(self) -> bool:
         """Whether so many audits are unanswered that the rest are no longer a fair sample."""
-        return self.open_audits >= _BLOCKING_AUDITS and self.open_audits > _BLOCKING_SHARE * self.audits
+        return self._are_too_many(self.open_audits)
+
+    @property
+    def is_overdue(self) -> bool:
+        """Whether that is so even without the audits that a queue which lags has yet to reach."""
+        return self._are_too_many(self.overdue_audits)
+
+    def _are_too_many(self, audits: int) -> bool:
+        return audits >= _BLOCKING_AUDITS and audits > _BLOCKING_SHARE * self.audits
 
     @property
     def audit_discount(self) -> float:
@@ -55,27 +64,36 @@ class Backlog:
 NO_BACKLOG = Backlog()
 
 
-def derive_threshold(policy: Policy, heldout: HeldOut, backlog: Backlog = NO_BACKLOG) -> Threshold:
-    """Find a cutoff for each field that has labels in `heldout`. Any other field stays in review."""
-    if policy.max_error is not None and backlog.blocks:
-        message = f"No threshold qualifies: {backlog}. Answer them, then set the threshold again."
-        return Threshold(policy, message, blocked=True)
-    heldout = _discount_audits(heldout.as_routed(), backlog.audit_discount)
-    labelled_fields = np.unique(heldout.field[heldout.weight > 0]).tolist()
+def derive_threshold(
+    policy: Policy, heldout: HeldOut, risk: float = FIRST_RISK, *, repeated: bool = False
+) -> Threshold:
+    """Work out a largest error rate or two costs. A field that has no label in `heldout` stays in review.
+
+    `risk` and `repeated` are as for `search_cutoff`.
+    """
+    heldout = heldout.as_routed()
+    fields = labelled_fields(heldout)
     if policy.review_cost and policy.error_cost:
         # Accept where the expected cost of an error is no more than that of a review.
         cutoff = max(0.0, 1 - policy.review_cost / policy.error_cost)
-        return _build_threshold(policy, heldout, dict.fromkeys(labelled_fields, cutoff), searches={})
+        return _build_threshold(policy, heldout, dict.fromkeys(fields, cutoff), searches={})
 
     groups = constraints_by_group(policy, heldout)
     # Each group has a cutoff of its own, and so a chance of its own to be wrong. They share the risk.
     searches = {
-        group: search_cutoff(constraints, RISK / len(groups)) for group, constraints in groups.items()
+        group: search_cutoff(constraints, risk / len(groups), repeated)
+        for group, constraints in groups.items()
     }
-    return _build_threshold(policy, heldout, _cutoffs_by_field(labelled_fields, searches), searches)
+    return _build_threshold(policy, heldout, _cutoffs_by_field(fields, searches), searches)
 
 
-def _discount_audits(heldout: HeldOut, discount: float) -> HeldOut:
+def labelled_fields(heldout: HeldOut) -> list[str]:
+    return sorted(set(heldout.field[heldout.weight > 0].tolist()))
+
+
+def discount_audits(heldout: HeldOut, discount: float) -> HeldOut:
+    """Apply `Backlog.audit_discount`."""
+
     def factor(review_weight: Floats) -> Floats:
         # Only an audit has a weight above 1.
         return np.where(review_weight > 1, discount, 1.0)
@@ -100,70 +118,35 @@ def _build_threshold(
     policy: Policy, heldout: HeldOut, cutoffs: dict[str, float], searches: dict[str, CutoffSearch]
 ) -> Threshold:
     """Add the held-out figures and the message to the cutoffs that were found."""
-    shortfalls = describe_shortfalls(policy, searches)
     needed = [search.labels_needed for search in searches.values() if search.labels_needed is not None]
-    threshold = Threshold(policy, "", cutoffs, labels_needed=max(needed, default=None))
-    if not threshold.qualifies:
-        return replace(threshold, message=" ".join([*shortfalls, "Everything goes to review."]))
-    threshold = _with_held_out_figures(threshold, heldout, searches)
-    return replace(threshold, message=" ".join([describe_threshold(threshold), *shortfalls]))
+    bounds = [search.bound for search in searches.values() if search.bound is not None]
+    threshold = Threshold(
+        policy, "", cutoffs, bound=max(bounds, default=None), labels_needed=max(needed, default=None)
+    )
+    threshold = with_held_out_figures(threshold, heldout)
+    in_reach = all(search.in_reach for search in searches.values())
+    return replace(threshold, message=describe_threshold(threshold, in_reach))
 
 
-def _with_held_out_figures(
-    threshold: Threshold, heldout: HeldOut, searches: dict[str, CutoffSearch]
-) -> Threshold:
-    scores = scores_per(heldout, threshold.policy.per)
-    if threshold.policy.per == "document":
-        passes = scores.confidence >= _shared_cutoff(threshold)
-    else:
-        passes = passing(heldout, threshold)
+def with_held_out_figures(threshold: Threshold, heldout: HeldOut) -> Threshold:
+    """Measure the coverage and the error rate of a threshold's cutoffs."""
+    scores, passes = scores_per(heldout, threshold.policy.per), passing_units(heldout, threshold)
     accepted = scores[passes]
     if not accepted.weight.any():
         return threshold
-    bounds = [search.bound for search in searches.values() if search.bound is not None]
     # A policy of costs needs no search, so its bound is computed here.
-    bound = max(bounds) if bounds else upper_error_bound(accepted, RISK)
+    bound = threshold.bound or upper_error_bound(accepted, RISK)
     return replace(threshold, coverage=scores.mean(passes), error=accepted.error_rate, bound=bound)
 
 
-def derive_recent_threshold(
-    policy: Policy, heldout: HeldOut, age: Ints, backlog: Backlog = NO_BACKLOG
-) -> Threshold:
-    """Do as `derive_threshold`, but drop older labels where the newer ones show that the limit is broken.
-
-    `age` ranks each document, from 0 for the newest. Without this, a refit after an alarm would pool the
-    new errors with a good past, and promise the limit again.
-    """
-    threshold = derive_threshold(policy, heldout, backlog)
-    counts = [count for count in _RECENT_COUNTS if (age < count).any() and (age >= count).any()]
-    for count in counts:
-        recent = heldout.of_documents(age < count)
-        if _breaks_a_limit(threshold, recent, RISK / len(counts)):
-            threshold = derive_threshold(policy, recent, backlog)
-            explanation = (
-                f"Only the newest {len(recent.document_weight):,} labelled documents count, "
-                "because they are wrong more often than the older ones."
-            )
-            threshold = replace(threshold, message=f"{threshold.message} {explanation}")
-    return threshold
+def passing_units(heldout: HeldOut, threshold: Threshold) -> Mask:
+    """Say which entries of `scores_per` the threshold would accept."""
+    if threshold.policy.per == "document":
+        return heldout.as_routed().document_scores().confidence >= shared_cutoff(threshold)
+    return passing(heldout, threshold)
 
 
-def _breaks_a_limit(threshold: Threshold, heldout: HeldOut, risk: float) -> bool:
-    """Say whether the labels show, under either set of weights, that too many errors are accepted."""
-    if threshold.policy.max_error is None or not threshold.qualifies:
-        return False
-    groups = constraints_by_group(threshold.policy, heldout.as_routed())
-    risk_of_each = risk / sum(map(len, groups.values()))
-    for group, constraints in groups.items():
-        cutoff = _shared_cutoff(threshold) if group == OTHER_FIELDS else threshold.cutoff(group)
-        for constraint in constraints:
-            for scores in (constraint.scores, constraint.rescaled().scores):
-                if exceeds(scores[scores.confidence >= cutoff], constraint.limit, risk_of_each):
-                    return True
-    return False
-
-
-def _shared_cutoff(threshold: Threshold) -> float:
+def shared_cutoff(threshold: Threshold) -> float:
     """Return the cutoff of `OTHER_FIELDS`, which under a whole-document policy is the document's."""
     own = threshold.policy.field_limits if threshold.policy.per == "field" else {}
     return min((cutoff for name, cutoff in threshold.cutoffs.items() if name not in own), default=math.inf)
@@ -184,4 +167,4 @@ def passing(heldout: HeldOut, threshold: Threshold) -> Mask:
 
 def cutoffs_of(threshold: Threshold, fields: Strings) -> Floats:
     """Return the cutoff of each entry of `fields`."""
-    return np.array([threshold.cutoff(name) for name in fields.tolist()], np.float64)
+    return np.fromiter(map(threshold.cutoffs.get, fields.tolist(), repeat(math.inf)), np.float64, len(fields))

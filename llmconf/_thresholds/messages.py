@@ -1,21 +1,50 @@
 """Say in plain words what a threshold will do, or why there is none."""
 
-from llmconf._thresholds.constraints import OTHER_FIELDS
-from llmconf._thresholds.policy import Policy, Threshold
-from llmconf._thresholds.risk_control import CutoffSearch
+from llmconf._thresholds.policy import Threshold
 
 
-def describe_threshold(threshold: Threshold) -> str:
-    """Describe a threshold that accepts something."""
+def describe_threshold(threshold: Threshold, in_reach: bool = True) -> str:
+    """Describe the routing. `in_reach` is False where more labels alone would not show the limit."""
     policy = threshold.policy
+    if threshold.state == "blocked":
+        return f"No threshold qualifies: {threshold.reason} Answer them, then set the threshold again."
+    if threshold.state == "tightened":
+        return _describe_tightened(threshold)
+    if not threshold.cutoffs:
+        shortfall = _describe_shortfall(threshold, in_reach)
+        return f"No threshold qualifies yet. {shortfall} Everything goes to review."
     sentences = [_describe_cutoffs(threshold), _describe_promise(threshold)]
-    if threshold.error is not None:
+    if threshold.error is not None and policy.min_accuracy is not None:
+        sentences.append(f"On held-out labels, {1 - threshold.error:.1%} would have been.")
+    elif threshold.error is not None:
         sentences.append(f"On held-out labels, {threshold.error:.1%} were wrong.")
     sentences.append(
         f"Expect to review {threshold.review_load:.1%} of {policy.per}s, "
-        f"the {percent(policy.audit_rate)} audit included."
+        f"the {percent(threshold.audit_rate)} audit included."
     )
+    if policy.per == "field":
+        waiting = [name for name in policy.field_limits if name not in threshold.cutoffs]
+        if threshold.cutoffs.keys() <= policy.field_limits.keys() and threshold.labels_needed:
+            waiting.append("the other fields")
+        sentences += [f"No threshold qualifies for {name} yet." for name in waiting]
     return " ".join(sentences)
+
+
+def _describe_tightened(threshold: Threshold) -> str:
+    if threshold.automated:
+        now = f"Expect to review {threshold.review_load:.1%} of {threshold.policy.per}s"
+    else:
+        now = "Everything goes to review"
+    return f"Routing is tightened: {threshold.reason} {now} until newer answers show that the promise holds."
+
+
+def _describe_shortfall(threshold: Threshold, in_reach: bool) -> str:
+    if in_reach:
+        return "It takes more labelled documents to show that the promise holds."
+    return (
+        f"Even the most confident {threshold.policy.per}s were wrong too often, "
+        "so it may take a looser limit or a better extraction."
+    )
 
 
 def _describe_cutoffs(threshold: Threshold) -> str:
@@ -32,6 +61,11 @@ def _describe_cutoffs(threshold: Threshold) -> str:
 
 def _describe_promise(threshold: Threshold) -> str:
     policy = threshold.policy
+    if policy.min_accuracy is not None:
+        return (
+            f"With 95% confidence, at least {percent(policy.min_accuracy)} of delivered {policy.per}s "
+            "are right, counting reviewed ones as right."
+        )
     if policy.max_error is None:
         return "Below that, a review costs less than the errors it prevents."
     limits = [f"at most {percent(policy.max_error)} of accepted {policy.per}s are wrong"]
@@ -41,31 +75,9 @@ def _describe_promise(threshold: Threshold) -> str:
     return f"With 95% confidence, {', and '.join(limits)}."
 
 
-def describe_shortfalls(policy: Policy, searches: dict[str, CutoffSearch]) -> list[str]:
-    """Say what it would take for each group of fields whose search found no cutoff."""
-    sentences = []
-    for group, search in searches.items():
-        if search.cutoff is not None:
-            continue
-        if group != OTHER_FIELDS:
-            opening = f"No threshold qualifies for {group}"
-        elif len(searches) > 1:
-            opening = "No threshold qualifies for the other fields"
-        else:
-            opening = "No threshold qualifies"
-        sentences.append(f"{opening}; {_describe_labels_needed(policy, search)}")
-    return sentences
-
-
-def _describe_labels_needed(policy: Policy, search: CutoffSearch) -> str:
-    labels = "labelled documents" if policy.per == "document" else "labels"
-    needed = f"about {search.labels_needed:,} more {labels} needed"
-    if search.in_reach:
-        return f"{needed}."
-    return (
-        f"{needed} at the very least. Even the most confident {policy.per}s were wrong too often, "
-        "so it may take a looser limit or a better extraction."
-    )
+def describe_rise(what: str, wrong: float, checked: float, limit: float) -> str:
+    """Give the evidence that a limit is broken. `what` names the values, such as "audited fields"."""
+    return f"{wrong / checked:.1%} of the newest {what} were wrong, and the promise allows {limit:.1%}."
 
 
 def percent(rate: float) -> str:

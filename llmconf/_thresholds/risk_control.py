@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from llmconf._thresholds.standing import FIRST_RISK, LATER_RISK
 from llmconf.calibration._arrays import Floats, Mask
+from llmconf.calibration._betting import expected_bound, sum_by_document
 from llmconf.calibration._intervals import CutoffSums, sum_by_cutoff
 from llmconf.calibration._scores import Scores
 
 _MOST_CUTOFFS = 200
 
-_LOWEST_CUTOFF = 0.5
+LOWEST_CUTOFF = 0.5
 """What is more likely wrong than right is never accepted, however much room the limit leaves."""
 
 _UNFORESEEN_SHARE = 0.25
@@ -69,35 +71,76 @@ class _Forecast(NamedTuple):
     """What the confidences predict for some constraints, before any label is read."""
 
     constraints: Sequence[RiskConstraint]
-    sums: list[CutoffSums]
-    """The predicted sums of each constraint."""
     margin: Floats
     """How surely each cutoff should pass all of them, of shape (cutoffs,). From 1 up, it should pass."""
 
 
-def search_cutoff(constraints: Sequence[RiskConstraint], risk: float) -> CutoffSearch:
-    """Find one cutoff for all the constraints. Each is tested at the full `risk`, since all must pass."""
+def search_cutoff(constraints: Sequence[RiskConstraint], risk: float, repeated: bool) -> CutoffSearch:
+    """Find one cutoff for all the constraints. Each is tested at the full `risk`, since all must pass.
+
+    A `repeated` search may be made again after every new label, and `risk` covers all of those searches.
+    """
     if not all(len(constraint.scores) for constraint in constraints):
         return CutoffSearch(None, labels_needed=_labels_needed_without_errors(constraints, risk))
-    cutoffs = _cutoffs_to_try(constraints[0].scores.confidence)
-    forecast = _best_forecast(constraints, cutoffs, risk)
-    observed = [sum_by_cutoff(constraint.scores, cutoffs) for constraint in forecast.constraints]
-    bounds = _upper_bounds(observed, risk)
+    cutoffs = cutoffs_to_try(constraints[0].scores)
     # Rescaled weights lean on older labels, so the error rate by the true weights must pass too.
     errors = np.array([sum_by_cutoff(constraint.scores, cutoffs).error for constraint in constraints])
-    passes = _within_limits(bounds, constraints) & _within_limits(errors, constraints)
+    eligible = _within_limits(errors, constraints)
+    if repeated:
+        found = _search_by_betting(constraints, cutoffs, eligible, risk)
+        constraints = [constraint.rescaled() for constraint in constraints]
+    else:
+        forecast = _best_forecast(constraints, cutoffs, risk)
+        constraints = forecast.constraints
+        bounds = _upper_bounds(
+            [sum_by_cutoff(constraint.scores, cutoffs) for constraint in constraints], risk
+        )
+        last = _last_pass(eligible & _within_limits(bounds, constraints), int(np.argmax(forecast.margin)))
+        found = None if last is None else CutoffSearch(float(cutoffs[last]), float(bounds[0, last]))
+    return found or _estimate_labels_needed(
+        constraints, cutoffs, risk if repeated else risk * LATER_RISK / FIRST_RISK
+    )
 
-    last = _last_pass(passes, start=int(np.argmax(forecast.margin)))
-    if last is None:
-        return _estimate_labels_needed(observed, forecast, risk)
-    return CutoffSearch(float(cutoffs[last]), bound=float(bounds[0, last]))
+
+def _search_by_betting(
+    constraints: Sequence[RiskConstraint], cutoffs: Floats, eligible: Mask, risk: float
+) -> CutoffSearch | None:
+    all_sums = [sum_by_document(constraint.rescaled().scores, cutoffs) for constraint in constraints]
+    expected_growth = []
+    for constraint, sums in zip(constraints, all_sums, strict=True):
+        predicted = predicted_errors(constraint.rescaled().scores, cutoffs, constraint.limit)
+        room = constraint.limit * sums.accepted.sum(axis=0) - predicted
+        expected_growth.append(room / np.maximum(sums.typical_size, _TINY))
+    start, last = int(np.argmax(np.min(expected_growth, axis=0))), len(cutoffs)
+    for constraint, sums in zip(constraints, all_sums, strict=True):
+        last_shown = sums.last_shown(constraint.limit, risk, start, eligible)
+        if last_shown is None:
+            return None
+        last = min(last, last_shown)
+    bound = float(all_sums[0].at([last]).upper_bound(risk)[0])
+    return CutoffSearch(float(cutoffs[last]), min(bound, constraints[0].limit))
 
 
-def _cutoffs_to_try(confidence: Floats) -> Floats:
-    """Return evenly spaced quantiles of the confidences, highest first."""
-    ordered = np.maximum(np.sort(confidence), _LOWEST_CUTOFF)
-    positions = np.linspace(0, len(ordered) - 1, _MOST_CUTOFFS).astype(np.int64)
+def cutoffs_to_try(scores: Scores) -> Floats:
+    """Return evenly spaced quantiles of the confidences, highest first.
+
+    They go by weight, since most labels are of the doubtful values, which no cutoff accepts.
+    """
+    order = np.argsort(scores.confidence)
+    ordered, running = np.maximum(scores.confidence[order], LOWEST_CUTOFF), np.cumsum(scores.weight[order])
+    positions = np.searchsorted(running, np.linspace(0, running[-1], _MOST_CUTOFFS))
     return np.unique(ordered[positions])[::-1]
+
+
+def predicted_errors(scores: Scores, cutoffs: Floats, limit: float) -> Floats:
+    """Return the wrong weight that the confidences predict at each cutoff, without reading a label."""
+    wrong = scores.weight * (1 - _chance_right(scores, limit))
+    first_to_accept = np.searchsorted(-cutoffs, -scores.confidence)
+    return np.bincount(first_to_accept, wrong, len(cutoffs) + 1)[:-1].cumsum().astype(np.float64)
+
+
+def _chance_right(scores: Scores, limit: float) -> Floats:
+    return np.minimum(scores.confidence, 1 - limit * _UNFORESEEN_SHARE)
 
 
 def _upper_bounds(sums: Sequence[CutoffSums], risk: float) -> Floats:
@@ -135,12 +178,12 @@ def _forecast(constraints: Sequence[RiskConstraint], cutoffs: Floats, risk: floa
         _margin(predicted, constraint.limit, risk)
         for predicted, constraint in zip(sums, constraints, strict=True)
     ]
-    return _Forecast(constraints, sums, np.min(margins, axis=0))
+    return _Forecast(constraints, np.min(margins, axis=0))
 
 
 def _predicted_sums(constraint: RiskConstraint, cutoffs: Floats) -> CutoffSums:
     scores = constraint.scores
-    chance_right = np.minimum(scores.confidence, 1 - constraint.limit * _UNFORESEEN_SHARE)
+    chance_right = _chance_right(scores, constraint.limit)
     predicted = sum_by_cutoff(replace(scores, correct=chance_right), cutoffs)
     # Real labels are 0 or 1, and so vary more than their probabilities do.
     variance = scores.weight**2 * chance_right * (1 - chance_right)
@@ -157,35 +200,41 @@ def _margin(predicted: CutoffSums, limit: float, risk: float) -> Floats:
     return np.where(bound <= limit, margin_if_passing, limit / bound)
 
 
-def _estimate_labels_needed(observed: Sequence[CutoffSums], forecast: _Forecast, risk: float) -> CutoffSearch:
-    """Estimate how many more labels like these it would take for a cutoff to pass."""
-    constraints = forecast.constraints
-    likely = list(map(_likely_sums, observed, forecast.sums))
-    for factor in _GROWTH_FACTORS:
-        bounds = _upper_bounds([sums.times(factor) for sums in likely], risk)
-        if _within_limits(bounds, constraints).mean() >= _SHARE_THAT_MUST_PASS:
-            more_labels = len(constraints[0].scores) * (factor - 1)
-            return CutoffSearch(None, labels_needed=_round_up_to_two_digits(more_labels))
-    return CutoffSearch(None, labels_needed=_labels_needed_without_errors(constraints, risk), in_reach=False)
-
-
-def _likely_sums(observed: CutoffSums, predicted: CutoffSums) -> CutoffSums:
-    """Shrink the observed errors toward the predicted ones, since a short run of labels may be lucky."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        # The squared sum over the sum is the weight of a typical error.
-        prior_weight = _PRIOR_STRENGTH * predicted.wrong_squared / predicted.wrong
-        ratio = np.nan_to_num((observed.wrong + prior_weight) / (predicted.wrong + prior_weight))
-    return replace(
-        predicted,
-        wrong=predicted.wrong * ratio,
-        wrong_squared=np.maximum(predicted.wrong_squared * ratio, observed.wrong_squared),
-        product=predicted.product * ratio,
+def _estimate_labels_needed(
+    constraints: Sequence[RiskConstraint], cutoffs: Floats, risk: float
+) -> CutoffSearch:
+    """Estimate how many more labels like these it would take for betting to pass a cutoff."""
+    passes = np.ones((len(_GROWTH_FACTORS), len(cutoffs)), np.bool_)
+    for constraint in constraints:
+        sums = sum_by_cutoff(constraint.scores, cutoffs)
+        wrong = likely_errors(sums.wrong, predicted_errors(constraint.scores, cutoffs, constraint.limit))
+        typical_size = sums.accepted_squared / np.maximum(sums.accepted, _TINY)
+        growth = _GROWTH_FACTORS[:, None]
+        passes &= (
+            expected_bound(wrong * growth, sums.accepted * growth, typical_size, risk) <= constraint.limit
+        )
+    enough = _GROWTH_FACTORS[passes.mean(axis=1) >= _SHARE_THAT_MUST_PASS]
+    if not len(enough):
+        return CutoffSearch(
+            None, labels_needed=_labels_needed_without_errors(constraints, risk), in_reach=False
+        )
+    return CutoffSearch(
+        None, labels_needed=_round_up_to_two_digits(len(constraints[0].scores) * (enough[0] - 1))
     )
+
+
+def likely_errors(observed: Floats, predicted: Floats) -> Floats:
+    """Shrink the observed errors toward the predicted ones, since a short run of labels may be lucky."""
+    return predicted * (observed + _PRIOR_STRENGTH) / (predicted + _PRIOR_STRENGTH)
 
 
 def _labels_needed_without_errors(constraints: Sequence[RiskConstraint], risk: float) -> int:
     """Return how many independent labels, all right, show that the tightest limit holds."""
-    limit = min(constraint.limit for constraint in constraints)
+    return fewest_documents(min(constraint.limit for constraint in constraints), risk)
+
+
+def fewest_documents(limit: float, risk: float) -> int:
+    """Return how many documents, all right, it takes to show a limit."""
     # This solves (1 - limit) ** count <= risk. The floor keeps the count finite for an absurd limit.
     return math.ceil(math.log(risk) / math.log1p(-max(limit, 1e-15)))
 

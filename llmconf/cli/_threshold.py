@@ -15,6 +15,10 @@ app = typer.Typer()
 @app.command()
 def threshold(
     doc_class: ClassOption,
+    min_accuracy: Annotated[
+        float | None,
+        typer.Option(help="The smallest share of delivered fields that must be right, such as 0.98."),
+    ] = None,
     max_error: Annotated[
         float | None,
         typer.Option(help="The largest share of accepted fields that may be wrong, such as 0.02."),
@@ -29,13 +33,14 @@ def threshold(
     review_cost: Annotated[float | None, typer.Option(help="What one review costs.")] = None,
     error_cost: Annotated[float | None, typer.Option(help="What one accepted error costs.")] = None,
     audit_rate: Annotated[
-        float, typer.Option(help="The share of accepted fields reviewed at random.")
+        float,
+        typer.Option(help="The share of accepted fields reviewed at random. With --min-accuracy, the least."),
     ] = 0.02,
     seed: Annotated[int, typer.Option(help="Decides which fields are audited.")] = 0,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
-    """Set what a class accepts without review: a largest error rate, held at 95% confidence, or two costs."""
+    """Set what a class accepts without review: an accuracy to deliver, a largest error rate, or two costs."""
     # Importing the store and numpy here, and not at the top, keeps `llmconf --help` quick.
     from llmconf.store._database import open_database
     from llmconf.training._policies import set_threshold
@@ -44,6 +49,7 @@ def threshold(
         result = set_threshold(
             database,
             doc_class,
+            min_accuracy=min_accuracy,
             max_error=max_error,
             per=per,  # type: ignore[arg-type]  # the policy checks it
             field_limits=_parse_field_limits(field_limit or []),

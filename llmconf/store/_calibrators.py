@@ -11,7 +11,7 @@ from llmconf._thresholds.policy import Policy, Threshold
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.errors import InputError
-from llmconf.store import _classes, _tables
+from llmconf.store import _classes, _promise, _promise_watch, _tables
 from llmconf.store._stored_calibrator import (
     FitSummary,
     StoredCalibrator,
@@ -86,7 +86,16 @@ def activate(
         model=model.to_json(),
         **columns,
     )
-    return get(connection, connection.execute(insert.returning(_calibrator.version)).scalar_one())
+    return _now_routing(connection, connection.execute(insert.returning(_calibrator.version)).scalar_one())
+
+
+def _now_routing(connection: Connection, version: int) -> StoredCalibrator:
+    """Log a threshold that was just written, and check it on the newest audits."""
+    stored = get(connection, version)
+    if stored.active:
+        _promise.note_threshold(connection, stored.doc_class, stored.pipeline.version, stored.threshold)
+        _promise_watch.check_again(connection, stored.doc_class, stored.pipeline.version)
+    return get(connection, version)
 
 
 def reactivate(connection: Connection, version: int, threshold: Threshold | None) -> StoredCalibrator:
@@ -95,7 +104,7 @@ def reactivate(connection: Connection, version: int, threshold: Threshold | None
     if threshold is not None:
         columns["threshold"] = threshold.to_json()
     connection.execute(_tables.calibrators.update().where(_calibrator.version == version).values(columns))
-    return get(connection, version)
+    return _now_routing(connection, version)
 
 
 def _deactivate(connection: Connection, doc_class: str, pipeline: PipelineKey) -> int:
@@ -111,6 +120,7 @@ def _deactivate(connection: Connection, doc_class: str, pipeline: PipelineKey) -
 def renew(connection: Connection, version: int, columns: dict[str, Any]) -> None:
     _classes.advance(connection, get(connection, version).doc_class, calibrators=1)
     connection.execute(_tables.calibrators.update().where(_calibrator.version == version).values(columns))
+    _now_routing(connection, version)
 
 
 def policy(connection: Connection, doc_class: str) -> Policy | None:
@@ -119,12 +129,15 @@ def policy(connection: Connection, doc_class: str) -> Policy | None:
 
 
 def set_policy(
-    connection: Connection, doc_class: str, policy: Policy | None, thresholds: Mapping[int, Threshold]
+    connection: Connection, doc_class: str, new: Policy | None, thresholds: Mapping[int, Threshold]
 ) -> None:
     _classes.register(connection, doc_class)
     _classes.advance(connection, doc_class, calibrators=1)
+    earlier = policy(connection, doc_class)
+    if new and not (earlier and new.promises_the_same(earlier)):
+        _promise.note_new_policy(connection, doc_class)
     update_class = _tables.classes.update().where(_class.doc_class == doc_class)
-    connection.execute(update_class.values(policy=policy.to_json() if policy else None))
+    connection.execute(update_class.values(policy=new.to_json() if new else None))
 
     update_calibrators = _tables.calibrators.update().where(_calibrator.doc_class == doc_class)
     # A threshold of the old policy must not come back with a roll-back.
@@ -133,3 +146,4 @@ def set_policy(
         update = update_calibrators.where(_calibrator.version == version)
         if not connection.execute(update.values(threshold=threshold.to_json())).rowcount:
             raise InputError(f"class {doc_class!r} has no calibrator version {version}")
+        _now_routing(connection, version)

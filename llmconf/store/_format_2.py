@@ -18,6 +18,7 @@ from llmconf.store._codec import AnyText, JsonText, pack, unpack
 from llmconf.store._fingerprints import fingerprint_of
 from llmconf.store._format_2_feed import add_feed
 from llmconf.store._format_2_team import add_team_tables
+from llmconf.store._promise_format_2 import add_promise_tables
 from llmconf.store._records import Outcome
 from llmconf.store._release_wording import reason_code, warning_code
 from llmconf.store._stored_calibrator import heldout_from_bytes
@@ -53,6 +54,7 @@ def upgrade(connection: Connection) -> None:
     _add_reviewed(connection)
     _add_fingerprints(connection)
     add_team_tables(connection)
+    add_promise_tables(connection)
     _add_review_steps(connection)
     add_feed(connection)
 

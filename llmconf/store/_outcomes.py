@@ -10,6 +10,7 @@ from sqlalchemy import BindParameter, Connection, bindparam
 from llmconf._schema.nodes import CONTAINER_KINDS, entries
 from llmconf.store import _classes, _extractions, _repeats, _reviewed, _search, _tables
 from llmconf.store._codec import pack
+from llmconf.store._promise_watch import Watcher
 from llmconf.store._records import Amender, Amendment, Changes, Labelled, Outcome, Record
 
 _outcome = _tables.outcomes.c
@@ -28,18 +29,21 @@ def amend(connection: Connection, amenders: Iterable[tuple[str, Amender]]) -> li
     jobs = list(amenders)
     locations = [_extractions.locate(connection, extraction_id) for extraction_id, _ in jobs]
     _classes.lock(connection, (location.doc_class for location in locations))
-    undo = []
+    undo, watcher = [], Watcher(connection)
     for (extraction_id, amender), location in zip(jobs, locations, strict=True):
         loaded = _extractions.load(connection, [location.number], contents=False)
         if not loaded:
             # It was forgotten while this transaction waited for the lock.
             raise _extractions.unknown_id(extraction_id)
         labelled = replace(loaded[0], replaced_by=_repeats.answered_in_place_of(connection, location.number))
-        undo.append(_apply(connection, location.number, labelled, amender(labelled)))
+        undo.append(_apply(connection, location.number, labelled, amender(labelled), watcher))
+    watcher.finish()
     return undo
 
 
-def _apply(connection: Connection, number: int, labelled: Labelled, amendment: Amendment) -> Changes:
+def _apply(
+    connection: Connection, number: int, labelled: Labelled, amendment: Amendment, watcher: Watcher
+) -> Changes:
     before = labelled.outcomes
     changes = {path: new for path, new in amendment.changes.items() if new != before.get(path)}
     if not changes:
@@ -52,6 +56,7 @@ def _apply(connection: Connection, number: int, labelled: Labelled, amendment: A
     _reviewed.note_change(connection, number, amended, seq)
     has_new_answer = any(outcome and outcome.recorded_at is None for outcome in changes.values())
     _repeats.note_outcomes(connection, number, amended, has_new_answer=has_new_answer)
+    watcher.note(number, labelled, amended)
 
     if labelled.truth is not None:
         connection.execute(_DELETE_TRUTH, {"row_number": number})

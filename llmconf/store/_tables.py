@@ -257,3 +257,29 @@ claims = Table(
     _required("document_id", AnyText),
     _required("expires_at", Double),
 )
+
+routing_changes = Table(
+    "llmconf_routing_changes",
+    metadata,
+    Column("number", _Serial, primary_key=True),
+    _required("doc_class", AnyText),
+    _required("pipeline", Text),
+    _required("created_at", Double),
+    _required("cause", Text),
+    _required("automated", Double),
+    _required("audit_rate", Double),
+    Column("cutoff", Double),
+    _required("reason", AnyText),
+)
+
+# One row for each extraction that has an answer on a field which reached its cutoff.
+audits = Table(
+    "llmconf_audits",
+    metadata,
+    _extraction_key(),
+    _required("doc_class", AnyText),
+    _required("pipeline", Text),
+    _required("routed_at", Double),
+    _required("counts", JsonText),
+    Index("llmconf_audits_by_time", "doc_class", "pipeline", "routed_at"),
+)

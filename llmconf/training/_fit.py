@@ -1,4 +1,4 @@
-"""Fit each pipeline of a class, and activate the fit if it does better on documents that it has not seen."""
+"""Fit each pipeline of a class, and activate the fit if it saves review work or scores better."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
@@ -23,7 +23,8 @@ from llmconf.training._choice import (
     label_keys,
 )
 from llmconf.training._examples import Example, count_groups
-from llmconf.training._policies import active_calibrator, apply_policy, threshold_for
+from llmconf.training._policies import active_calibrator, apply_policy
+from llmconf.training._refit_thresholds import RefitThresholds, refresh_threshold
 from llmconf.training._window import FEWEST_DOCUMENTS, examples_of
 
 _DECIMALS = 6
@@ -135,16 +136,20 @@ def _fit_pipeline(database: Database, doc_class: str, pipeline: PipelineKey) -> 
         return unchanged(message, len(examples))
 
     start = _starting_point(database, training)
+    thresholds = RefitThresholds(database, doc_class, pipeline)
     if incumbent is None:
         choice = choose_first_model(examples, history, start, pipeline.adaptive)
     else:
         scores = database.load_heldout(incumbent.version)
         if scores is not None and _has_same_labels(scores, examples):
             message = f"No labels have changed since calibrator {incumbent.version} was checked, so it stays."
+            incumbent = refresh_threshold(database, incumbent.version, scores)
             return unchanged(message, len(examples), scores.field_count)
-        choice = choose_next_model(examples, history, start, pipeline.adaptive, incumbent, scores)
+        choice = choose_next_model(
+            examples, history, start, pipeline.adaptive, incumbent, scores, thresholds.judge
+        )
 
-    stored = _save(database, doc_class, pipeline, choice, incumbent)
+    stored = _save(database, doc_class, pipeline, choice, incumbent, thresholds)
     summary, activated = stored.report, choice.new_model is not None
     report = FitReport(doc_class, pipeline, summary.message, summary.documents, summary.fields, activated)
     return _with_calibrator(report, stored)
@@ -187,11 +192,11 @@ def _save(
     pipeline: PipelineKey,
     choice: Choice,
     incumbent: StoredCalibrator | None,
+    thresholds: RefitThresholds,
 ) -> StoredCalibrator:
     """Activate the new model, or renew the incumbent, with its held-out scores and its threshold."""
-    heldout, summary = choice.evaluation.heldout, _summarize(choice)
-    policy = database.policy(doc_class)
-    threshold = threshold_for(database, doc_class, pipeline, heldout, policy) if policy else None
+    summary = _summarize(choice)
+    heldout, threshold = thresholds.for_chosen(choice.evaluation.heldout, is_new=choice.new_model is not None)
     if choice.new_model is None:
         assert incumbent is not None
         version = incumbent.version
@@ -201,7 +206,7 @@ def _save(
             doc_class, pipeline, model=choice.new_model, threshold=threshold, report=summary, heldout=heldout
         ).version
     latest_policy = database.policy(doc_class)
-    if latest_policy and latest_policy != policy:
+    if latest_policy and (threshold is None or latest_policy != threshold.policy):
         # The policy was changed while this threshold was being worked out.
         apply_policy(database, doc_class, latest_policy)
     return database.calibrator(version)

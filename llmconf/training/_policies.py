@@ -1,21 +1,24 @@
 """Keep a class's routing policy, and work it out for each of its calibrators."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from llmconf._pipeline import PipelineKey, checksum
 from llmconf._schema import Schema
 from llmconf._schema.paths import field_of
-from llmconf._thresholds.cutoffs import Backlog, derive_recent_threshold
+from llmconf._scoring.cache import current_threshold
+from llmconf._thresholds.evidence import Evidence
+from llmconf._thresholds.lifetime import blocked, next_threshold
 from llmconf._thresholds.policy import AUDIT_RATE, Per, Policy, Threshold
-from llmconf.calibration._arrays import Ints, Mask
 from llmconf.calibration._heldout import HeldOut
 from llmconf.errors import InputError
 from llmconf.store._database import Database
 from llmconf.store._field_table import FieldTable
 from llmconf.store._stored_calibrator import StoredCalibrator
+from llmconf.training._evidence import backlog as backlog
+from llmconf.training._evidence import load_evidence
+from llmconf.training._evidence import under_threshold as under_threshold
 
 _MOST_FIELDS_LISTED = 30
 """An error message names at most this many of a class's fields."""
@@ -28,6 +31,7 @@ def set_threshold(
     database: Database,
     doc_class: str,
     *,
+    min_accuracy: float | None = None,
     max_error: float | None = None,
     per: Per = "field",
     field_limits: Mapping[str, float] | None = None,
@@ -38,16 +42,13 @@ def set_threshold(
 ) -> Threshold:
     """Replace the class's policy, and return its threshold for the pipeline that was used last.
 
-    Give `max_error`, or both costs. The policy is kept even if no threshold qualifies yet, and every later
-    fit tries it again.
+    Give `min_accuracy`, `max_error` or both costs. The policy is kept even if no threshold qualifies yet, and
+    every later fit tries it again.
     """
     _check_class_name(database, doc_class)
     limits = _limits_by_field(database, doc_class, field_limits or {})
-    policy = Policy(max_error, per, limits, review_cost, error_cost, audit_rate, seed)
-    threshold = apply_policy(database, doc_class, policy)
-    stored = current_calibrator(database, doc_class)
-    hint = unused_labels_hint(database, stored) if stored else None
-    return replace(threshold, message=f"{threshold.message} {hint}") if hint else threshold
+    policy = Policy(max_error, per, limits, review_cost, error_cost, audit_rate, seed, min_accuracy)
+    return apply_policy(database, doc_class, policy)
 
 
 def _check_class_name(database: Database, doc_class: str) -> None:
@@ -95,13 +96,15 @@ def _field_in_json(schema: Schema, field: str) -> str:
 
 def apply_policy(database: Database, doc_class: str, policy: Policy) -> Threshold:
     """Store a policy with a threshold for each active calibrator, and return that of the latest pipeline."""
+    active = database.active_calibrators(doc_class)
+    table = database.field_table(doc_class) if active else None
     thresholds = {
-        stored.version: threshold_of(database, stored, policy)
-        for stored in database.active_calibrators(doc_class)
+        stored.version: _stored_threshold_on_request(database, stored, policy, table) for stored in active
     }
     database.set_policy(doc_class, policy, thresholds)
-    if stored := current_calibrator(database, doc_class):
-        return thresholds[stored.version]
+    stored = current_calibrator(database, doc_class)
+    if stored and stored.threshold:
+        return stored.threshold
     subject = f"the latest pipeline of {doc_class!r}" if thresholds else repr(doc_class)
     return Threshold(
         policy,
@@ -110,30 +113,32 @@ def apply_policy(database: Database, doc_class: str, policy: Policy) -> Threshol
     )
 
 
-def threshold_of(database: Database, stored: StoredCalibrator, policy: Policy) -> Threshold:
-    """Work out the threshold for a calibrator that is already in the store."""
-    heldout = database.load_heldout(stored.version)
-    if heldout is None:
-        cause = f"calibrator {stored.version} has no held-out labels"
-        return Threshold(policy, f"No threshold qualifies: {cause}. Run `llmconf fit`.")
-    return threshold_for(database, stored.doc_class, stored.pipeline, heldout, policy)
-
-
-def threshold_for(
-    database: Database, doc_class: str, pipeline: PipelineKey, heldout: HeldOut, policy: Policy
+def _stored_threshold_on_request(
+    database: Database, stored: StoredCalibrator, policy: Policy, table: FieldTable | None
 ) -> Threshold:
-    """Work out the threshold that these held-out scores support."""
-    ages = _ages(heldout, database.labelled_names(doc_class, pipeline.version))
-    return derive_recent_threshold(policy, heldout, ages, backlog(database.field_table(doc_class), pipeline))
+    evidence = load_evidence(database, stored, table)
+    if evidence is None:
+        return without_labels(stored, policy)
+    return threshold_on_request(policy, evidence, stored.threshold)
 
 
-def _ages(heldout: HeldOut, newest_first: _Names) -> Ints:
-    """Rank the held-out documents, from 0 for the newest. Those that the store lacks come last."""
-    indexes = [index for index in _heldout_indexes(heldout, newest_first) if index is not None]
-    indexes = list(dict.fromkeys(indexes))
-    ages = np.full(len(heldout.document_weight), np.iinfo(np.int64).max)
-    ages[indexes] = np.arange(len(indexes))
-    return ages
+def threshold_on_request(policy: Policy, evidence: Evidence, previous: Threshold | None) -> Threshold:
+    """Return what `llmconf threshold` would give."""
+    threshold = next_threshold(policy, evidence, previous)
+    # With a fixed audit rate, so many open audits are worth a stop while a person is there to see it.
+    if policy.max_error is not None and evidence.backlog.blocks and threshold.state != "tightened":
+        return blocked(threshold, evidence)
+    return threshold
+
+
+def without_labels(stored: StoredCalibrator, policy: Policy) -> Threshold:
+    cause = f"calibrator {stored.version} has no held-out labels"
+    return Threshold(policy, f"No threshold qualifies: {cause}. Run `llmconf fit`.")
+
+
+def threshold_in_force(database: Database, stored: StoredCalibrator) -> Threshold | None:
+    """Return the threshold that routes the next document of an active calibrator's pipeline."""
+    return stored.threshold and current_threshold(database, stored.doc_class, stored.threshold)
 
 
 def _heldout_indexes(heldout: HeldOut, names: _Names) -> list[int | None]:
@@ -150,11 +155,11 @@ def unused_labels_hint(database: Database, stored: StoredCalibrator) -> str | No
     """If a threshold needs more labels, and some have been recorded since its fit, say to fit again."""
     if stored.threshold is None or not stored.threshold.labels_needed:
         return None
-    count = _count_unused_documents(database, stored)
+    count = count_unused_documents(database, stored)
     return f"Labelled documents that no fit has used yet: {count:,}. Run `llmconf fit`." if count else None
 
 
-def _count_unused_documents(database: Database, stored: StoredCalibrator) -> int:
+def count_unused_documents(database: Database, stored: StoredCalibrator) -> int:
     newest_first = database.labelled_names(stored.doc_class, stored.pipeline.version)
     document_ids = [document_id for document_id, _ in newest_first]
     heldout = database.load_heldout(stored.version)
@@ -170,22 +175,12 @@ def active_calibrator(database: Database, doc_class: str, pipeline: PipelineKey)
     return next((stored for stored in active if stored.pipeline == pipeline), None)
 
 
+def threshold_in_use(database: Database, doc_class: str, pipeline: PipelineKey) -> Threshold | None:
+    active = active_calibrator(database, doc_class, pipeline)
+    return active.threshold if active else None
+
+
 def current_calibrator(database: Database, doc_class: str) -> StoredCalibrator | None:
     """Find the active calibrator of the pipeline that was used last."""
     pipelines = database.pipelines(doc_class)
     return active_calibrator(database, doc_class, pipelines[0]) if pipelines else None
-
-
-def under_threshold(table: FieldTable, pipeline: PipelineKey) -> Mask:
-    """Select the pipeline's entries from the first extraction in which it accepted something."""
-    of_pipeline: Mask = table.pipeline == pipeline.version
-    first = int(table.extraction[of_pipeline & table.accepted].min(initial=len(table)))
-    return of_pipeline & (table.extraction >= first)
-
-
-def backlog(table: FieldTable, pipeline: PipelineKey) -> Backlog:
-    """Count the audits and the other reviews under the pipeline's thresholds, and those with no answer."""
-    routed = under_threshold(table, pipeline)
-    audits, reviews, unanswered = routed & table.audit, routed & ~table.accepted, table.weight == 0
-    counted = (audits, audits & unanswered, reviews, reviews & unanswered)
-    return Backlog(*(int(np.count_nonzero(mask)) for mask in counted))

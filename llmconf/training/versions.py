@@ -1,7 +1,7 @@
 """List calibrator versions, roll back to one, and move one between stores as plain JSON."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from llmconf._pipeline import PipelineKey, digest
-from llmconf._thresholds.policy import Policy
+from llmconf._thresholds.lifetime import for_other_calibrator, next_threshold
+from llmconf._thresholds.policy import Policy, Threshold
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.errors import InputError, StoreError
 from llmconf.store._database import Database, StoreLocation, open_database
 from llmconf.store._format_2 import with_training_keys
 from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
-from llmconf.training._policies import apply_policy, threshold_for, threshold_of
+from llmconf.training._evidence import load_evidence, load_record
+from llmconf.training._policies import apply_policy, threshold_in_use, without_labels
 
 FORMAT = 2
 """The format of an export. In format 1, the fit summary gave a count in place of `training_keys`."""
@@ -94,8 +96,31 @@ def roll_back(
     if doc_class not in (None, stored.doc_class):
         raise InputError(f"version {version} belongs to {stored.doc_class!r}, not to {doc_class!r}")
     policy = database.policy(stored.doc_class)
-    threshold = threshold_of(database, stored, policy) if policy else None
+    threshold = _threshold_after_roll_back(database, stored, policy) if policy else None
     return database.reactivate(stored.version, threshold)
+
+
+def _threshold_after_roll_back(database: Database, stored: StoredCalibrator, policy: Policy) -> Threshold:
+    """The version keeps the cutoffs that it had, unless the errors have risen since."""
+    evidence = load_evidence(database, stored)
+    if evidence is None:
+        return without_labels(stored, policy).caused_by("rollback")
+    previous, in_use = stored.threshold, threshold_in_use(database, stored.doc_class, stored.pipeline)
+    if in_use and (previous is None or previous.standing_or_first.since != in_use.standing_or_first.since):
+        previous = for_other_calibrator(in_use)
+    return next_threshold(policy, evidence, previous).caused_by("rollback")
+
+
+def _threshold_after_import(database: Database, export: "_Export", policy: Policy) -> Threshold | None:
+    if export.heldout is None:
+        return None
+    evidence = load_record(database, export.doc_class, export.pipeline).evidence_for(export.heldout)
+    previous = threshold_in_use(database, export.doc_class, export.pipeline)
+    if previous:
+        # Its labels have not been tested here, but a rise in this store's errors counts against it too.
+        previous = for_other_calibrator(previous)
+        previous = replace(previous, standing=replace(previous.standing_or_first, risk=None, fields=[]))
+    return next_threshold(policy, evidence, previous).caused_by("import")
 
 
 def _previous_version(database: Database, doc_class: str | None) -> StoredCalibrator:
@@ -189,9 +214,8 @@ def import_version(database: StoreLocation, path: str | PathLike[str]) -> Stored
     database = open_database(database)
     export = _read_export(Path(path))
     doc_class, pipeline, heldout = export.doc_class, export.pipeline, export.heldout
-    policy, threshold = database.policy(doc_class), None
-    if policy and heldout is not None:
-        threshold = threshold_for(database, doc_class, pipeline, heldout, policy)
+    policy = database.policy(doc_class)
+    threshold = _threshold_after_import(database, export, policy) if policy else None
     stored = database.activate(
         doc_class, pipeline, model=export.model, threshold=threshold, report=export.report, heldout=heldout
     )

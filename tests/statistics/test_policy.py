@@ -38,7 +38,7 @@ def test_nothing_qualifying_is_an_ordinary_answer_and_ends_the_old_threshold(sto
     store.set_threshold("Form", max_error=0.1)
     ran = cli("threshold", "--doc-class", "Form", "--max-error", 0.001)
     assert ran.code == 0
-    assert "more labels needed" in ran.out
+    assert "No threshold qualifies" in ran.out
     assert {entry.decision for entry in decisions(store, rng, 3)} == {"review"}
 
 
@@ -86,17 +86,16 @@ def test_a_refit_after_an_alarm_does_not_promise_the_broken_limit_again(store, r
     store.set_threshold("Form", max_error=0.12)
     store.fit()
     label(store, rng, 40, right={3: 0.6, 4: 0.6, 5: 0.6})
-    assert "accuracy" in {alarm.check for alarm in store.monitor().alarms}
-    assert "Only the newest" in store.fit()[0].threshold
+    assert store.monitor().action_due
+    assert "Routing is tightened" in store.fit()[0].threshold
     assert {entry.decision for entry in decisions(store, rng, 3)} == {"review"}
     assert not store.set_threshold("Form", max_error=0.12).qualifies
 
 
 def test_labels_that_wait_for_a_fit_are_pointed_out(store, cli, rng):
-    assert "no fit has used" not in store.set_threshold("Form", max_error=0.001).message
+    store.set_threshold("Form", max_error=0.001)
     label(store, rng, 7)
     hint = "no fit has used yet: 7. Run `llmconf fit`"
-    assert hint in store.set_threshold("Form", max_error=0.001).message
     assert hint in cli("monitor").out
     store.fit()
     assert "no fit has used" not in cli("monitor").out

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from llmconf._thresholds.cutoffs import Backlog, derive_recent_threshold, derive_threshold, passing
+from llmconf._thresholds.cutoffs import Backlog, derive_threshold, passing
+from llmconf._thresholds.lifetime import next_threshold
 from llmconf._thresholds.policy import Policy, Threshold, route
 from llmconf.calibration._intervals import sum_by_cutoff
 from llmconf.calibration._scores import checked
 from llmconf.calibration.bounds import error_bound
 from llmconf.errors import InputError
-from tests.synthetic.stream import World, reviewed
+from tests.synthetic.stream import World, evidence_of, reviewed
 
 
 def gold_labels(documents, seed=0, **world):
@@ -76,16 +77,14 @@ def test_errors_at_the_very_top_do_not_end_the_search():
 def test_the_estimate_of_labels_needed_is_about_right():
     thresholds = [derive_threshold(Policy(0.02), gold_labels(40, seed)) for seed in range(15)]
     assert not any(threshold.qualifies for threshold in thresholds)
-    assert (
-        f"No threshold qualifies; about {thresholds[0].labels_needed:,} more labels needed"
-        in thresholds[0].message
-    )
+    assert "It takes more labelled documents" in thresholds[0].message
     documents = 40 + int(np.median([threshold.labels_needed for threshold in thresholds])) // 6
-    assert (
-        4
-        <= sum(derive_threshold(Policy(0.02), gold_labels(documents, seed)).qualifies for seed in range(15))
-        <= 14
-    )
+    # The first test has taken most of the risk, so later ones bet with the rest.
+    later = [
+        derive_threshold(Policy(0.02), gold_labels(documents, seed), 0.01, repeated=True)
+        for seed in range(15)
+    ]
+    assert 4 <= sum(threshold.qualifies for threshold in later) <= 14
 
 
 def test_a_limit_out_of_reach_says_so():
@@ -106,7 +105,7 @@ def test_named_fields_share_the_risk():
 
 
 def test_a_named_field_also_binds_whole_documents():
-    labels = gold_labels(3000, fields=3)
+    labels = gold_labels(6000, fields=3)
     loose, tight = (
         derive_threshold(Policy(0.2, "document", limits), labels) for limits in ({}, {"f0": 0.03})
     )
@@ -127,10 +126,15 @@ def test_bad_audits_outweigh_good_older_labels():
     assert not derive_threshold(Policy(0.05), old + reviewed(new, np.random.default_rng(0))).qualifies
 
 
+def first_threshold(policy, labels, *backlog):
+    return next_threshold(policy, evidence_of(labels, *backlog), None)
+
+
 def test_many_unanswered_audits_block_a_bound():
     labels = gold_labels(500)
-    assert derive_threshold(Policy(0.05), labels, Backlog(audits=400, open_audits=40)).qualifies
-    blocked = derive_threshold(Policy(0.05), labels, Backlog(audits=100, open_audits=40))
+    assert first_threshold(Policy(0.05), labels, Backlog(400, 40, overdue_audits=40)).qualifies
+    assert first_threshold(Policy(0.05), labels, Backlog(100, 40, overdue_audits=0)).qualifies
+    blocked = first_threshold(Policy(0.05), labels, Backlog(100, 40, overdue_audits=40))
     assert not blocked.qualifies
     assert "40 of 100 audited fields have no answer" in blocked.message
 
@@ -139,7 +143,7 @@ def test_audits_answered_ahead_of_the_reviews_do_not_dilute_the_low_scores():
     labels = reviewed(gold_labels(6000), np.random.default_rng(0), audit=0.1)
     labels.weight[(labels.weight == 1) & (labels.document >= 600)] = 0
     unaware = derive_threshold(Policy(0.05), labels)
-    aware = derive_threshold(Policy(0.05), labels, Backlog(audits=2000, reviews=10_000, open_reviews=9000))
+    aware = first_threshold(Policy(0.05), labels, Backlog(audits=2000, reviews=10_000, open_reviews=9000))
     fresh = gold_labels(30_000, seed=1)
     errors = [1 - fresh.correct[passing(fresh, threshold)].mean() for threshold in (aware, unaware)]
     assert errors[0] < 0.05 < errors[1]
@@ -159,6 +163,12 @@ def test_costs_accept_where_an_error_is_cheaper_than_a_review():
         ({"max_error": 2}, "0.02 means 2%"),
         ({"max_error": math.nan}, "above 0"),
         ({"review_cost": 1}, "both"),
+        ({"min_accuracy": 0.98, "max_error": 0.1}, "give either"),
+        ({"min_accuracy": 98}, "0.98 means 98%"),
+        ({"min_accuracy": 0.02}, "0.98 means 98%"),
+        ({"min_accuracy": 1}, "below 1"),
+        ({"min_accuracy": "0.98"}, "0.98 means 98%"),
+        ({"min_accuracy": 0.98, "field_limits": {"total": 0.01}}, "named fields"),
         ({"max_error": 0.1, "audit_rate": 0}, "audit rate"),
         ({"max_error": 0.1, "per": "page"}, "per must"),
         ({"max_error": 0.1, "field_limits": {"total": 0.2}}, "tighter"),
@@ -199,15 +209,22 @@ def test_the_chance_of_review_is_given_with_each_decision():
     "policy", [Policy(0.05), Policy(0.2, "document"), Policy(0.1, field_limits={"f0": 0.05})]
 )
 def test_good_older_labels_do_not_hide_errors_in_the_newest(policy):
-    labels, age = replace(gold_labels(2000), document_key=np.zeros((2000, 2), int)), np.arange(2000)
-    assert derive_recent_threshold(policy, labels, age) == derive_threshold(policy, labels)
-    wrecked = (age < 100) & (age % 2 == 0)
-    labels.correct[wrecked[labels.document]], labels.document_correct[wrecked] = 0, 0
-    assert derive_threshold(policy, labels).qualifies
-    threshold = derive_recent_threshold(policy, labels, age)
-    assert not threshold.qualifies
-    assert "Only the newest" in threshold.message
-    assert derive_recent_threshold(policy, labels, age[::-1]).qualifies
+    labels, number = gold_labels(2000), np.arange(2000)
+    assert first_threshold(policy, labels).cutoffs == derive_threshold(policy, labels).cutoffs
+
+    def with_errors(among):
+        wrecked = among & (number % 2 == 0)
+        correct, document_correct = (
+            labels.correct * ~wrecked[labels.document],
+            labels.document_correct * ~wrecked,
+        )
+        return replace(labels, correct=correct, document_correct=document_correct)
+
+    assert derive_threshold(policy, with_errors(number >= 1900)).qualifies
+    threshold = first_threshold(policy, with_errors(number >= 1900))
+    assert (threshold.qualifies, threshold.state) == (False, "tightened")
+    assert "of the newest labelled" in threshold.message
+    assert first_threshold(policy, with_errors(number < 100)).qualifies
 
 
 def test_however_loose_the_limit_a_likely_error_is_not_accepted():

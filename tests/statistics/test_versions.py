@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,8 @@ def test_an_imported_calibrator_scores_routes_and_monitors_like_the_original(sto
         assert result.calibration.status == "fitted"
         assert other._database.calibrator(1).model_json == store._database.calibrator(1).model_json
         assert "accept" in {entry.decision for entry in result.fields.values()}
-        assert other._database.calibrator(1).threshold == store._database.calibrator(1).threshold
+        imported, original = (each._database.calibrator(1).threshold for each in (other, store))
+        assert replace(imported, standing=original.standing) == original
         for _ in range(30):
             scored(other, rng, shares=(0.6, 0.3, 0.1))
         assert monitor(other._database).alarms[0].check == "shift"

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, ndtr
 
 from llmconf._pipeline import PipelineKey
+from llmconf._thresholds.cutoffs import NO_BACKLOG, Backlog
+from llmconf._thresholds.evidence import Deliveries, Evidence, OpenAudits
 from llmconf._thresholds.policy import Threshold, route
 from llmconf.calibration._heldout import HeldOut
 from llmconf.result import SIGNALS
@@ -77,6 +79,20 @@ def reviewed(
         **{name: getattr(full, name)[labelled] for name in by_entry} | {"weight": 1 / chance[labelled]},
         document_correct=np.where(np.bincount(full.document, ~labelled), np.nan, full.document_correct),
         document_weight=np.exp(-np.bincount(full.document, np.log(chance))),
+    )
+
+
+def evidence_of(labels: HeldOut, backlog: Backlog = NO_BACKLOG) -> Evidence:
+    """The evidence of a pipeline that has these labels, oldest first, and has delivered nothing."""
+    count, nothing = len(labels.document_weight), np.zeros(0)
+    return Evidence(
+        heldout=replace(labels, document_key=np.zeros((count, 2), np.int64)),
+        routed_at=np.arange(1.0, count + 1),
+        deliveries=Deliveries(nothing, nothing, nothing, nothing, np.zeros(0, bool), nothing, nothing),
+        open_audits=OpenAudits(nothing, nothing, np.zeros(0, np.int64), np.zeros(0, str)),
+        now=count + 1.0,
+        policy_set_at=count + 1.0,
+        backlog=backlog,
     )
 
 

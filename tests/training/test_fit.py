@@ -100,6 +100,7 @@ def test_a_fit_that_does_no_better_leaves_the_model_but_adds_to_its_held_out_sco
 def test_a_model_that_stays_keeps_its_training_documents_wherever_their_scores_are(fitted, monkeypatch):
     monkeypatch.setattr("llmconf.training._cross_validation.train", lambda *_: Calibrator({"class": {}}))
     database = fitted._database
+    database.set_policy("Receipt", None, {})
     training_keys = database.calibrator(1).report.training_keys
     assert len(training_keys) == 90
     label(fitted, range(90, 110))

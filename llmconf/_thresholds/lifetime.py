@@ -1,0 +1,237 @@
+"""Work out each threshold from the one before it, so that the promise holds through every fit.
+
+A bound that stays valid at every look also stays valid once it has been shown. So cutoffs are kept until
+better ones are shown, or until the newest labels show that the errors have risen.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from llmconf._thresholds.accuracy import plan_accuracy, with_delivered_figures
+from llmconf._thresholds.allowance import after_allowance
+from llmconf._thresholds.cutoffs import (
+    derive_threshold,
+    labelled_fields,
+    passing,
+    shared_cutoff,
+    with_held_out_figures,
+)
+from llmconf._thresholds.evidence import Evidence
+from llmconf._thresholds.messages import describe_rise, describe_threshold
+from llmconf._thresholds.policy import Policy, Threshold
+from llmconf._thresholds.risk_control import cutoffs_to_try, fewest_documents
+from llmconf._thresholds.standing import LATER_RISK, RISK_AFTER_ALARM, Standing
+from llmconf._thresholds.watch import ALL_FIELDS, Audits, end_of_bad_run, tightened, watched_limits
+from llmconf.calibration._arrays import Floats, Mask
+from llmconf.calibration._betting import ALARM_ODDS, find_rise, sum_by_document
+from llmconf.calibration._heldout import HeldOut
+from llmconf.calibration._intervals import RISK
+
+_MANY_LABELS = 1.5
+"""With this many times the documents that a limit needs at the least, one test is stronger than betting."""
+
+_ODDS_FOR_NEW_CUTOFFS = 100
+"""It takes less evidence of a rise to refuse new cutoffs than to take away those in use."""
+
+
+def next_threshold(policy: Policy, evidence: Evidence, previous: Threshold | None) -> Threshold:
+    """Work out a policy for the calibrator that the evidence is about, and that `previous` was for."""
+    return blocked_if_overdue(unblocked_threshold(policy, evidence, previous), evidence)
+
+
+def blocked_if_overdue(threshold: Threshold, evidence: Evidence) -> Threshold:
+    return blocked(threshold, evidence) if evidence.backlog.is_overdue else threshold
+
+
+def blocked(threshold: Threshold, evidence: Evidence) -> Threshold:
+    """Accept nothing until the audits are answered. The standing keeps what had been shown."""
+    if threshold.policy.limit is None:
+        return threshold
+    threshold = replace(threshold, cutoffs={}, coverage=0.0, error=None, bound=None, blocked=True)
+    threshold = replace(threshold, cause="blocked", reason=f"{evidence.backlog}.")
+    return replace(threshold, message=describe_threshold(threshold))
+
+
+def unblocked_threshold(policy: Policy, evidence: Evidence, previous: Threshold | None) -> Threshold:
+    if policy.limit is None:
+        return derive_threshold(policy, evidence.without_open_audits())
+    kept = _check_newest(carried_over(policy, evidence, previous), evidence)
+    kept = _admit_late_fields(kept, evidence)
+    fresh = _fresh(policy, evidence, kept.standing_or_first)
+    # A good past can hide a rise in the newest documents from the bound.
+    while (checked := _tighten_if_risen(fresh, evidence, _ODDS_FOR_NEW_CUTOFFS)) is not fresh:
+        if kept.qualifies:
+            return _finished(kept, evidence)
+        kept = replace(checked, cutoffs={}, standing=checked.standing_or_first.without_cutoffs())
+        fresh = _fresh(policy, evidence, kept.standing_or_first)
+    return _better(kept, fresh, evidence)
+
+
+def for_other_calibrator(threshold: Threshold) -> Threshold:
+    """Keep what a threshold says of its pipeline, and drop what it says of its calibrator's scores."""
+    standing = threshold.standing_or_first.without_cutoffs()
+    return Threshold(threshold.policy, "", reason=threshold.reason, standing=standing)
+
+
+def carried_over(policy: Policy, evidence: Evidence, previous: Threshold | None) -> Threshold:
+    """Return what still holds of the previous threshold, under this policy."""
+    if previous is None:
+        return Threshold(policy, "", standing=Standing(promised_at=evidence.policy_set_at))
+    standing = previous.standing_or_first
+    if not policy.promises_the_same(previous.policy):
+        return Threshold(policy, "", standing=Standing(promised_at=evidence.now, since=standing.since))
+    if policy.min_accuracy is None:
+        standing = replace(standing, audit_rate=policy.audit_rate)
+        audit_rate = policy.audit_rate if standing.tightened_at is None else 1.0
+    else:
+        standing = replace(standing, audit_rate=max(standing.audit_rate, policy.audit_rate))
+        audit_rate = max(previous.audit_rate, policy.audit_rate)
+    kept = Threshold(
+        policy, "", standing.cutoffs, bound=standing.bound, audit_rate=audit_rate, standing=standing
+    )
+    if standing.tightened_at is not None:
+        return replace(kept, reason=previous.reason)
+    # An allowance that is half used might not last until the next fit.
+    return after_allowance(kept, 2 * evidence.allowance_used)
+
+
+def _check_newest(kept: Threshold, evidence: Evidence) -> Threshold:
+    """Move the start of the evidence to where the errors rose, or to where they fell again after a rise."""
+    if kept.state != "tightened":
+        kept = _tighten_if_risen(kept, evidence, ALARM_ODDS)
+    standing = kept.standing_or_first
+    if not standing.since:
+        return kept
+    heldout, routed_at = evidence.answered(standing.since)
+    if not len(routed_at):
+        return kept
+    # There may be no cutoff to go by, so this looks at the more confident half.
+    cutoffs = cutoffs_to_try(heldout.field_scores())
+    median = cutoffs[len(cutoffs) // 2]
+    since = end_of_bad_run(_by_document(heldout, heldout.confidence >= median, routed_at), standing.since)
+    return replace(kept, standing=replace(standing, since=since))
+
+
+def _tighten_if_risen(threshold: Threshold, evidence: Evidence, odds: float) -> Threshold:
+    limits, since = watched_limits(threshold), threshold.standing_or_first.since
+    if not limits:
+        return threshold
+    heldout, routed_at = evidence.answered(since)
+    passes = passing(heldout, threshold)
+    for name, limit in limits.items():
+        if name == ALL_FIELDS and threshold.policy.per == "document":
+            labels = _whole_documents(heldout, shared_cutoff(threshold), routed_at)
+        else:
+            labels = _by_document(heldout, passes & (heldout.field == name) if name else passes, routed_at)
+        # Leaving out the first document makes sure that the start moves, and those whose time is unknown.
+        labels = labels[labels.routed_at > since]
+        if rise := find_rise(labels.wrong, labels.checked, limit, odds):
+            what = f"values of {name}" if name else f"{threshold.policy.per}s"
+            reason = describe_rise(f"labelled {what} above the cutoff", rise.wrong, rise.accepted, limit)
+            return tightened(threshold, float(labels.routed_at[rise.start]), reason, evidence.now)
+    return threshold
+
+
+def _by_document(heldout: HeldOut, which: Mask, routed_at: Floats) -> Audits:
+    weight = heldout.pooled().weight * which
+    checked = np.bincount(heldout.document, weight, len(routed_at))
+    wrong = np.bincount(heldout.document, weight * (1 - heldout.correct), len(routed_at))
+    return _oldest_first(routed_at, checked.astype(np.float64), wrong.astype(np.float64))
+
+
+def _whole_documents(heldout: HeldOut, cutoff: float, routed_at: Floats) -> Audits:
+    checked = heldout.pooled().document_weight * (heldout.document_confidence >= cutoff)
+    return _oldest_first(routed_at, checked, checked * (heldout.document_correct == 0))
+
+
+def _oldest_first(routed_at: Floats, checked: Floats, wrong: Floats) -> Audits:
+    order = np.argsort(routed_at, kind="stable")
+    return Audits(routed_at[order], checked[order], wrong[order], np.zeros(len(order)))
+
+
+def _admit_late_fields(kept: Threshold, evidence: Evidence) -> Threshold:
+    """Let a field join the shared cutoff once its own labels show the limit."""
+    standing, cutoff, limit = kept.standing_or_first, shared_cutoff(kept), kept.error_limit
+    if not (standing.fields and kept.qualifies and limit and np.isfinite(cutoff)):
+        return kept
+    heldout, _ = evidence.answered(standing.since)
+    admitted = []
+    for name in set(labelled_fields(heldout)).difference(standing.fields, kept.policy.field_limits):
+        sums = sum_by_document(heldout.field_scores()[heldout.field == name], np.array([cutoff]))
+        if sums.upper_bound(RISK)[0] <= limit:
+            admitted.append(name)
+    cutoffs = {**kept.cutoffs, **dict.fromkeys(sorted(admitted), cutoff)}
+    standing = replace(standing, fields=sorted([*standing.fields, *admitted]), cutoffs=cutoffs)
+    return replace(kept, cutoffs=cutoffs, standing=standing)
+
+
+def _fresh(policy: Policy, evidence: Evidence, standing: Standing) -> Threshold:
+    """Work the policy out on the labels alone."""
+    heldout = evidence.for_bound(standing.since)
+    if standing.fields:
+        heldout = heldout.of_fields([*standing.fields, *policy.field_limits])
+    standing = replace(standing, tightened_at=None)
+    if policy.min_accuracy is not None:
+        fresh = plan_accuracy(
+            policy, heldout, evidence, standing, RISK_AFTER_ALARM if standing.since else RISK
+        )
+    else:
+        fresh = _show_max_error(policy, heldout, standing)
+    if fresh.cutoffs and policy.per == "field":
+        fresh = replace(fresh, standing=replace(fresh.standing_or_first, fields=labelled_fields(heldout)))
+    return fresh
+
+
+def _show_max_error(policy: Policy, heldout: HeldOut, standing: Standing) -> Threshold:
+    """Spend the 5% once: on betting alone, or mostly on one test if many labels are there from the start."""
+    assert policy.max_error is not None
+    fewest = fewest_documents(policy.max_error, RISK)
+    risk = RISK_AFTER_ALARM if standing.since else standing.risk
+    if risk is None and heldout.group_count >= _MANY_LABELS * fewest:
+        fresh, risk = derive_threshold(policy, heldout), LATER_RISK
+    else:
+        fresh = derive_threshold(policy, heldout, risk or RISK, repeated=True)
+        if risk is None and heldout.group_count >= fewest:
+            risk = RISK
+    standing = replace(
+        standing, risk=risk, cutoffs=fresh.cutoffs, audit_rate=policy.audit_rate, bound=fresh.bound
+    )
+    return replace(fresh, standing=standing)
+
+
+def _better(kept: Threshold, fresh: Threshold, evidence: Evidence) -> Threshold:
+    """Choose between what was shown before and what is shown now."""
+    shown_now = fresh.standing_or_first
+    standing = replace(kept.standing_or_first, risk=shown_now.risk, slack=shown_now.slack)
+    kept = replace(kept, standing=standing, labels_needed=fresh.labels_needed)
+    if not fresh.cutoffs:
+        return _finished(kept, evidence) if kept.cutoffs or kept.reason else fresh
+    if kept.state == "tightened":
+        # The log then says why less is accepted than before.
+        fresh = replace(fresh, cause=kept.cause, reason=kept.reason if kept.cause == "tightened" else "")
+    elif kept.cutoffs and kept.policy.max_error is not None:
+        return _finished(_lowest_cutoffs(kept, fresh), evidence)
+    kept, fresh = _finished(kept, evidence), _finished(fresh, evidence)
+    return fresh if fresh.automated > kept.automated or kept.state == "waiting" else kept
+
+
+def _lowest_cutoffs(kept: Threshold, fresh: Threshold) -> Threshold:
+    names = sorted({*kept.cutoffs, *fresh.cutoffs})
+    cutoffs = {name: min(kept.cutoff(name), fresh.cutoff(name)) for name in names}
+    bounds = [each.bound or 0.0 for each in (kept, fresh) if cutoffs.items() & each.cutoffs.items()]
+    standing = replace(fresh.standing_or_first, cutoffs=cutoffs, bound=max(bounds))
+    return replace(fresh, cutoffs=cutoffs, bound=max(bounds), standing=standing)
+
+
+def _finished(threshold: Threshold, evidence: Evidence) -> Threshold:
+    """Add the figures and the message."""
+    heldout = evidence.without_open_audits(threshold.standing_or_first.since)
+    named = threshold.policy.field_limits.keys()
+    if threshold.cutoffs.keys() > named:
+        threshold = replace(threshold, labels_needed=None)
+    if threshold.policy.min_accuracy is None:
+        threshold = with_held_out_figures(threshold, heldout.pooled())
+    else:
+        threshold = with_delivered_figures(threshold, heldout)
+    return replace(threshold, message=describe_threshold(threshold))
