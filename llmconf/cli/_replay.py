@@ -51,7 +51,8 @@ def replay(
             report = _replay_with_call(database, doc_class, call, limit, options.concurrency)
         else:
             work = Replay(database, doc_class, limit, sends_pages=options.send == "pages")
-            report = _replay_with_model(work, schema, options, as_json)
+            with work.in_progress():
+                report = _replay_with_model(work, schema, options, as_json)
     print(json.dumps(report.to_dict()) if as_json else _describe(report))
     raise typer.Exit(1 if report.problems else 0)
 

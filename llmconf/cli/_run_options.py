@@ -72,6 +72,9 @@ class RunOptions:
     send: Annotated[
         str, _model("--send", "text|pages", "Send the text, or the pages of the PDF or image.")
     ] = "text"
+    reread: Annotated[
+        bool, _scoring("--reread", None, "Read each PDF or image twice, to catch and mend misreads.")
+    ] = False
     no_keep_files: Annotated[
         bool, _scoring("--no-keep-files", None, "Keep no PDF or image in the store.")
     ] = False
@@ -134,6 +137,7 @@ class RunOptions:
             api=self.api,
             evidence=not self.no_evidence,
             send=self.send,
+            reread=self.reread,
             keep_files=not self.no_keep_files,
             doc_class=doc_class,
             prompt_version=self.prompt_version,

@@ -4,15 +4,16 @@ The code that calls a model is imported only where it is used, so that a recorde
 """
 
 import os
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
+from llmconf._documents.sources import Entry
 from llmconf.errors import InputError, MissingStoreError
 from llmconf.runs._inputs import InputItem, Inputs
-from llmconf.runs._reading import read_in_order
+from llmconf.runs._reading import read_in_order, reread_in_order
 from llmconf.runs._results import Estimate, RunResult
 from llmconf.runs._runner import Runner
 from llmconf.runs._task import Task
@@ -106,6 +107,7 @@ class RunSetup:
     concurrency: int
     abandon_batches: bool
     on_message: Callable[[str], None]
+    reread: bool = False
 
 
 def _results(setup: RunSetup) -> Generator[RunResult, None, None]:
@@ -119,7 +121,13 @@ def _results(setup: RunSetup) -> Generator[RunResult, None, None]:
         if setup.budget:
             yield from _results_with_model(setup, runner, setup.budget)
         else:
-            yield from runner.recorded_results(read_in_order(setup.inputs, database))
+            yield from runner.recorded_results(_read(setup, setup.inputs, database))
+
+
+def _read(setup: RunSetup, entries: Iterable[Entry], database: Database) -> Iterator[InputItem]:
+    if setup.reread:
+        return reread_in_order(entries, database, setup.on_message)
+    return read_in_order(entries, database)
 
 
 def _name_skipped_files(setup: RunSetup) -> None:
@@ -134,7 +142,7 @@ def _results_with_model(setup: RunSetup, runner: Runner, budget: "Budget") -> It
     from llmconf.runs._live import LiveSource
 
     def read_inputs(start: int) -> Iterator[InputItem]:
-        return read_in_order(islice(setup.inputs, start, None), runner.database)
+        return _read(setup, islice(setup.inputs, start, None), runner.database)
 
     check_uncollected_batches(runner.database, runner.task, budget, abandon=setup.abandon_batches)
     given_up = GivenUp(setup.on_message)

@@ -41,6 +41,7 @@ def run(
     api: str | None = None,
     evidence: bool = True,
     send: str = "text",
+    reread: bool = False,
     keep_files: bool = True,
     doc_class: str | None = None,
     prompt_version: str | None = None,
@@ -81,6 +82,7 @@ def run(
         api: "responses" for OpenAI's Responses API, instead of chat completions.
         evidence: Whether to ask for quotes and self-reported scores.
         send: What the model gets: the document's "text", or the "pages" of its PDF or image.
+        reread: Whether to read each document's PDF or image a second time, and check the values against that.
         keep_files: False keeps the documents' PDFs and images out of the store.
         doc_class: The documents' class. By default, it is the schema's name.
         prompt_version: A name for the prompt. Each name has its own fit.
@@ -154,7 +156,9 @@ def run(
         raise InputError("--batch needs --model")
     inputs = Inputs(documents)
     gold_labels = _read_gold_labels(truth, task.schema, date_order, decimal, percent) if truth else None
-    return Run(RunSetup(inputs, task, store, gold_labels, budget, concurrency, abandon_batches, on_message))
+    return Run(
+        RunSetup(inputs, task, store, gold_labels, budget, concurrency, abandon_batches, on_message, reread)
+    )
 
 
 def _read_gold_labels(
