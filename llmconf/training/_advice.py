@@ -24,10 +24,10 @@ from llmconf.training._advice_text import Advice, describe_basis, describe_reduc
 from llmconf.training._cross_validation import cross_validate
 from llmconf.training._examples import Example, count_groups, measure_part, stored_labels
 from llmconf.training._reductions import Reduction, reductions_of, saving_of
-from llmconf.training._review_work import Basis, ReviewWork, compare_review
+from llmconf.training._review_work import FEWEST_ERRORS, Basis, ReviewWork, compare_review
 from llmconf.training._window import FEWEST_DOCUMENTS, examples_of
 
-_FEWEST_DOCUMENTS, _FEWEST_ERRORS = 30, 10
+_FEWEST_DOCUMENTS = 30
 """With fewer, the figures would be mostly chance."""
 _MOST_DOCUMENTS, _MOST_FIELDS = 500, 5000
 """Only this many of the newest labels are used, since each reduction takes as long as a fit."""
@@ -66,34 +66,40 @@ def _advice(
     documents: Sequence[_Document], history: History, reductions: Sequence[Reduction], basis: Basis
 ) -> Advice:
     as_it_is = _heldout(documents, history, None)
-    if as_it_is is None:
+    if as_it_is is None or as_it_is.group_count < _FEWEST_DOCUMENTS:
         return _too_few(count_groups(document.example for document in documents))
-    errors = int((as_it_is.correct == 0).sum())
-    if as_it_is.group_count < _FEWEST_DOCUMENTS or errors < _FEWEST_ERRORS:
-        return _too_few(as_it_is.group_count, errors)
+    tried = [(each, scores) for each in reductions if (scores := _heldout(documents, history, each))]
+    # A pipeline that makes no errors can still be shown to need what it has.
+    most_errors = max(map(_errors, [as_it_is, *(scores for _, scores in tried)]))
+    if most_errors < FEWEST_ERRORS:
+        return _too_few(as_it_is.group_count, most_errors)
     if len(as_it_is.document_scores()) < _FEWEST_DOCUMENTS:
         basis = basis._replace(per="field")
     group_count = 1 + max(document.example.group for document in documents)
     work = ReviewWork(as_it_is, basis, group_count)
     records = [document.labelled.record for document in documents]
     reviewable = sum(len(record.result.fields) for record in records) / len(records)
+    per_document = reviewable if basis.per == "field" else 1.0
     tradeoffs = []
-    for reduction in reductions:
-        if reduced := _heldout(documents, history, reduction):
-            review = compare_review(work, ReviewWork(reduced, basis, group_count))
-            accuracies = (as_it_is.field_scores().accuracy, reduced.field_scores().accuracy)
-            saving = saving_of(reduction, records)
-            per_document = reviewable if basis.per == "field" else 1.0
-            tradeoffs.append(describe_reduction(reduction, review, accuracies, saving, basis, per_document))
+    for reduction, reduced in tried:
+        review = compare_review(work, ReviewWork(reduced, basis, group_count))
+        accuracies = (as_it_is.field_scores().accuracy, reduced.field_scores().accuracy)
+        saving = saving_of(reduction, records)
+        tradeoffs.append(describe_reduction(reduction, review, accuracies, saving, basis, per_document))
     count = len(as_it_is.document_weight)
-    return Advice(describe_basis(count, errors, basis), count, basis.max_error, basis.per, tradeoffs)
+    message = describe_basis(count, _errors(as_it_is), basis)
+    return Advice(message, count, basis.max_error, basis.per, tradeoffs)
+
+
+def _errors(heldout: HeldOut) -> int:
+    return int((heldout.correct == 0).sum())
 
 
 def _too_few(documents: int, errors: int | None = None) -> Advice:
     has = f"{documents:,}" if errors is None else f"{documents:,}, with {errors:,}"
     return Advice(
         "There are too few labels to say what fewer samples or sources would cost. That takes "
-        f"{_FEWEST_DOCUMENTS} labelled documents with {_FEWEST_ERRORS} wrong values among them, and this "
+        f"{_FEWEST_DOCUMENTS} labelled documents with {FEWEST_ERRORS} wrong values among them, and this "
         f"pipeline has {has}.",
         documents,
     )

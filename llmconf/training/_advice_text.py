@@ -7,7 +7,7 @@ from typing import Any
 from llmconf._thresholds.messages import percent
 from llmconf._thresholds.policy import Per
 from llmconf.training._reductions import Change, Reduction, Saving
-from llmconf.training._review_work import Basis, Comparison
+from llmconf.training._review_work import FEWEST_ERRORS, Basis, Comparison
 
 _NEGLIGIBLE = 0.02
 """A change in review work that is surely below this share counts as none."""
@@ -123,6 +123,8 @@ def describe_reduction(
 def _certainty(review: Comparison) -> str:
     lowest, highest = review.lowest_change, review.highest_change
     interval = f"(95% interval {round(100 * lowest):+d} to {round(100 * highest):+d} points)"
+    if review.errors < FEWEST_ERRORS:
+        return f"That rests on fewer than {FEWEST_ERRORS} errors, so it may well be chance."
     if min(review.before, review.after) > 1 - _NEGLIGIBLE:
         return "Next to nothing can be accepted either way, so go by the accuracy."
     if lowest > -_NEGLIGIBLE and highest < _NEGLIGIBLE:

@@ -8,6 +8,9 @@ from llmconf._thresholds.policy import Per
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._heldout import HeldOut
 
+FEWEST_ERRORS = 10
+"""With fewer wrong values, resampling the documents shows too narrow an interval."""
+
 _RESAMPLES = 400
 _INTERVAL = (2.5, 97.5)
 """In percentiles."""
@@ -51,6 +54,8 @@ class Comparison(NamedTuple):
     after: float
     lowest_change: float
     highest_change: float
+    errors: int
+    """How many were wrong, before or after, whichever is more."""
 
 
 def compare_review(before: ReviewWork, after: ReviewWork) -> Comparison:
@@ -69,7 +74,8 @@ def compare_review(before: ReviewWork, after: ReviewWork) -> Comparison:
     draws = (generator.integers(group_count, size=group_count) for _ in range(_RESAMPLES))
     resampled = np.array([shares(np.bincount(drawn, minlength=group_count).astype(float)) for drawn in draws])
     lowest, highest = np.percentile(resampled[:, 1] - resampled[:, 0], _INTERVAL)
-    return Comparison(*shares(np.ones(group_count)), float(lowest), float(highest))
+    errors = max(int((work.scores.correct == 0).sum()) for work in (before, after))
+    return Comparison(*shares(np.ones(group_count)), float(lowest), float(highest), errors)
 
 
 def _share(accepted: float, total: float) -> float:

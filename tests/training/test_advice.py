@@ -123,3 +123,18 @@ def test_a_document_that_is_left_with_no_sample_counts_as_reviewed():
         ReviewWork(heldout([0.9] * count, [1] * count), Basis(0.02, "field"), 4) for count in (4, 3)
     )
     assert compare_review(before, after)[:2] == (0, 0.25)
+
+
+def test_advice_says_what_the_second_reading_is_worth(llmconf_store):
+    rng = random.Random(2)
+    for number in range(60):
+        right = rng.randrange(1000, 9000)
+        read = right + 100 if number % 4 == 0 else right
+        words = " ".join(f"w{rng.randrange(10**6)}" for _ in range(12))
+        second = llmconf.Document(f"{words}\nTotal {right}")
+        document = llmconf.Document(f"{words}\nTotal {read}", readings=[second])
+        result = llmconf.score(SCHEMA, document, [json.dumps({"total": read})], store=llmconf_store)
+        llmconf_store.record_outcome(result.id, truth={"total": right}, source="gold")
+    (tradeoff,) = advice_of(llmconf_store).tradeoffs
+    assert (tradeoff.change, tradeoff.tokens_saved, tradeoff.accuracy_after) == ("drop_reading", 0, 0.75)
+    assert tradeoff.review_before <= 0.25 and tradeoff.review_after > 0.8
