@@ -106,6 +106,8 @@ def _too_few(documents: int, errors: int | None = None) -> Advice:
 
 
 def _basis_of(policy: Policy | None) -> Basis:
+    if policy and policy.min_accuracy:
+        return Basis(round(1 - policy.min_accuracy, 12), policy.per, counts_reviewed=True)
     return Basis(policy.max_error, policy.per) if policy and policy.max_error else _USUAL_BASIS
 
 

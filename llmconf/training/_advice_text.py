@@ -56,7 +56,7 @@ class Advice:
     Attributes:
         message: What the figures rest on, or why there are none.
         documents: The number of labelled documents that were used.
-        max_error: The limit on errors among what is accepted, at which the review work is measured.
+        max_error: The limit on errors at which the review work is measured.
         per: Whether the review work is a share of the fields or of the documents.
         tradeoffs: One for each change that was tried. There are none if the labels are too few.
     """
@@ -78,10 +78,11 @@ class Advice:
 
 
 def describe_basis(documents: int, errors: int, basis: Basis) -> str:
+    whole = "all that is delivered" if basis.counts_reviewed else "the rest"
     return (
         f"What it would cost to do with less, held out on {documents:,} labelled documents with "
         f"{errors:,} wrong values. Review work is the least share of {basis.per}s to check so that at most "
-        f"{percent(basis.max_error)} of the rest were wrong. A threshold adds a margin to that."
+        f"{percent(basis.max_error)} of {whole} would be wrong. A threshold adds a margin to that."
     )
 
 

@@ -22,6 +22,8 @@ class Basis(NamedTuple):
     max_error: float
     """The largest share of what is accepted that may be wrong."""
     per: Per
+    counts_reviewed: bool = False
+    """Whether that share is of all that is delivered, as under a policy with `min_accuracy`."""
 
 
 class ReviewWork:
@@ -33,7 +35,7 @@ class ReviewWork:
         scores = routed.field_scores() if basis.per == "field" else routed.document_scores()
         self.scores = scores[np.argsort(-scores.confidence, kind="stable")]
         self.weight_by_group = np.bincount(self.scores.document, self.scores.weight, group_count)
-        self._max_error = basis.max_error
+        self._basis = basis
         confidence = self.scores.confidence
         # A cutoff cannot part equal confidences, and what is never accepted has one below 0.
         self._can_end = np.append(confidence[1:] < confidence[:-1], True)[: len(confidence)] & (
@@ -44,7 +46,8 @@ class ReviewWork:
         """Return the weight that is accepted, if each group counts this many times."""
         weight = self.scores.weight * times[self.scores.document]
         accepted, errors = np.cumsum(weight), np.cumsum(weight * (1 - self.scores.correct))
-        return float(accepted[self._can_end & (errors <= self._max_error * accepted)].max(initial=0))
+        allowed = self._basis.max_error * (weight.sum() if self._basis.counts_reviewed else accepted)
+        return float(accepted[self._can_end & (errors <= allowed)].max(initial=0))
 
 
 class Comparison(NamedTuple):

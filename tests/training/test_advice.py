@@ -138,3 +138,11 @@ def test_advice_says_what_the_second_reading_is_worth(llmconf_store):
     (tradeoff,) = advice_of(llmconf_store).tradeoffs
     assert (tradeoff.change, tradeoff.tokens_saved, tradeoff.accuracy_after) == ("drop_reading", 0, 0.75)
     assert tradeoff.review_before <= 0.25 and tradeoff.review_after > 0.8
+
+
+def test_a_limit_on_all_that_is_delivered_needs_less_review():
+    scores = heldout([0.9, 0.8, 0.7, 0.6], [1, 0, 0, 0])
+    accepted = [
+        ReviewWork(scores, Basis(0.25, "field", of_all), 4).accepted(np.ones(4)) for of_all in (False, True)
+    ]
+    assert accepted == [1, 2]
