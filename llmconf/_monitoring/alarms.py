@@ -6,12 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from llmconf._monitoring import window as windows
+from llmconf._monitoring.causes import Cause, new_pipeline_steps, pipeline_change, tightened_steps
 from llmconf._monitoring.drift import Shift
 from llmconf._monitoring.health import Alarm, Health
+from llmconf._monitoring.routing import Routing
+from llmconf._monitoring.steps import Commands, Step
+from llmconf._monitoring.words import share
 from llmconf._pipeline import PipelineKey
 from llmconf._thresholds.cutoffs import Backlog, cutoffs_of
 from llmconf._thresholds.messages import percent
-from llmconf._thresholds.policy import Policy, Threshold
+from llmconf._thresholds.policy import Per, Policy, Threshold
 from llmconf.calibration._intervals import exceeds
 from llmconf.calibration._scores import Scores
 from llmconf.store._field_table import FieldTable
@@ -22,9 +26,6 @@ _ACCURACY_SHARE = 0.9
 _FEEDBACK_SHARE = 0.1
 
 _MOST_SHIFTS_NAMED = 3
-_REFIT = "then run `llmconf fit`"
-# Any other answer for an accepted field is feedback, which no fit uses.
-_IN_FULL = 'in full (with source="gold", or under --audit-rate 1)'
 
 
 class _Limit(NamedTuple):
@@ -34,25 +35,31 @@ class _Limit(NamedTuple):
     max_error: float
 
 
-def limit_alarms(table: FieldTable, threshold: Threshold, risk: float) -> list[Alarm]:
+def limit_alarms(table: FieldTable, threshold: Threshold, risk: float, commands: Commands) -> list[Alarm]:
     """Test whether the accepted entries are wrong more often than the policy allows."""
     policy = threshold.policy
-    if policy.max_error is None or not threshold.qualifies:
+    if threshold.state == "tightened":
+        finding = f"Routing tightened by itself: {threshold.reason}"
+        return [Alarm.with_steps("accuracy", finding, tightened_steps(commands), "tightened")]
+    error_limit = threshold.error_limit
+    if error_limit is None or not threshold.qualifies:
         return []
-    is_accepted = table.accepted
+    # Errors from before the routing last recovered have been dealt with.
+    is_accepted = table.accepted & (table.created_at >= threshold.standing_or_first.since)
     if policy.per == "field":
         # What an earlier, looser policy accepted says nothing against this one.
         is_accepted = is_accepted & (table.confidence >= cutoffs_of(threshold, table.field))
     accepted = windows.subset(table, is_accepted)
-    if broken := _broken_limits(accepted, policy, policy.max_error, _ACCURACY_SHARE * risk):
-        return [_limit_alarm("accuracy", "", limit) for limit in broken]
+    steps = _label_in_full("Send", policy, commands)
+    if broken := _broken_limits(accepted, policy, error_limit, _ACCURACY_SHARE * risk):
+        return [_limit_alarm("accuracy", "", limit, steps) for limit in broken]
 
     # Counting every unchecked field as right gives a lower bound that needs no known chance of review.
     best_case = replace(
         accepted, correct=np.nan_to_num(accepted.correct, nan=1.0), weight=np.ones(len(accepted))
     )
-    broken = _broken_limits(best_case, policy, policy.max_error, _FEEDBACK_SHARE * risk)
-    return [_limit_alarm("feedback", "At least ", limit) for limit in broken]
+    broken = _broken_limits(best_case, policy, error_limit, _FEEDBACK_SHARE * risk)
+    return [_limit_alarm("feedback", "At least ", limit, steps) for limit in broken]
 
 
 def _broken_limits(accepted: FieldTable, policy: Policy, max_error: float, risk: float) -> list[_Limit]:
@@ -64,58 +71,88 @@ def _broken_limits(accepted: FieldTable, policy: Policy, max_error: float, risk:
     return [limit for limit in limits if exceeds(limit.scores, limit.max_error, risk / len(limits))]
 
 
-def _limit_alarm(check: str, prefix: str, limit: _Limit) -> Alarm:
+def _limit_alarm(check: str, prefix: str, limit: _Limit, steps: list[Step]) -> Alarm:
     error_rate = limit.scores.mean(1 - limit.scores.correct)
-    return Alarm(
-        check,
+    finding = (
         f"{prefix}{error_rate:.1%} of accepted {limit.subject} are wrong, "
-        f"and the limit is {percent(limit.max_error)}.",
-        f"Tighten the threshold for now. Label recent documents {_IN_FULL}, {_REFIT}.",
+        f"and the limit is {percent(round(limit.max_error, 4))}."
     )
+    return Alarm.with_steps(check, finding, steps)
 
 
-def maintenance_alarms(health: Health, threshold: Threshold | None, max_age_days: float) -> list[Alarm]:
-    """Raise the alarms for miscalibration, shifted signals, unanswered audits and an old fit."""
+def _label_in_full(opening: str, policy: Policy | None, commands: Commands) -> list[Step]:
+    """Only an audit or a gold label of an accepted field is of use to a fit, so all is audited for a time."""
+    steps = [
+        commands.step(f"Review about {windows.RECENT_REFERENCE_DOCUMENTS} new documents in full.", "review"),
+        commands.step("Fit on those reviews.", "fit"),
+    ]
+    if policy is None or policy.audit_rate == 1:
+        return steps
+    return [
+        commands.set_policy(f"{opening} everything to review for now.", replace(policy, audit_rate=1)),
+        *steps,
+        commands.set_policy("Go back to today's policy.", policy),
+    ]
+
+
+def maintenance_alarms(
+    health: Health, threshold: Threshold | None, max_age_days: float, commands: Commands
+) -> list[Alarm]:
+    """Raise the alarms for miscalibration, signals that got worse, unanswered audits and an old fit."""
     alarms = []
+    refit = [commands.step("Fit again on the recent labels.", "fit")]
     calibration = health.calibration
     if calibration and calibration.ece > calibration.limit:
-        alarms.append(Alarm("calibration", f"The confidences are off: {calibration}.", "Run `llmconf fit`."))
-    if health.shifts:
-        alarms.append(_shift_alarm(health.shifts))
+        finding = f"The confidences are off: they no longer match what reviewers find. {calibration}."
+        alarms.append(Alarm.with_steps("calibration", finding, refit))
+    if shifts := [shift for shift in health.shifts or () if not shift.improved]:
+        alarms.append(_shift_alarm(shifts, threshold, commands))
     if threshold:
-        alarms += _audit_alarms(health.backlog, threshold)
+        alarms += _audit_alarms(health.backlog, threshold, commands)
     if health.age_days is not None and health.age_days > max_age_days:
         finding = f"The fit is {health.age_days:.0f} days old, and the limit is {max_age_days:g}."
-        alarms.append(Alarm("age", finding, "Run `llmconf fit` on recent labels."))
+        alarms.append(Alarm.with_steps("age", finding, refit))
     return alarms
 
 
-def _shift_alarm(shifts: list[Shift]) -> Alarm:
+def _shift_alarm(shifts: list[Shift], threshold: Threshold | None, commands: Commands) -> Alarm:
     documents = shifts[0].documents
     named = [str(shift) for shift in shifts if shift.documents == documents][:_MOST_SHIFTS_NAMED]
-    return Alarm(
+    policy = threshold.policy if threshold and threshold.qualifies else None
+    return Alarm.with_steps(
         "shift",
         f"The signals have shifted. In the last {documents:,} documents, {'; '.join(named)}.",
-        "Check the documents and their OCR. If the change stays, "
-        f"label about {windows.RECENT_REFERENCE_DOCUMENTS} {_IN_FULL}, {_REFIT}.",
+        [
+            Step("Check the newest documents and their OCR."),
+            *_label_in_full("If the change stays, send", policy, commands),
+        ],
     )
 
 
-def _audit_alarms(backlog: Backlog, threshold: Threshold) -> list[Alarm]:
-    if threshold.policy.max_error is not None and backlog.blocks:
-        action = "Answer them with `llmconf review` or `llmconf outcomes`."
-        return [Alarm("audits", f"No bound can be trusted: {backlog}.", action)]
+def _audit_alarms(backlog: Backlog, threshold: Threshold, commands: Commands) -> list[Alarm]:
+    # An accuracy target audits most documents at first, so reviews that merely lag are normal under it.
+    is_stuck = backlog.blocks if threshold.policy.max_error else backlog.is_overdue
+    if threshold.policy.limit is not None and is_stuck:
+        steps = [commands.step("Answer the audits.", "review")]
+        return [Alarm.with_steps("audits", f"No bound can be trusted: {backlog}.", steps)]
     if threshold.blocked:
         finding = "The threshold was blocked by unanswered audits, which have now been answered."
-        return [Alarm("audits", finding, "Run `llmconf threshold` again.")]
+        steps = [commands.set_policy("Set the threshold again.", threshold.policy)]
+        return [Alarm.with_steps("audits", finding, steps)]
     return []
 
 
-def pipeline_alarm(latest: PipelineKey, fitted: PipelineKey) -> Alarm:
-    """Say that the pipeline in use has no fit, and how it differs from one that has."""
-    changed = " and ".join(latest.changes_from(fitted))
-    return Alarm(
-        "pipeline",
-        f"The {changed} changed, and the new pipeline has no fit, so it accepts nothing.",
-        f"Review some of its documents, {_REFIT}. Or run `llmconf replay` on the labelled ones.",
-    )
+def pipeline_alarm(routing: Routing, fitted: PipelineKey, commands: Commands) -> Alarm:
+    """Say that a pipeline in use has no fit, and how it differs from one that has."""
+    change = pipeline_change(routing, fitted)
+    finding = f"{change}, and the new pipeline has no fit, so it accepts nothing."
+    return Alarm.with_steps("pipeline", finding, new_pipeline_steps(routing, commands))
+
+
+def with_fall(alarms: list[Alarm], before: float, now: float, per: Per, cause: Cause) -> list[Alarm]:
+    """Put a fall in automation first. Where an alarm names its cause already, the two become one."""
+    fall = f"Automation fell from {share(before, 0)} of {per}s to {share(now) if now else 'nothing'}."
+    if same := next((alarm for alarm in alarms if cause.code in (alarm.check, alarm.cause)), None):
+        merged = replace(same, finding=f"{fall} {same.finding}", cause=cause.code)
+        return [merged, *(alarm for alarm in alarms if alarm is not same)]
+    return [Alarm.with_steps("automation", f"{fall} {cause.text}", cause.steps, cause.code), *alarms]

@@ -5,9 +5,10 @@ from typing import Any
 
 from llmconf._monitoring.checks import Accuracy, CalibrationCheck
 from llmconf._monitoring.drift import Shift
+from llmconf._monitoring.status import Status, line
+from llmconf._monitoring.steps import Step
+from llmconf._monitoring.words import counted
 from llmconf._thresholds.cutoffs import Backlog
-
-_HEADING_WIDTH = 20
 
 
 @dataclass(frozen=True)
@@ -15,14 +16,24 @@ class Alarm:
     """Something that the monitor found wrong.
 
     Attributes:
-        check: One of "accuracy", "feedback", "calibration", "shift", "audits", "age" and "pipeline".
+        check: One of "accuracy", "feedback", "calibration", "shift", "audits", "age", "pipeline" and
+            "automation", which is a sharp fall in the share that is automated.
         finding: What is wrong, in plain words.
         action: What to do about it.
+        steps: The same as a list, with each command by itself.
+        cause: For a fall in automation, a code for its cause, such as "refit" or "documents".
     """
 
     check: str
     finding: str
     action: str
+    steps: list[Step] = field(default_factory=list)
+    cause: str | None = None
+
+    @classmethod
+    def with_steps(cls, check: str, finding: str, steps: list[Step], cause: str | None = None) -> "Alarm":
+        """Make an alarm whose action is these steps."""
+        return cls(check, finding, " ".join(map(str, steps)), steps, cause)
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,7 @@ class Health:
         age_days: The age of that calibrator, or None where there is no fit.
         documents: The number of documents in the window.
         fields: The number of fields in the window.
-        accepted_share: The share of those fields that were accepted.
+        accepted_share: The share of those fields that reached their cutoff, audits included.
         accepted: How many accepted fields are right, by audits and gold labels. This is the SLA figure.
         accepted_documents: The same for whole documents, under a whole-document policy.
         reported_errors: The number of accepted fields that feedback says are wrong.
@@ -45,6 +56,9 @@ class Health:
         backlog: The audits and reviews, and how many of them have no answer.
         alarms: What calls for action.
         notes: What is worth knowing, but calls for no action.
+        pipeline: The version of the pipeline.
+        status: What is automated now, how accurate that is, and what to do next. It is None for a pipeline
+            that a later one has replaced.
     """
 
     doc_class: str
@@ -62,20 +76,20 @@ class Health:
     backlog: Backlog = field(default_factory=Backlog)
     alarms: list[Alarm] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    pipeline: str | None = None
+    status: Status | None = None
 
     def figures(self) -> dict[str, str]:
         """Return each figure in words, under its heading."""
-        window = f"{_counted(self.documents, 'document')}, {_counted(self.fields, 'field')}"
+        window = f"{counted(self.documents, 'document')}, {counted(self.fields, 'field')}"
         if self.age_days is None:
             return {"Window": window}
-        if self.accepted_share is not None:
-            window += f", {self.accepted_share:.1%} accepted"
         return {
             "Window": window,
             **self._describe_accepted(),
             "Calibration": str(self.calibration or "too few labels since the fit"),
             "Signal shift": self._describe_shifts(),
-            "Fit": f"version {self.calibrator}, {_counted(round(self.age_days), 'day')} old",
+            "Fit": f"version {self.calibrator}, {counted(round(self.age_days), 'day')} old",
         }
 
     def _describe_accepted(self) -> dict[str, str]:
@@ -91,18 +105,24 @@ class Health:
     def _describe_shifts(self) -> str:
         if self.shifts is None:
             return "too few documents to tell"
-        signals = dict.fromkeys(shift.signal for shift in self.shifts)
+        signals = dict.fromkeys(
+            f"{shift.signal} (for the better)" if shift.improved else shift.signal for shift in self.shifts
+        )
         return ", ".join(signals) or "none"
 
-    def __str__(self) -> str:
+    def describe_status(self) -> str:
+        """Return the headline, the alarms and the status, without the figures behind them."""
         title = self.doc_class if self.latest else f"{self.doc_class}, on an earlier pipeline"
-        status = "action is due" if self.alarms else "nothing to do"
-        lines = [f"{title}: {status}"]
-        lines += [_line(heading, text) for heading, text in self.figures().items()]
-        lines += self.notes
-        for alarm in self.alarms:
-            lines += [_line("ALARM", alarm.finding), _line("Action", alarm.action)]
-        return "\n  ".join(lines)
+        alarms = [line("ALARM", alarm.finding) for alarm in self.alarms]
+        if self.status:
+            return "\n  ".join([f"{title}: {self.status.headline}", *alarms, *self.status.lines()])
+        headline = "action is due" if self.alarms else "no longer in use"
+        actions = [line("Action", alarm.action) for alarm in self.alarms]
+        return "\n  ".join([f"{title}: {headline}", *alarms, *actions])
+
+    def __str__(self) -> str:
+        figures = [line(heading, text) for heading, text in self.figures().items()]
+        return "\n  ".join([self.describe_status(), *figures, *self.notes])
 
 
 @dataclass(frozen=True)
@@ -140,11 +160,3 @@ class MonitorReport:
             f"{health.doc_class}: {alarm.action}" for health in self.classes for alarm in health.alarms
         ]
         return {"action_due": self.action_due, "actions": list(dict.fromkeys(actions)), **asdict(self)}
-
-
-def _line(heading: str, text: str) -> str:
-    return f"{heading}:".ljust(_HEADING_WIDTH) + text
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

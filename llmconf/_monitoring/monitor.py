@@ -2,16 +2,20 @@
 
 import time
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from llmconf._monitoring import window as windows
 from llmconf._monitoring.alarms import limit_alarms, maintenance_alarms, pipeline_alarm
 from llmconf._monitoring.checks import accuracy_of, check_calibration
-from llmconf._monitoring.drift import FEWEST_DOCUMENTS, find_shifts
+from llmconf._monitoring.copies import NearCopies
+from llmconf._monitoring.drift import FEWEST_DOCUMENTS, Shift, find_shifts
 from llmconf._monitoring.health import Health, MonitorReport
-from llmconf._pipeline import PipelineKey
-from llmconf._thresholds.policy import Threshold
+from llmconf._monitoring.inspection import Inspection, with_status
+from llmconf._monitoring.routing import Routing, routing_of
+from llmconf._monitoring.steps import Commands
+from llmconf._monitoring.volume import SECONDS_PER_DAY, traffic_shares
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._intervals import RISK
 from llmconf.calibration.metrics import ece
@@ -19,19 +23,24 @@ from llmconf.errors import InputError
 from llmconf.store._database import Database
 from llmconf.store._field_table import FieldTable
 from llmconf.store._stored_calibrator import StoredCalibrator
-from llmconf.training._policies import backlog, under_threshold, unused_labels_hint
+from llmconf.training._evidence import backlog
 
 WINDOW = 2000
 """The number of documents to look at. With a 2% audit, fewer would hold too few checked fields."""
 
 MAX_AGE_DAYS = 90.0
-_SECONDS_PER_DAY = 24 * 60 * 60
 
-# How the three statistical checks of a calibrator share its chance of a false alarm. The limits get the
+# How the four statistical checks of a pipeline share its chance of a false alarm. The limits get the
 # most, since they are what the policy asks for.
 _LIMITS_SHARE = 0.5
 _SHIFT_SHARE = 0.3
-_CALIBRATION_SHARE = 0.2
+_CALIBRATION_SHARE = 0.15
+_FALL_SHARE = 0.05
+
+
+class CheckedPipeline(NamedTuple):
+    routing: Routing
+    health: Health
 
 
 def monitor(
@@ -44,11 +53,10 @@ def monitor(
     """Check the last `window` documents of each class. All checks share one 5% chance of a false alarm."""
     if not (_is_at_least(window, 1) and _is_at_least(max_age_days, 0)):
         raise InputError("the window must be at least 1 document, and the largest age at least 0 days")
-    names = chosen_classes(database, doc_class)
-    risk = RISK / len(names)
     healths = []
-    for name in names:
-        healths += check_class(database, name, database.field_table(name), risk, window, max_age_days)
+    for name in chosen_classes(database, doc_class):
+        checked = check_class(database, name, database.field_table(name), window, max_age_days)
+        healths += [pipeline.health for pipeline in checked]
     return MonitorReport(healths)
 
 
@@ -67,56 +75,48 @@ def check_class(
     database: Database,
     doc_class: str,
     table: FieldTable,
-    risk: float = RISK,
     window: int = WINDOW,
     max_age_days: float = MAX_AGE_DAYS,
-) -> list[Health]:
-    """Check the latest pipeline of a class, and then each other fitted one that is still in use."""
-    active = database.active_calibrators(doc_class)
-    if not active:
-        return [_health_without_fit(doc_class, table, window)]
-    latest = database.pipelines(doc_class)[0]
-    healths = []
-    if all(stored.pipeline != latest for stored in active):
-        recent = windows.newest(table, table.pipeline == latest.version, window)
-        alarm = pipeline_alarm(latest, active[0].pipeline)
-        healths.append(replace(_count_window(doc_class, recent), alarms=[alarm]))
-    in_use = _calibrators_in_use(active, latest, table, window)
-    for stored in in_use:
-        heldout = database.load_heldout(stored.version)
-        health = check_calibrator(table, stored, heldout, risk / len(in_use), window, max_age_days)
-        if hint := unused_labels_hint(database, stored):
-            health = replace(health, notes=[*health.notes, hint])
-        healths.append(replace(health, latest=stored.pipeline == latest))
-    return healths
+) -> list[CheckedPipeline]:
+    """Check the latest pipeline of a class, and then each other one that has a recent fit or recent use."""
+    active, traffic = database.active_calibrators(doc_class), traffic_shares(table)
+    is_recent = table.extraction > int(table.extraction.max(initial=0)) - min(window, len(table) + 1)
+    recent_fits = {stored.pipeline.version for stored in active} & set(np.unique(table.pipeline[is_recent]))
+    known = database.pipelines(doc_class)
+    latest = known[0] if known else None
+    pipelines = [latest, *(key for key in known[1:] if key.version in recent_fits | traffic.keys())]
+    # The risk is split among all the store's classes, so that no status depends on which are asked for.
+    risk = RISK / len(database.classes()) / len(pipelines)
+    commands, copies = Commands(doc_class, database.name), NearCopies(database)
+    inspection = Inspection(database, table, commands, copies, window, _FALL_SHARE * risk, time.time())
+
+    checked = []
+    for pipeline in pipelines:
+        routing = routing_of(database, doc_class, pipeline, table)
+        if routing.stored:
+            health = check_calibrator(
+                table, routing.stored, routing.heldout, risk, window, max_age_days, commands, copies
+            )
+        else:
+            health = _count_window(doc_class, windows.newest(table, routing.entries(table), window), copies)
+            if active:
+                health = replace(health, alarms=[pipeline_alarm(routing, active[0].pipeline, commands)])
+        health = replace(health, latest=pipeline == latest, pipeline=routing.version)
+        if health.latest or routing.version in traffic:
+            health = with_status(health, routing, traffic.get(routing.version, 1.0), inspection)
+        checked.append(CheckedPipeline(routing, health))
+    return checked
 
 
-def _calibrators_in_use(
-    active: list[StoredCalibrator], latest: PipelineKey, table: FieldTable, window: int
-) -> list[StoredCalibrator]:
-    """Keep the latest pipeline's calibrator first, and those of the others in the newest extractions."""
-    is_recent = table.extraction > int(table.extraction.max(initial=0)) - window
-    versions = {latest.version, *table.pipeline[is_recent]}
-    in_use = [stored for stored in active if stored.pipeline.version in versions]
-    return sorted(in_use, key=lambda stored: stored.pipeline != latest)
-
-
-def _health_without_fit(doc_class: str, table: FieldTable, window: int) -> Health:
-    recent = windows.newest(table, np.ones(len(table), np.bool_), window)
-    note = "There is no fit, so everything goes to review and there is no promise to check."
-    if labelled := len(np.unique(table.document[table.weight > 0])):
-        note += f" Labelled documents: {labelled:,}. Run `llmconf fit`."
-    return replace(_count_window(doc_class, recent), notes=[note])
-
-
-def _count_window(doc_class: str, recent: FieldTable) -> Health:
+def _count_window(doc_class: str, recent: FieldTable, copies: NearCopies) -> Health:
     """Fill in the figures that need no calibrator."""
+    accepted = windows.subset(recent, recent.accepted & (recent.weight > 0))
     return Health(
         doc_class,
         documents=len(np.unique(recent.document)),
         fields=len(recent),
         accepted_share=float(recent.accepted.mean()) if len(recent) else None,
-        accepted=accuracy_of(windows.labelled(recent, recent.accepted)),
+        accepted=accuracy_of(windows.labelled(copies.join_labelled(accepted))),
         reported_errors=int(np.sum(recent.accepted & (recent.source == "feedback") & (recent.correct == 0))),
     )
 
@@ -128,40 +128,51 @@ def check_calibrator(
     risk: float = RISK,
     window: int = WINDOW,
     max_age_days: float = MAX_AGE_DAYS,
+    commands: Commands | None = None,
+    copies: NearCopies | None = None,
 ) -> Health:
     """Check one calibrator on the newest documents of its pipeline."""
+    commands, copies = commands or Commands(stored.doc_class), copies or NearCopies()
     # The accuracy of accepted fields runs on through a refit. The alarms judge only the version in use.
-    is_live = (table.calibrator == stored.version) | under_threshold(table, stored.pipeline)
-    recent = windows.newest(table, is_live & windows.without_training_reruns(table, stored), window)
+    recent = windows.live(table, stored, window)
     this_version = windows.subset(recent, recent.calibrator == stored.version)
+    joined = copies.join_labelled(this_version)
 
     threshold = stored.threshold
-    per_document = threshold is not None and threshold.policy.per == "document"
     checked_at = windows.checked_at(table, stored, heldout)
     ece_at_fit = 0.0 if heldout is None else ece(heldout.confidence, heldout.correct, heldout.weight)
     health = replace(
-        _count_window(stored.doc_class, recent),
+        _count_window(stored.doc_class, recent, copies),
         calibrator=stored.version,
-        age_days=max(0.0, time.time() - checked_at) / _SECONDS_PER_DAY,
-        accepted_documents=accuracy_of(windows.whole_documents(recent)) if per_document else None,
-        calibration=check_calibration(windows.labelled(this_version), ece_at_fit, _CALIBRATION_SHARE * risk),
+        age_days=max(0.0, time.time() - checked_at) / SECONDS_PER_DAY,
+        calibration=check_calibration(windows.labelled_once(joined), ece_at_fit, _CALIBRATION_SHARE * risk),
         backlog=backlog(table, stored.pipeline),
-        notes=_notes(threshold),
     )
+    if threshold and threshold.policy.per == "document":
+        documents = windows.whole_documents(copies.join_labelled(recent))
+        health = replace(health, accepted_documents=accuracy_of(documents))
 
-    since_fit = windows.signal_window(windows.subset(this_version, this_version.created_at > checked_at))
-    if since_fit.documents >= FEWEST_DOCUMENTS:
-        references = windows.references(table, stored, heldout, checked_at)
-        if references:
-            health = replace(health, shifts=find_shifts(references, since_fit, _SHIFT_SHARE * risk))
+    since_fit = windows.subset(this_version, this_version.created_at > checked_at)
+    if len(np.unique(since_fit.document)) >= FEWEST_DOCUMENTS:
+        reference = windows.reference(table, stored, checked_at)
+        health = replace(health, shifts=_shifts(reference, heldout, since_fit, _SHIFT_SHARE * risk, copies))
 
-    alarms = limit_alarms(this_version, threshold, _LIMITS_SHARE * risk) if threshold else []
-    return replace(health, alarms=alarms + maintenance_alarms(health, threshold, max_age_days))
+    alarms = limit_alarms(joined, threshold, _LIMITS_SHARE * risk, commands) if threshold else []
+    return replace(health, alarms=alarms + maintenance_alarms(health, threshold, max_age_days, commands))
 
 
-def _notes(threshold: Threshold | None) -> list[str]:
-    if threshold is None:
-        return ["No threshold is set, so everything goes to review."]
-    if threshold.qualifies and threshold.labels_needed is None:
-        return []
-    return [threshold.message]
+def _shifts(
+    reference: FieldTable, heldout: HeldOut | None, since_fit: FieldTable, risk: float, copies: NearCopies
+) -> list[Shift] | None:
+    """Return None where there are too few documents to tell."""
+
+    def compare(old: FieldTable, new: FieldTable) -> list[Shift] | None:
+        references, signals = windows.references(old, heldout), windows.signal_window(new)
+        if not references or signals.documents < FEWEST_DOCUMENTS:
+            return None
+        return find_shifts(references, signals, risk)
+
+    shifts = compare(reference, since_fit)
+    if all(shift.improved for shift in shifts or ()):
+        return shifts
+    return compare(copies.join_labelled(reference), copies.join_all(since_fit))

@@ -5,11 +5,12 @@ from dataclasses import fields
 import numpy as np
 
 from llmconf._monitoring.drift import FEWEST_DOCUMENTS, SignalWindow
-from llmconf.calibration._arrays import Mask
+from llmconf.calibration._arrays import Ints, Mask
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._scores import Scores
 from llmconf.store._field_table import FieldTable
 from llmconf.store._stored_calibrator import StoredCalibrator
+from llmconf.training._evidence import under_threshold
 
 REFERENCE_DOCUMENTS = 2000
 """The most documents from the time of the fit that new ones are compared with."""
@@ -18,13 +19,20 @@ RECENT_REFERENCE_DOCUMENTS = 100
 """The newest of those make a second reference. It is as many as a shift alarm asks to have labelled."""
 
 
-def subset(table: FieldTable, which: Mask | slice) -> FieldTable:
+def subset(table: FieldTable, which: Mask | Ints | slice) -> FieldTable:
     return FieldTable(**{column.name: getattr(table, column.name)[which] for column in fields(table)})
 
 
 def labelled(table: FieldTable, which: Mask | bool = True) -> Scores:
     """Take the scores of the labelled entries. Feedback has weight 0, so it is not among them."""
     return Scores(table.confidence, table.correct, table.weight, table.document)[which & (table.weight > 0)]
+
+
+def labelled_once(table: FieldTable) -> Scores:
+    """Take the labelled entries of one extraction of each document, so that its copies add no weight."""
+    has_label = table.weight > 0
+    first_entries = np.unique(table.document[has_label], return_index=True)[1]
+    return labelled(table, np.isin(table.extraction, table.extraction[has_label][first_entries]))
 
 
 def whole_documents(table: FieldTable) -> Scores:
@@ -44,7 +52,13 @@ def newest(table: FieldTable, which: Mask, documents: int) -> FieldTable:
     return subset(table, which & (np.arange(len(table)) > last_left_out))
 
 
-def without_training_reruns(table: FieldTable, stored: StoredCalibrator) -> Mask:
+def live(table: FieldTable, stored: StoredCalibrator, documents: int) -> FieldTable:
+    """Take the newest entries that this calibrator scored, or that came after automation began."""
+    is_live = (table.calibrator == stored.version) | under_threshold(table, stored.pipeline)
+    return newest(table, is_live & _without_training_reruns(table, stored), documents)
+
+
+def _without_training_reruns(table: FieldTable, stored: StoredCalibrator) -> Mask:
     """Select the entries of the calibrator's pipeline, except its scores of documents it was trained on.
 
     Such a rerun has the same id and the same text. The id alone would also hide a document that came back
@@ -73,20 +87,22 @@ def signal_window(table: FieldTable) -> SignalWindow:
     return SignalWindow(table.document, table.field, table.signals)
 
 
-def references(
-    table: FieldTable, stored: StoredCalibrator, heldout: HeldOut | None, until: float
-) -> list[SignalWindow]:
-    """Take the signals of the documents from the time of the fit, and those of the newest of them.
-
-    Unlabelled ones count too, since review favours low scores. The newest are there so that a refit on
-    changed documents ends the alarm, though older ones remain in its training set.
-    """
+def reference(table: FieldTable, stored: StoredCalibrator, until: float) -> FieldTable:
+    """Take the documents from the time of the fit, and the unlabelled too, as review favours low scores."""
     earlier = (table.pipeline == stored.pipeline.version) & (table.created_at <= until)
     last_labelled = table.extraction[earlier & (table.weight > 0)].max(initial=-1)
-    earlier &= table.extraction <= last_labelled
-    reference = signal_window(newest(table, earlier, REFERENCE_DOCUMENTS))
-    if reference.documents >= FEWEST_DOCUMENTS:
-        return [reference, reference.newest(RECENT_REFERENCE_DOCUMENTS)]
+    return newest(table, earlier & (table.extraction <= last_labelled), REFERENCE_DOCUMENTS)
+
+
+def references(at_fit: FieldTable, heldout: HeldOut | None) -> list[SignalWindow]:
+    """Take the signals of those documents, and those of the newest of them.
+
+    The newest are there so that a refit on changed documents ends the alarm, though older ones remain in
+    its training set.
+    """
+    signals = signal_window(at_fit)
+    if signals.documents >= FEWEST_DOCUMENTS:
+        return [signals, signals.newest(RECENT_REFERENCE_DOCUMENTS)]
     # The calibrator was imported, or its documents have been pruned.
     return [] if heldout is None else _references_from_heldout(heldout)
 
@@ -94,5 +110,6 @@ def references(
 def _references_from_heldout(heldout: HeldOut) -> list[SignalWindow]:
     """Only documents that were sure to be labelled in full are a fair sample of their time."""
     in_full = ((heldout.document_weight == 1) & ~np.isnan(heldout.document_correct))[heldout.document]
-    reference = SignalWindow(heldout.document[in_full], heldout.field[in_full], heldout.signals[in_full])
-    return [reference.newest(REFERENCE_DOCUMENTS)] if reference.documents >= FEWEST_DOCUMENTS else []
+    groups = heldout.document_group[heldout.document]
+    signals = SignalWindow(groups[in_full], heldout.field[in_full], heldout.signals[in_full])
+    return [signals.newest(REFERENCE_DOCUMENTS)] if signals.documents >= FEWEST_DOCUMENTS else []

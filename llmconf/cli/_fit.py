@@ -2,13 +2,17 @@
 
 import gc
 import json
-from typing import TYPE_CHECKING
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, StoreOption
+from llmconf.cli._status import print_wrapped
 
 if TYPE_CHECKING:
+    from llmconf._monitoring.health import Health
+    from llmconf.training._advice_text import Advice
     from llmconf.training._fit import FitReport
 
 app = typer.Typer()
@@ -20,37 +24,75 @@ _RARE_GARBAGE_COLLECTION = (200_000, 50, 50)
 """A fit keeps millions of small objects, which the collector would by default walk again and again."""
 
 
+class _Fit(NamedTuple):
+    report: "FitReport"
+    advice: "Advice | None"
+
+
 @app.command()
 def fit(
-    doc_class: AnyClassOption = None, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
+    doc_class: AnyClassOption = None,
+    advice: Annotated[
+        bool, typer.Option("--advice", help="Also say what fewer samples or sources would cost and save.")
+    ] = False,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
 ) -> None:
-    """Fit calibrators on the recorded outcomes, and activate those that do better on held-out documents."""
-    # This is imported here, so that other commands start without it.
-    from llmconf import Store
+    """Fit calibrators on the recorded outcomes, activate those that do better, and print the status."""
+    # These are imported here, so that other commands start without them.
+    from llmconf._monitoring.monitor import monitor
+    from llmconf.store._database import open_database
+    from llmconf.training._advice import advise
+    from llmconf.training._fit import fit
 
     gc.set_threshold(*_RARE_GARBAGE_COLLECTION)
-    with Store(store, create=False) as opened:
-        reports = opened.fit(doc_class)
+    with open_database(store, create=False) as database:
+        fits = [
+            _Fit(report, advise(database, report.doc_class, report.pipeline) if advice else None)
+            for report in fit(database, doc_class)
+        ]
+        healths = monitor(database, doc_class).classes if fits else []
+    in_use = [health for health in healths if health.status]
     if as_json:
-        print(json.dumps([report.to_dict() for report in reports]))
-    elif reports:
-        print("\n\n".join(map(describe, reports)))
+        print(json.dumps([_to_dict(each, in_use) for each in fits]))
+    elif fits:
+        print_wrapped("\n\n".join(_describe_classes(fits, in_use)))
     else:
         print("The store has no extractions, so there is nothing to fit.")
 
 
-def describe(report: "FitReport") -> str:
+def _to_dict(fit: _Fit, healths: list["Health"]) -> dict[str, Any]:
+    statuses = {(health.doc_class, health.pipeline): health.status for health in healths}
+    status = statuses.get((fit.report.doc_class, fit.report.pipeline.version))
+    advice = {"advice": fit.advice.to_dict()} if fit.advice else {}
+    return fit.report.to_dict() | {"status": asdict(status) if status else None} | advice
+
+
+def _describe_classes(fits: list[_Fit], healths: list["Health"]) -> list[str]:
+    """Give each class's status, and then what its fits did."""
+    parts = []
+    for name in dict.fromkeys(fit.report.doc_class for fit in fits):
+        parts += [health.describe_status() for health in healths if health.doc_class == name]
+        for report, advice in fits:
+            if report.doc_class == name:
+                paragraphs = advice.paragraphs if advice else []
+                parts.append("\n  ".join([describe(report, with_threshold=False), *paragraphs]))
+    if any(report.version and not advice for report, advice in fits):
+        parts.append("With --advice, this also says what fewer samples or sources would cost and save.")
+    return parts
+
+
+def describe(report: "FitReport", with_threshold: bool = True) -> str:
     title = pipeline_title(report.doc_class, report.pipeline.model, report.pipeline.version)
     if report.fields:
         title += f": {report.documents:,} documents, {report.fields:,} labelled fields"
-    lines = [title]
+    lines = [title, report.message]
+    if report.threshold and with_threshold:
+        lines.append(report.threshold)
     if report.before and report.after:
         lines.append(f"{'held out':<10}{'before':>8}{'after':>8}")
         for name, key in (("Brier", "brier"), ("ECE", "ece"), ("AUROC", "auroc")):
             lines.append(f"{name:<10}{_cell(report.before[key])}{_cell(report.after[key])}")
-    lines.append(report.message)
-    if report.threshold:
-        lines.append(report.threshold)
     return "\n  ".join(lines)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, StoreOption
+from llmconf.cli._status import print_wrapped
 
 app = typer.Typer()
 
@@ -18,12 +19,15 @@ def monitor(
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
-    """Check that each class's threshold still holds. Exits 1 when action is due, and says which."""
+    """Say what each class automates, how accurately, and what to do next. Exits 1 when action is due."""
     # These are imported here, so that other commands start without them.
     from llmconf._monitoring.monitor import monitor
     from llmconf.store._database import open_database
 
     with open_database(store, create=False) as database:
         report = monitor(database, doc_class, window=window, max_age_days=max_age)
-    print(json.dumps(report.to_dict()) if as_json else report)
+    if as_json:
+        print(json.dumps(report.to_dict()))
+    else:
+        print_wrapped(str(report))
     raise typer.Exit(1 if report.action_due else 0)

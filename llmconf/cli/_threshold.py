@@ -2,11 +2,13 @@
 
 import json
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from llmconf.cli._options import DEFAULT_STORE, ClassOption, JsonOption, StoreOption
+from llmconf.cli._status import print_wrapped
 from llmconf.errors import InputError
 
 app = typer.Typer()
@@ -42,6 +44,7 @@ def threshold(
 ) -> None:
     """Set what a class accepts without review: an accuracy to deliver, a largest error rate, or two costs."""
     # Importing the store and numpy here, and not at the top, keeps `llmconf --help` quick.
+    from llmconf._monitoring.monitor import monitor
     from llmconf.store._database import open_database
     from llmconf.training._policies import set_threshold
 
@@ -58,11 +61,12 @@ def threshold(
             audit_rate=audit_rate,
             seed=seed,
         )
+        health = monitor(database, doc_class).classes[0]
     if as_json:
         summary = {"doc_class": doc_class, "qualifies": result.qualifies, "review_load": result.review_load}
-        print(json.dumps(summary | result.to_json()))
+        print(json.dumps(summary | result.to_json() | {"status": asdict(health)["status"]}))
     else:
-        print(f"{doc_class}: {result.message}")
+        print_wrapped(f"{health.describe_status()}\n\n{doc_class}: {result.message}")
 
 
 def _parse_field_limits(options: list[str]) -> dict[str, float]:

@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 
 from llmconf._monitoring.monitor import chosen_classes
+from llmconf._monitoring.words import counted, share, signal_title
 from llmconf._output import REPORT, write_output
 from llmconf._thresholds.messages import percent
-from llmconf.calibration._intervals import RISK
 from llmconf.report._content import describe
 from llmconf.store._database import StoreLocation, open_database
 
@@ -20,8 +20,9 @@ def write_report(
     doc_class: str | None = None,
     *,
     overwrite: bool = False,
+    advice: bool = True,
 ) -> Path:
-    """Write one HTML file on a store's accuracy, calibration, review load and drift.
+    """Write one HTML file on each class's status, review load, calibration and drift.
 
     The file loads nothing from outside, runs no script, and holds no text or value from any document.
 
@@ -30,6 +31,7 @@ def write_report(
         path: The file to write.
         doc_class: The class to report on. By default the report covers all.
         overwrite: Replace the file even if it is not an earlier report.
+        advice: Say what fewer samples or sources would cost and save. That takes about as long as a fit.
 
     Returns:
         The path of the file.
@@ -57,13 +59,15 @@ def write_report(
     names = chosen_classes(database, doc_class)
     templates = Environment(loader=PackageLoader(__name__, ""), autoescape=True, undefined=StrictUndefined)
     templates.filters |= {
-        "share": lambda value: "–" if value is None else f"{value:.1%}",
+        "share": lambda value: "–" if value is None else share(value),
         "figure": lambda value: "–" if value is None else f"{value:.3f}",
         "thousands": "{:,}".format,
+        "counted": counted,
         "limit": percent,
+        "signal_title": signal_title,
     }
     page = templates.get_template("report.html").render(
-        classes=[describe(database, name, RISK / len(names)) for name in names],
+        classes=[describe(database, name, advice) for name in names],
         charts=_charts,
         today=datetime.now(UTC).date().isoformat(),
     )

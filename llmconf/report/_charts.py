@@ -11,11 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from llmconf._monitoring.words import signal_title
 from llmconf._thresholds.messages import percent
-from llmconf._thresholds.policy import Threshold
 from llmconf.calibration.metrics import RiskCoverage
 from llmconf.calibration.reliability import Curve
 from llmconf.report._content import Period
+from llmconf.report._limits import LimitRow
 from llmconf.result import SIGNALS
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
@@ -32,7 +33,9 @@ _LEAST_COVERAGE = 0.03
 """The trade-off starts at this share accepted, since fewer entries are too few to show an error rate."""
 
 _MOST_CUTOFFS_DRAWN = 300
-_MOST_CUTOFFS_MARKED = 20
+
+_HEADROOM = 1.2
+"""The trade-off reaches this many times as high as the loosest limit."""
 
 
 def reliability(curve: Curve, beside: Curve, fitted: bool) -> str:
@@ -64,39 +67,37 @@ def _zoom(curve: Curve, beside: Curve) -> tuple[float, float]:
     return start, 1 + _MARGIN * (1 - start)
 
 
-def trade_off(curve: RiskCoverage, threshold: Threshold | None) -> str:
-    """Draw the error among accepted entries against the review load, for every cutoff."""
-    unit = threshold.policy.per if threshold else "field"
-    audit_rate = threshold.policy.audit_rate if threshold else 0
-    axes = _axes(f"Share of {unit}s reviewed", f"Wrong among accepted {unit}s")
+def trade_off(curve: RiskCoverage, limits: Sequence[LimitRow]) -> str:
+    """Draw the review load that each limit really takes, over the errors found at every cutoff.
+
+    The limits are accuracy targets if that is the class's kind of policy, and otherwise error rates.
+    """
+    of_delivered = any(row.current and row.threshold.policy.min_accuracy for row in limits)
+    rows = [row for row in limits if bool(row.threshold.policy.min_accuracy) == of_delivered]
+    unit, among = rows[0].threshold.policy.per, "delivered" if of_delivered else "accepted"
+    axes = _axes(f"Share of {unit}s reviewed", f"Wrong among {among} {unit}s")
+    loads = [row.threshold.review_load for row in rows]
+    allowed = [row.threshold.policy.limit or 0.0 for row in rows]
+    # A limit between two others is drawn at the load of the tighter, since no less was worked out for it.
+    axes.plot(
+        loads, allowed, "o-", color=BLUE, drawstyle="steps-pre", clip_on=False, label="What a limit takes"
+    )
+    for row, load, limit in zip(rows, loads, allowed, strict=True):
+        if row.current:
+            axes.plot(load, limit, "o", color=BLACK, ms=12, mfc="none", clip_on=False, label="Your policy")
     coverages = np.linspace(_LEAST_COVERAGE, 1, _MOST_CUTOFFS_DRAWN)
     shown = np.unique(np.searchsorted(curve.coverage, coverages).clip(max=len(curve.risk) - 1))
-    review_load = 1 - curve.coverage[shown] * (1 - audit_rate)
-    style = "-" if len(shown) > _MOST_CUTOFFS_MARKED else "o-"
-    axes.plot(review_load, curve.risk[shown], style, color=BLUE, label="Each cutoff")
-    if threshold:
-        _mark_threshold(axes, threshold)
-    # The axis reaches at least 1%, so that it has a height even with no errors.
-    axes.set(xlim=(0, 1), ylim=(0, max(axes.get_ylim()[1], 0.01)))
+    errors = curve.risk[shown] * (curve.coverage[shown] if of_delivered else 1)
+    axes.plot(1 - curve.coverage[shown], errors, ":", color=GREY, label="In hindsight, with no promise")
+    axes.set(xlim=(0, 1), ylim=(0, _HEADROOM * max(allowed)))
     return _image(axes)
 
 
-def _mark_threshold(axes: Axes, threshold: Threshold) -> None:
-    if limit := threshold.policy.max_error:
-        axes.axhline(limit, linestyle="--", color=RED, linewidth=1, label=f"Limit, {percent(limit)}")
-    if threshold.error is not None and threshold.bound is not None:
-        bars = np.array([[0], [max(0, threshold.bound - threshold.error)]])
-        label = "Threshold, with its 95% bound"
-        axes.errorbar(
-            threshold.review_load, threshold.error, bars, fmt="o", color=BLACK, capsize=4, label=label
-        )
-
-
 def outcomes_over_time(periods: Sequence[Period]) -> str:
-    axes = _timeline(periods, "Share of fields")
+    axes = _timeline(periods, "Share")
     ends = [period.last for period in periods]
     axes.plot(ends, [period.confidence for period in periods], color=BLUE, label="Mean confidence")
-    axes.plot(ends, [period.accepted for period in periods], color=GREEN, label="Accepted")
+    axes.plot(ends, [period.automated for period in periods], color=GREEN, linewidth=2, label="Automated")
     points = [
         (period.last, period.accuracy.accuracy, period.accuracy.low, period.accuracy.high)
         for period in periods
@@ -105,7 +106,9 @@ def outcomes_over_time(periods: Sequence[Period]) -> str:
     if points:
         end, right, low, high = np.array(points).T
         bars = np.maximum([right - low, high - right], 0)
-        axes.errorbar(end, right, bars, fmt="o", color=ORANGE, markersize=3, linewidth=0.8, label="Right")
+        axes.errorbar(
+            end, right, bars, fmt="o", color=ORANGE, markersize=3, linewidth=0.8, label="Right before review"
+        )
     return _image(axes)
 
 
@@ -115,7 +118,7 @@ def signals_over_time(periods: Sequence[Period]) -> str:
     means = np.array([period.signals for period in periods]).T
     for name, colour, values in zip(SIGNALS, cycle(_SIGNAL_COLOURS), means):
         if not np.isnan(values).all():
-            axes.plot(ends, values, color=colour, linewidth=1.2, label=name.replace("_", " "))
+            axes.plot(ends, values, color=colour, linewidth=1.2, label=signal_title(name))
     return _image(axes)
 
 

@@ -8,11 +8,15 @@ from itertools import pairwise
 import numpy as np
 
 from llmconf._monitoring import window as windows
-from llmconf._monitoring.checks import Accuracy, accuracy_of
+from llmconf._monitoring.automation import timeline_of
+from llmconf._monitoring.checks import Accuracy
+from llmconf._monitoring.copies import NearCopies
+from llmconf._monitoring.fair_sample import fair_accuracy
 from llmconf._monitoring.health import Health
-from llmconf._monitoring.monitor import check_class
-from llmconf._thresholds.cutoffs import passing, scores_per
-from llmconf._thresholds.policy import Threshold
+from llmconf._monitoring.monitor import WINDOW, check_class
+from llmconf._monitoring.routing import Routing
+from llmconf._thresholds.cutoffs import scores_per
+from llmconf._thresholds.policy import Per
 from llmconf.calibration import metrics
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._breakdown import FieldFigures, by_field
@@ -22,18 +26,16 @@ from llmconf.calibration._scores import Scores
 from llmconf.calibration.maps import composite
 from llmconf.calibration.reliability import Measures, measure
 from llmconf.calibration.selection import FEWEST_LABELS
+from llmconf.report._fields import FieldRanking, rank_fields
+from llmconf.report._limits import LimitRow, limit_rows
 from llmconf.result import SIGNALS
 from llmconf.store._database import Database
 from llmconf.store._field_table import FieldTable
 from llmconf.store._stored_calibrator import StoredCalibrator
-from llmconf.training._policies import current_calibrator
 
 MOST_PERIODS = 20
 SMALLEST_PERIOD = 25
 """The fewest extractions behind one point of a chart over time."""
-
-WEIGHT_TOLERANCE = 0.5
-"""A fair sample's weights add up to about one for each entry. This is how far from one their mean may be."""
 
 BASELINE_LABELS = 30_000
 """The baseline's map has two parameters, and more labels would not move it."""
@@ -59,7 +61,7 @@ class Period:
     day: str
     calibrator: int
     confidence: float
-    accepted: float
+    automated: float
     accuracy: Accuracy | None
     signals: Floats
 
@@ -69,12 +71,13 @@ class Fit:
     """Everything here is measured on documents held out of the fit."""
 
     stored: StoredCalibrator
+    own: bool
+    """False where it is the fit of an earlier pipeline."""
     day: str
     documents: int
     before: Measures
     after: Measures
     baseline_brier: float | None
-    threshold: Threshold | None
     trade_off: metrics.RiskCoverage | None
     fields: list[FieldFigures]
     signals: list[SignalFigures]
@@ -85,54 +88,67 @@ class ClassReport:
     name: str
     documents: int
     labels: int
+    health: list[Health]
+    """The latest pipeline comes first, and it always has a status."""
+    limits: list[LimitRow]
+    fields: FieldRanking
     fit: Fit | None
     unfitted: Measures | None
     """For a class without a fit, the measures of the confidences that its extractions were given."""
-    fields: list[FieldFigures]
-    health: list[Health]
+    before_review: Accuracy | None
+    """The accuracy of all the values, or None where the checked ones are few or no fair sample."""
     periods: list[Period]
+    advice: list[str]
+    """Paragraphs on what fewer samples or sources would cost and save."""
 
 
-def describe(database: Database, doc_class: str, risk: float) -> ClassReport:
-    """Measure a class. `risk` is its share of the chance of a false alarm."""
+def describe(database: Database, doc_class: str, advice: bool = False) -> ClassReport:
+    """Measure a class. All but the status of other pipelines, and the charts over time, is of its latest."""
     table = database.field_table(doc_class)
-    labelled = windows.labelled(table)
-    fit = _latest_fit(database, doc_class)
+    checked = check_class(database, doc_class, table)
+    routing = checked[0].routing
+    recent = windows.newest(table, routing.entries(table), WINDOW)
+    fit, labelled = _latest_fit(database, doc_class, routing), windows.labelled(table)
     return ClassReport(
         name=doc_class,
         documents=len(np.unique(table.document)),
         labels=len(labelled),
+        health=[pipeline.health for pipeline in checked],
+        limits=limit_rows(routing),
+        fields=rank_fields(recent),
         fit=fit,
         unfitted=_measure(labelled) if len(labelled) and not fit else None,
-        fields=fit.fields if fit else by_field(labelled, table.field[table.weight > 0]),
-        health=check_class(database, doc_class, table, risk),
-        periods=_periods(table),
+        before_review=fair_accuracy(recent, NearCopies(database)),
+        periods=_periods(table, routing.per),
+        advice=_advice(database, doc_class, routing) if advice else [],
     )
 
 
-def _latest_fit(database: Database, doc_class: str) -> Fit | None:
+def _advice(database: Database, doc_class: str, routing: Routing) -> list[str]:
+    # It fits calibrators, so it loads scikit-learn.
+    from llmconf.training._advice import advise
+
+    return advise(database, doc_class, routing.pipeline).paragraphs if routing.pipeline else []
+
+
+def _latest_fit(database: Database, doc_class: str, routing: Routing) -> Fit | None:
     """Describe the calibrator of the latest pipeline or, if that has none, the one activated last."""
-    active = database.active_calibrators(doc_class)
-    if not active:
+    stored, heldout = routing.stored, routing.heldout
+    if stored is None and (active := database.active_calibrators(doc_class)):
+        stored, heldout = active[0], database.load_heldout(active[0].version)
+    if stored is None or heldout is None:
         return None
-    stored = current_calibrator(database, doc_class) or active[0]
-    heldout = database.load_heldout(stored.version)
-    return None if heldout is None else _describe_fit(stored, heldout)
-
-
-def _describe_fit(stored: StoredCalibrator, heldout: HeldOut) -> Fit:
-    threshold = stored.threshold
     scores = scores_per(heldout)
     return Fit(
         stored=stored,
+        own=routing.stored is not None,
         day=_day(stored.created_at),
         documents=len(np.unique(heldout.document)),
         before=_measure(replace(scores, confidence=heldout.before, correct=heldout.before_correct)),
         after=_measure(scores),
         baseline_brier=_baseline_brier(heldout),
-        threshold=threshold,
-        trade_off=_trade_off(scores_per(heldout, threshold.policy.per) if threshold else scores),
-        fields=by_field(scores, heldout.field, passing(heldout, threshold) if threshold else None),
+        trade_off=_trade_off(scores_per(heldout, routing.per)),
+        fields=by_field(scores, heldout.field),
         signals=_signals(heldout, stored.report.contributions),
     )
 
@@ -169,34 +185,32 @@ def _signals(heldout: HeldOut, contributions: dict[str, float]) -> list[SignalFi
     return sorted(signals, key=lambda signal: (signal.measured == 0, -(signal.contribution or 0)))
 
 
-def _periods(table: FieldTable) -> list[Period]:
+def _periods(table: FieldTable, per: Per) -> list[Period]:
     """Split the extractions into equal runs. Dates will not do: a backfill can put years into one hour."""
     extractions = int(table.extraction.max(initial=-1)) + 1
     count = min(MOST_PERIODS, extractions // SMALLEST_PERIOD)
     if count < 2:
         return []
     starts = np.searchsorted(table.extraction, np.linspace(0, extractions, count + 1))
-    return [_period(windows.subset(table, slice(start, end))) for start, end in pairwise(starts)]
+    return [_period(windows.subset(table, slice(start, end)), per) for start, end in pairwise(starts)]
 
 
-def _period(table: FieldTable) -> Period:
+def _period(table: FieldTable, per: Per) -> Period:
     measured = np.sum(~np.isnan(table.signals), axis=0)
     return Period(
         last=int(table.extraction[-1]) + 1,
         day=_day(table.created_at[-1]),
         calibrator=int(table.calibrator[-1]),
         confidence=float(table.confidence.mean()),
-        accepted=float(table.accepted.mean()),
-        accuracy=accuracy_of(windows.labelled(table)) if _labels_stand_for_all(table) else None,
+        automated=timeline_of(table, np.ones(len(table), np.bool_), per).share,
+        accuracy=fair_accuracy(table) if _is_checked_throughout(table) else None,
         signals=np.nansum(table.signals, axis=0) / np.where(measured, measured, np.nan),
     )
 
 
-def _labels_stand_for_all(table: FieldTable) -> bool:
+def _is_checked_throughout(table: FieldTable) -> bool:
     """Where only the low scores were reviewed, their accuracy is not that of the period."""
-    if table.accepted.any() and not table.weight[table.accepted].any():
-        return False
-    return bool(abs(table.weight.mean() - 1) < WEIGHT_TOLERANCE)
+    return not table.accepted.any() or bool(table.weight[table.accepted].any())
 
 
 def _day(moment: float) -> str:

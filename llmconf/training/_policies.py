@@ -16,9 +16,7 @@ from llmconf.errors import InputError
 from llmconf.store._database import Database
 from llmconf.store._field_table import FieldTable
 from llmconf.store._stored_calibrator import StoredCalibrator
-from llmconf.training._evidence import backlog as backlog
 from llmconf.training._evidence import load_evidence
-from llmconf.training._evidence import under_threshold as under_threshold
 
 _MOST_FIELDS_LISTED = 30
 """An error message names at most this many of a class's fields."""
@@ -149,14 +147,6 @@ def _heldout_indexes(heldout: HeldOut, names: _Names) -> list[int | None]:
         by_text = None if text_digest is None else index_of.get(checksum(text_digest))
         indexes.append(index_of.get(checksum(document_id)) if by_text is None else by_text)
     return indexes
-
-
-def unused_labels_hint(database: Database, stored: StoredCalibrator) -> str | None:
-    """If a threshold needs more labels, and some have been recorded since its fit, say to fit again."""
-    if stored.threshold is None or not stored.threshold.labels_needed:
-        return None
-    count = count_unused_documents(database, stored)
-    return f"Labelled documents that no fit has used yet: {count:,}. Run `llmconf fit`." if count else None
 
 
 def count_unused_documents(database: Database, stored: StoredCalibrator) -> int:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-WRITERS = [["report"], ["calibrators", "export", 1], ["assess", "scores.csv", "--save"]]
+WRITERS = [["report", "--no-advice"], ["calibrators", "export", 1], ["assess", "scores.csv", "--save"]]
 
 
 @pytest.mark.parametrize("command", WRITERS)
@@ -47,10 +47,10 @@ def test_not_even_overwrite_replaces_a_store(store, cli, command):
 
 
 def test_a_report_behind_a_link_is_replaced_with_its_permissions(store, cli):
-    cli("report", "real.html")
+    cli("report", "--no-advice", "real.html")
     Path("real.html").chmod(0o640)
     Path("link.html").symlink_to("real.html")
-    assert cli("report", "link.html").code == 0
+    assert cli("report", "--no-advice", "link.html").code == 0
     assert Path("link.html").is_symlink()
     assert Path("real.html").stat().st_mode & 0o777 == 0o640
 

@@ -149,10 +149,22 @@ def test_two_pipelines_of_a_class_are_told_apart(store, cli, rng):
     with pytest.warns(match="prompt changed"):
         scored(store, rng, prompt_version="2")
     out = cli("monitor", "--window", 10**30).out
-    assert out.startswith("Form: action is due\n  Window:             1 document, 4 fields")
-    assert "Form, on an earlier pipeline: nothing to do" in out
+    latest, earlier = out.split("\n\n")
+    assert latest.startswith("Form: action is due")
+    assert "Window:             1 document, 4 fields" in latest
+    assert earlier.startswith("Form, on an earlier pipeline: no longer in use")
 
 
 def test_labels_without_a_fit_are_pointed_out(store, rng):
     label(store, rng, 3, doc_class="Other")
-    assert "Labelled documents: 3. Run `llmconf fit`" in str(monitor(store._database, "Other"))
+    assert "Fit once 10 documents are labelled. There are 3 so far." in str(monitor(store._database, "Other"))
+
+
+def test_a_signal_that_improved_is_no_alarm_unless_it_fell_in_one_field():
+    documents, grounding = live(200), SIGNALS.index("grounding")
+    documents.signals[:, grounding] **= 0.2
+    health = check(documents)
+    assert [(shift.signal, shift.improved) for shift in health.shifts] == [("grounding", True)]
+    assert not health.alarms
+    documents.signals[documents.field == "f2", grounding] *= 0.7
+    assert "grounding of f2 went from" in check(documents).alarms[0].finding

@@ -76,7 +76,7 @@ def test_unanswered_audits_block_the_bound_until_they_are_answered(store, cli, r
     assert store.set_threshold("Form", max_error=0.1).blocked
     for result, truth in waiting:
         store.record_outcome(result.id, truth=truth)
-    assert "Run `llmconf threshold` again" in cli("monitor").out
+    assert "llmconf threshold --max-error 0.1 --doc-class Form" in cli("monitor").out
     assert store.set_threshold("Form", max_error=0.1).qualifies
     assert cli("monitor").code == 0
 
@@ -86,7 +86,7 @@ def test_a_refit_after_an_alarm_does_not_promise_the_broken_limit_again(store, r
     store.set_threshold("Form", max_error=0.12)
     store.fit()
     label(store, rng, 40, right={3: 0.6, 4: 0.6, 5: 0.6})
-    assert store.monitor().action_due
+    assert "accuracy" in {alarm.check for alarm in store.monitor().alarms}
     assert "Routing is tightened" in store.fit()[0].threshold
     assert {entry.decision for entry in decisions(store, rng, 3)} == {"review"}
     assert not store.set_threshold("Form", max_error=0.12).qualifies
@@ -95,7 +95,7 @@ def test_a_refit_after_an_alarm_does_not_promise_the_broken_limit_again(store, r
 def test_labels_that_wait_for_a_fit_are_pointed_out(store, cli, rng):
     store.set_threshold("Form", max_error=0.001)
     label(store, rng, 7)
-    hint = "no fit has used yet: 7. Run `llmconf fit`"
+    hint = "Fit on the 7 labelled documents that no fit has used yet."
     assert hint in cli("monitor").out
     store.fit()
     assert "no fit has used" not in cli("monitor").out

@@ -15,7 +15,9 @@ def test_the_report_shows_the_threshold_and_holds_no_document_value(store, cli):
     threshold = store.set_threshold("Form", max_error=0.08)
     assert cli("report", "--output", "out.html").code == 0
     page = Path("out.html").read_text(encoding="utf-8")
-    assert threshold.message in page
+    assert f"{threshold.review_load:.1%}" in page
+    assert f"{threshold.cutoff('alpha'):.3f}" in page
+    assert "3 samples" in page.partition("Fewer samples or sources")[2]
     assert f"{store._database.calibrator(1).report.after.brier:.3f}" in page
     assert page.count('<img src="data:image/svg+xml') == 5
     assert not re.search(r"zq\d{9}|https?:|<script", page)
@@ -26,12 +28,12 @@ def test_a_class_without_a_fit_or_labels_still_has_its_part(store, rng, tmp_path
     store._database.set_policy("Empty", None, {})
     for name in ("Unlabelled", "Empty"):
         page = write_report(store, tmp_path / "out.html", name).read_text(encoding="utf-8")
-        assert "This class has no fit" in page
+        assert "this pipeline has no fit" in page
         assert "Form" not in page
 
 
 def test_the_report_never_overwrites_the_store(store, cli):
-    assert cli("report", "llmconf.db").code == 2
+    assert cli("report", "llmconf.db", "--no-advice").code == 2
     assert store._database.classes() == ["Form"]
 
 
@@ -41,7 +43,7 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched_or_overflows(store,
         pytest.skip("needs Chromium")
     schema = {"type": "object", "properties": {MARKUP: {"type": "string"}, "long" * 30: {"type": "string"}}}
     label(store, rng, 5, schema=schema, doc_class=MARKUP)
-    address = write_report(store, tmp_path / "out.html").as_uri()
+    address = write_report(store, tmp_path / "out.html", advice=False).as_uri()
     with (
         playwright.sync_playwright() as driver,
         driver.chromium.launch(executable_path=chromium, args=CHROMIUM_ARGUMENTS) as browser,
