@@ -4,6 +4,7 @@ from . import testing as testing
 from ._api import Store as Store
 from ._client import wrap as wrap
 from ._documents import Document as Document
+from ._review.final import Final as Final
 from ._sample import Sample as Sample
 from ._schema import Match as Match
 from ._schema import Rule as Rule

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
+from llmconf._labels.broken_rules import UserChecks
 from llmconf._labels.recording import record_answers
 from llmconf._monitoring.health import MonitorReport
 from llmconf._monitoring.monitor import MAX_AGE_DAYS, WINDOW, monitor
 from llmconf._review.exporting import export_outcomes
-from llmconf._review.final import Final, final_document, finished_documents, user_checks
+from llmconf._review.final import Final, final_document, finished_documents
 from llmconf._review.importing import ImportReport, import_outcomes
 from llmconf._review.queue import ReviewItem, review_queue
 from llmconf._schema import Rule
@@ -155,7 +156,7 @@ class Store(DatabaseHandle):
             ({'total': 27.8}, True)
         """
         return final_document(
-            self._database, extraction_id, document_id, doc_class, user_checks(model, rules)
+            self._database, extraction_id, document_id, doc_class, UserChecks.of(model, rules)
         )
 
     def finished(
@@ -186,7 +187,7 @@ class Store(DatabaseHandle):
             >>> final.data, list(store.finished(after=final.cursor))
             ({'total': 27.8}, [])
         """
-        return finished_documents(self._database, after, doc_class, user_checks(model, rules))
+        return finished_documents(self._database, after, doc_class, UserChecks.of(model, rules))
 
     def review_queue(self, doc_class: str | None = None) -> Iterator[ReviewItem]:
         """Iterate over the fields that wait for review, the oldest document first.
@@ -240,6 +241,8 @@ class Store(DatabaseHandle):
         decimal: str | None = None,
         percent: str | None = None,
         reviewer: str | None = None,
+        model: Any = None,
+        rules: Sequence[Rule] = (),
     ) -> ImportReport:
         """Record the answers in a filled-in export: all of them, or none.
 
@@ -250,6 +253,8 @@ class Store(DatabaseHandle):
             decimal: "point" or "comma", for a number such as 1.234.
             percent: "points" if 15% means 15, or "fraction" if it means 0.15.
             reviewer: The name of the person who filled in the file.
+            model: Your pydantic model, so that the report's `broken_rules` says what its validators refuse.
+            rules: Your `Rule` list, so that it says which of them the corrections break.
 
         Raises:
             InputError: It names every row that is at fault.
@@ -268,6 +273,7 @@ class Store(DatabaseHandle):
             decimal=decimal,
             percent=percent,
             reviewer=reviewer,
+            checks=UserChecks.of(model, rules),
         )
 
     def fit(self, doc_class: str | None = None) -> "list[FitReport]":

@@ -28,8 +28,13 @@ _OPENING_BYTES = 1000
 _SQLITE = b"SQLite format 3\0"
 
 
-def check_replaceable(path: Path, marker: Marker | None, *, overwrite: bool) -> None:
-    """Raise `InputError` unless the file may be written. With no marker, only `overwrite` replaces one."""
+def check_replaceable(
+    path: Path, marker: Marker | None, *, overwrite: bool, contents: str = "holds something else"
+) -> None:
+    """Raise `InputError` unless the file may be written. With no marker, only `overwrite` replaces one.
+
+    `contents` tells the user why an existing file is kept.
+    """
     if not path.parent.is_dir():
         raise InputError(f"there is no folder {path.parent}")
     if path.is_dir():
@@ -43,7 +48,6 @@ def check_replaceable(path: Path, marker: Marker | None, *, overwrite: bool) -> 
     # An empty file, such as the one that mktemp makes, holds nothing to lose.
     if overwrite or not opening or (marker and marker.match(opening)):
         return
-    contents = "holds something else" if marker else "may hold answers"
     raise InputError(f"{path} exists and {contents}; name another file, or pass --overwrite")
 
 

@@ -10,7 +10,7 @@ from llmconf._labels.applied import Applied, apply_answers
 from llmconf._labels.broken_sums import broken_sums
 from llmconf._labels.instances import build_instance
 from llmconf._labels.judged import judged_values
-from llmconf._schema import Node, Rule, Schema
+from llmconf._schema import Node, Rule, Schema, compile_schema
 from llmconf._schema.alignment import cells, is_empty
 from llmconf._schema.nodes import entries
 from llmconf._schema.paths import is_inside, join_path, split_path, value_at
@@ -47,6 +47,13 @@ class UserChecks:
 
     models: Sequence[Schema] = ()
     rules: Sequence[Rule] = ()
+
+    @classmethod
+    def of(cls, model: Any, rules: Sequence[Rule]) -> "UserChecks":
+        """Take the `model`, or None, and the `rules` that a caller gave."""
+        if not isinstance(rules, Sequence) or not all(isinstance(rule, Rule) for rule in rules):
+            raise InputError("rules must be a list of llmconf.Rule")
+        return cls(() if model is None else (compile_schema(model),), tuple(rules))
 
 
 class _Entry(NamedTuple):

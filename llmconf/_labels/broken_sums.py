@@ -123,13 +123,18 @@ def _broken(expected: set[Equation], before: Terms, after: Terms, *, in_row: boo
     find = equations_of_row if in_row else equations_of_document
     # A total may have been the rows' sum only while the tax was missing. A new equation then explains it.
     explained = {equation.result for equation in find(after) if not equation.holds(before)}
-    pointed_out: list[set[str]] = []
-    for equation in sorted(broken, key=lambda each: (len(each.fields), len(each.subtracted), each)):
-        # The same amounts may fit together in several ways, and one sentence is enough.
-        if equation.result not in explained and set(equation.fields) not in pointed_out:
-            pointed_out.append(set(equation.fields))
+    pointed_out: set[str] = set()
+    for equation in sorted(broken, key=_simplest_first):
+        # The same amounts may fit together in several ways, and one sentence about a change is enough.
+        is_new = not changed.intersection(equation.fields) <= pointed_out
+        if is_new and equation.result not in explained:
+            pointed_out.update(equation.fields)
             paths = [path for field in equation.fields for path in after[field].paths]
             yield BrokenSum(_message(equation, after, in_row), paths)
+
+
+def _simplest_first(equation: Equation) -> tuple[int, int, int, Equation]:
+    return len(equation.fields), len(equation.subtracted), sum(map(is_column, equation.fields)), equation
 
 
 def _message(equation: Equation, terms: Terms, in_row: bool) -> str:

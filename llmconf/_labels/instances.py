@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
-from llmconf._labels.applied import apply_answers, apply_to
+from llmconf._labels.applied import apply_to
 from llmconf._labels.judged import judged_values
+from llmconf._labels.model_input import possible_inputs, without_rows_of_validators
 from llmconf._schema import Node, Schema
 from llmconf._schema.custom_equality import equal
 from llmconf._schema.instances import (
@@ -22,89 +23,28 @@ from llmconf._schema.instances import (
     with_json_keys,
 )
 from llmconf._schema.nodes import entries
-from llmconf._schema.paths import child_path, split_path, value_at
-from llmconf._schema.tracing import Trace
+from llmconf._schema.paths import split_path, value_at
 from llmconf.store._records import Outcome, Record
 
 
 def build_instance(record: Record, outcomes: Mapping[str, Outcome], model: Schema) -> Any:
     """Return an instance that holds the corrected data. Raise what the model's validation raises."""
     judged, root = judged_values(record), record.schema.root
-    data = apply_answers(record, outcomes).data
-    if data == judged.values:
+    if apply_to(root, judged.values, outcomes).data == judged.values:
         return model.build(record.result.raw)
-    written = _as_written(root, judged.values, "", record.result.raw, judged.trace)
-    given = _without_emptied(root, apply_to(root, written, outcomes).data, judged.trace)
-    try:
-        instance = model.build(given)
-    except Exception:
-        # A validator may refuse its own output, such as cents where it expects at most 1,000 euros.
-        changed = {
-            path for path in judged.trace.changed if path in outcomes and outcomes[path].truth is not None
-        }
-        if not changed:
-            raise
-        others = {path: outcome for path, outcome in outcomes.items() if path not in changed}
-        given = _without_emptied(root, apply_to(root, written, others).data, judged.trace)
-        instance = model.build(given)
     corrected_fields = {record.schema.field_of(path) for path in outcomes if not outcomes[path].correct}
     computed_fields = set(map(record.schema.field_of, judged.trace.derived)) - corrected_fields
-    return _with_values_of(data, model, instance, given, computed_fields)
-
-
-def _as_written(node: Node, value: Any, path: str, raw: Any, trace: Trace) -> Any:
-    """Return the returned data, with each value as the samples wrote it and without what none wrote."""
-    if node.children and isinstance(value, dict):
-        in_raw = value_at(raw, path)
-        # Validators may read keys that the schema does not list.
-        unlisted = in_raw.keys() - node.children.keys() if isinstance(in_raw, dict) else ()
-        written = {key: in_raw[key] for key in unlisted}
-        children = node.children_for(value)
-        for name, inner in value.items():
-            inner_path = child_path(path, name)
-            if name not in children:
-                written[name] = inner
-            elif not _is_made_by_model(children[name], inner_path, raw, trace):
-                written[name] = _as_written(children[name], inner, inner_path, raw, trace)
-        return written
-    if node.item is not None and isinstance(value, list):
-        return [
-            _as_written(node.item, row, f"{path}[{index}]", raw, trace) for index, row in enumerate(value)
-        ]
-    if node.values is not None and isinstance(value, dict):
-        return {
-            key: _as_written(node.value_node(key), inner, child_path(path, key), raw, trace)
-            for key, inner in value.items()
-        }
-    written = value_at(raw, trace.sources.get(path) or path)
-    is_row_of_validator = trace.sources.get(path, path) is None and "[" in path
-    return value if written is None or is_row_of_validator else written
-
-
-def _is_made_by_model(node: Node, path: str, raw: Any, trace: Trace) -> bool:
-    """Say whether a single value came from a default or a validator, which will give it again."""
-    is_made = path in trace.defaults or path in trace.masked or trace.sources.get(path, path) is None
-    is_single = not node.children and not node.is_collection
-    source = trace.sources.get(path) or path
-    return is_made and is_single and (node.optional or "[" not in path) and value_at(raw, source) is None
-
-
-def _without_emptied(node: Node, value: Any, trace: Trace) -> Any:
-    """Leave out the null fields whose default is empty too, since not all of them take null."""
-    if node.item is not None and isinstance(value, list):
-        return [_without_emptied(node.item, row, trace) for row in value]
-    if node.values is not None and isinstance(value, dict):
-        return {key: _without_emptied(node.value_node(key), inner, trace) for key, inner in value.items()}
-    if not node.children or not isinstance(value, dict):
-        return value
-    kept = dict(value)
-    for name, child in node.children_for(value).items():
-        if name not in value:
-            continue
-        kept[name] = _without_emptied(child, value[name], trace)
-        if value[name] is None and child.optional and child.field not in trace.field_defaults:
-            del kept[name]
-    return kept
+    outcomes = without_rows_of_validators(record, judged, outcomes)
+    corrected = apply_to(root, judged.values, outcomes)
+    errors = []
+    for given in possible_inputs(record, judged, outcomes, corrected):
+        try:
+            instance = model.build(given)
+        except Exception as error:
+            errors.append(error)
+        else:
+            return _with_values_of(corrected.data, model, instance, given, computed_fields)
+    raise errors[0]
 
 
 def _with_values_of(data: Any, model: Schema, instance: Any, given: Any, computed_fields: set[str]) -> Any:

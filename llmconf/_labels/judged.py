@@ -91,7 +91,7 @@ def _of_first_release(record: Record) -> Judged:
             continue
         if voted is None:
             trace.defaults.append(path)
-        _put(values, path, value)
+        put_value(values, path, value)
     order_is_known = not any(source and "[" in source for source in moves.sources.values())
     return Judged(values, trace, order_is_known, _filtered_rows(record.schema.root, values, moves))
 
@@ -107,7 +107,7 @@ def _filtered_rows(root: Node, values: Any, moves: Trace) -> list[list[str]]:
     return [row for row in rows if dropped.issuperset(row)]
 
 
-def _put(data: Any, path: str, value: Any) -> None:
+def put_value(data: Any, path: str, value: Any) -> None:
     *steps, last = split_path(path)
     for step in steps:
         data = data[step]

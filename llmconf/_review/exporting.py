@@ -12,6 +12,7 @@ from llmconf._output import check_replaceable, replacing
 from llmconf._review.queue import DICT_KIND, ReviewItem, display_text, review_queue
 from llmconf._review.verdicts import Verdict
 from llmconf._schema import Kind
+from llmconf._spreadsheets.writing import MAX_CELL_CHARACTERS, MAX_SHEET_ROWS, ROUNDED_FROM, guarded_text
 from llmconf.errors import InputError, LimitError
 from llmconf.store._database import Database
 
@@ -31,17 +32,8 @@ _COLUMN_WIDTHS = {
 
 _COLUMNS = list(_COLUMN_WIDTHS)
 
-# These are Excel's limits.
-_MAX_SHEET_ROWS = 1_048_576
-_MAX_CELL_CHARACTERS = 32_767
-
-_ROUNDED_FROM = 1e11
-"""A spreadsheet saves a number of twelve or more digits to CSV as 1.23457E+11."""
-
 # XML can hold none of these, and UTF-8 no surrogate.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-# A spreadsheet would run this as a formula, strip it of its zeros, or round it.
-_CHANGED_BY_SPREADSHEETS = re.compile(r"\s*[=+\-@]|(0\d+|\d{12,})$")
 
 
 def export_outcomes(
@@ -53,7 +45,7 @@ def export_outcomes(
     if write is None:
         raise InputError(f"{target.name}: the file name must end in .csv, .xlsx or .jsonl")
     # An earlier export may have been filled in since, so no marker makes it safe to replace.
-    check_replaceable(target, None, overwrite=overwrite)
+    check_replaceable(target, None, overwrite=overwrite, contents="may hold answers")
     items = review_queue(database, doc_class)
     with replacing(target, private=True) as temporary:
         return write(temporary, items)
@@ -61,7 +53,7 @@ def export_outcomes(
 
 def sheet_text(value: Any) -> str:
     """Return a value as the text that a sheet's cell can hold."""
-    return _UNWRITABLE.sub("\ufffd", display_text(value))[:_MAX_CELL_CHARACTERS]
+    return _UNWRITABLE.sub("\ufffd", display_text(value))[:MAX_CELL_CHARACTERS]
 
 
 def _values_by_column(item: ReviewItem) -> dict[str, Any]:
@@ -114,13 +106,12 @@ def _write_csv(path: Path, items: Iterable[ReviewItem]) -> int:
 
 def _csv_cells(item: ReviewItem) -> list[str]:
     """Return an item's cells, with an apostrophe before each that a spreadsheet would change."""
-    value_is_short_number = type(item.value) in (int, float) and abs(item.value) < _ROUNDED_FROM
+    value_is_short_number = type(item.value) in (int, float) and abs(item.value) < ROUNDED_FROM
     cells = []
     for column, text in _texts_by_column(item).items():
         # A negative amount starts like a formula, but it is safe and should stay a number.
         is_safe_number = column == "value" and value_is_short_number
-        needs_apostrophe = not is_safe_number and _CHANGED_BY_SPREADSHEETS.match(text)
-        cells.append(f"'{text}" if needs_apostrophe else text)
+        cells.append(text if is_safe_number else guarded_text(text))
     return cells
 
 
@@ -144,10 +135,8 @@ def _write_xlsx(path: Path, items: Iterable[ReviewItem]) -> int:
     for item in items:
         count += 1
         # The header takes one of the rows.
-        if count >= _MAX_SHEET_ROWS:
-            raise LimitError(
-                f"a sheet holds {_MAX_SHEET_ROWS:,} rows; export one class, or to .csv or .jsonl"
-            )
+        if count >= MAX_SHEET_ROWS:
+            raise LimitError(f"a sheet holds {MAX_SHEET_ROWS:,} rows; export one class, or to .csv or .jsonl")
         sheet.append([text_cell(text) for text in _texts_by_column(item).values()])
     book.save(path)
     return count
@@ -164,7 +153,7 @@ def _lay_out(sheet: Any) -> None:
     sheet.freeze_panes = "A2"
     choices = ",".join(Verdict)
     drop_down = DataValidation(type="list", formula1=f'"{choices}"', allow_blank=True)
-    drop_down.add(f"{letters['verdict']}2:{letters['verdict']}{_MAX_SHEET_ROWS}")
+    drop_down.add(f"{letters['verdict']}2:{letters['verdict']}{MAX_SHEET_ROWS}")
     sheet.data_validations.append(drop_down)
 
 

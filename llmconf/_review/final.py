@@ -1,6 +1,6 @@
 """The finished document: an extraction with its answers applied, and who gave them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ from llmconf._labels.broken_rules import BrokenRule, UserChecks, broken_rules
 from llmconf._labels.instances import build_instance
 from llmconf._labels.judged import judged_values
 from llmconf._labels.missing_keys import joined_keys
-from llmconf._schema import Node, Rule, compile_schema
+from llmconf._schema import Node, compile_schema
 from llmconf._schema.nodes import entries
 from llmconf._schema.paths import is_inside
 from llmconf.errors import InputError
@@ -210,10 +210,3 @@ def read_cursor(cursor: object) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < len(str(LARGEST_NUMBER))):
         raise InputError("a cursor is the whole number that `cursor` of a finished document gave")
     return int(text)
-
-
-def user_checks(model: Any, rules: Sequence[Rule]) -> UserChecks:
-    """Check the `model` and `rules` that a caller gave."""
-    if not isinstance(rules, Sequence) or not all(isinstance(rule, Rule) for rule in rules):
-        raise InputError("rules must be a list of llmconf.Rule")
-    return UserChecks(() if model is None else (compile_schema(model),), tuple(rules))

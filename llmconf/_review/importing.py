@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from os import PathLike
 
+from llmconf._labels.broken_rules import BrokenRule, UserChecks, broken_rules
 from llmconf._labels.recording import record_answers
 from llmconf._review.answer_builder import AnswerBuilder
 from llmconf._review.answered_rows import AnsweredRow, is_answered, match_row
@@ -37,12 +38,14 @@ class ImportReport:
         extractions: The number of extractions that the answers are about.
         changed: The number of outcomes that are new or differ from the stored ones. It is 0 when a file
             is imported again.
+        broken_rules: By extraction id, the rules that its corrections break. They are recorded all the same.
     """
 
     answered: int
     blank: int
     extractions: int
     changed: int
+    broken_rules: dict[str, list[BrokenRule]] = field(default_factory=dict)
 
 
 class _Faults:
@@ -75,6 +78,7 @@ def import_outcomes(
     decimal: str | None = None,
     percent: str | None = None,
     reviewer: str | None = None,
+    checks: UserChecks | None = None,
 ) -> ImportReport:
     """Record the `verdict` and `correction` columns of a CSV, XLSX or JSON Lines file.
 
@@ -89,7 +93,12 @@ def import_outcomes(
     rows = [row for row in sheet if is_answered(row)]
     answers = _read_answers(database, rows, conventions, source)
     changed = sum(map(len, record_answers(database, answers.items(), reviewer=reviewer)))
-    return ImportReport(len(rows), len(sheet) - len(rows), len(answers), changed)
+    broken = {}
+    for extraction_id in (name for name, answer in answers.items() if answer.corrected or answer.added):
+        labelled = database.get_labelled(extraction_id, contents=False)
+        if rules := broken_rules(labelled, checks, database=database):
+            broken[extraction_id] = rules
+    return ImportReport(len(rows), len(sheet) - len(rows), len(answers), changed, broken)
 
 
 def _read_answers(

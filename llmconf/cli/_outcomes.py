@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from llmconf.cli._checks import RulesOption, SchemaOption, load_checks
 from llmconf.cli._conventions import DateOrderOption, DecimalOption, PercentOption
 from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, JsonOption, OverwriteOption, StoreOption
 
@@ -55,6 +56,8 @@ def import_(
     decimal: DecimalOption = None,
     percent: PercentOption = None,
     reviewer: Annotated[str | None, typer.Option(metavar="NAME", help="Who filled in the file.")] = None,
+    schema: SchemaOption = None,
+    rules: RulesOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
@@ -76,7 +79,12 @@ def import_(
             decimal=decimal,
             percent=percent,
             reviewer=reviewer,
+            checks=load_checks(schema, rules),
         )
+        documents = {
+            name: database.get_labelled(name, contents=False).record.result.document_id
+            for name in report.broken_rules
+        }
     if as_json:
         print(json.dumps(asdict(report)))
         return
@@ -84,5 +92,10 @@ def import_(
         f"Answered rows: {report.answered:,}. Outcomes new or changed: {report.changed:,}. "
         f"Blank rows, left unlabelled: {report.blank:,}."
     )
+    if report.broken_rules:
+        print("These corrections are recorded, but look at them again:")
+    for name, broken in report.broken_rules.items():
+        for rule in broken:
+            print(f"  {documents[name]}: {rule.message}")
     if report.changed:
         print("Run `llmconf fit` to use them.")

@@ -135,14 +135,14 @@ def newest(connection: Connection, doc_class: str, count: int) -> list[Labelled]
     return _extractions.load(connection, numbers, contents=False)
 
 
-def schema_digests(connection: Connection, doc_class: str | None, after: int, until: int) -> list[str]:
-    """List the schemas of the entries between two positions, the one that was used last first."""
+def schema_digests(connection: Connection, doc_class: str | None) -> list[str]:
+    """List the schemas of all the entries, in the order of their first use."""
     query = (
         select(_extraction.schema)
         .join_from(_tables.finished, _tables.extractions)
-        .where(*_between(doc_class, after, until))
+        .where(*_between(doc_class, 0, _tables.LARGEST_NUMBER))
         .group_by(_extraction.schema)
-        .order_by(func.max(_extraction.number).desc())
+        .order_by(func.min(_extraction.number))
     )
     return list(connection.scalars(query))
 

@@ -19,7 +19,7 @@ class Snapshot(NamedTuple):
 
     entries: Iterator[Entry]
     schemas: list[Schema]
-    """Those of the entries, the one that was used last first."""
+    """Those of the whole feed, so that one export after another has the same columns."""
 
 
 class Finished:
@@ -50,7 +50,7 @@ class Finished:
         """Read the same in one transaction, so that a document that is corrected meanwhile stays in."""
         until = self._last_position(after)
         with self._connections.read() as connection:
-            digests = _feed.schema_digests(connection, doc_class, after, until)
+            digests = _feed.schema_digests(connection, doc_class)
             schemas = [compile_schema(_extractions.schema_json(connection, digest)) for digest in digests]
             yield Snapshot(_feed.snapshot(connection, doc_class, after, until), schemas)
 
