@@ -7,17 +7,21 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from llmconf._labels.answers import Target, find_target
+from llmconf._labels.corrections import is_invented
 from llmconf._labels.outcomes import outcomes_of
+from llmconf._review.forms import KEY_INPUT, filled_node, member_index, read_form, values_in
 from llmconf._review.queue import display_text, offered_alternatives
-from llmconf._review.view import KEY_INPUT, form_inputs
-from llmconf._schema import Kind, Node
+from llmconf._review.typed_values import read_typed
+from llmconf._schema.dict_keys import pair_keys
 from llmconf._schema.nodes import entry_paths
-from llmconf._schema.paths import nest
-from llmconf._spreadsheets import AmbiguousCell, Conventions, read_cell
+from llmconf._spreadsheets import Conventions
 from llmconf.errors import InputError
 from llmconf.store._records import Answer, Changes, Labelled
+from llmconf.store._review_steps import EarlierSteps
 
-Verb = Literal["confirm", "confirm_row", "pick", "type", "empty", "fill", "drop_added", "remove", "restore"]
+Verb = Literal[
+    "confirm", "confirm_row", "pick", "type", "empty", "fill", "edit_added", "drop_added", "remove", "restore"
+]
 
 
 class Action(BaseModel, strict=True, hide_input_in_errors=True):
@@ -28,15 +32,17 @@ class Action(BaseModel, strict=True, hide_input_in_errors=True):
     text: str = ""
     """For "type", what was typed."""
     index: Annotated[int, Field(ge=0)] = 0
-    """For "pick", which alternative. For "drop_added", which of the added rows."""
+    """For "pick", which alternative. For "edit_added" and "drop_added", which of the added rows."""
     cells: dict[str, str] = {}
-    """For "fill", what was typed for a new row or object, by relative path."""
+    """For "fill" and "edit_added", what was typed for a row or an object, by relative path."""
+    member: Annotated[int, Field(ge=0)] = 0
+    """For "fill", which member of a union the row or object is."""
 
 
-def changes_for(action: Action, conventions: Conventions, labelled: Labelled) -> Changes:
+def changes_for(action: Action, conventions: Conventions, labelled: Labelled, steps: EarlierSteps) -> Changes:
     """Return the outcomes that an action records or takes away. Raise `InputError` if it does not fit."""
     target = find_target(labelled.record, action.path)
-    return _HANDLERS[action.verb](_Context(labelled, target, action, conventions))
+    return _HANDLERS[action.verb](_Context(labelled, steps, target, action, conventions))
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class _Context:
     """An action, with the part of the extraction that it applies to."""
 
     labelled: Labelled
+    steps: EarlierSteps
     target: Target
     action: Action
     conventions: Conventions
@@ -52,10 +59,14 @@ class _Context:
     def entry_paths(self) -> list[str]:
         return entry_paths(self.target.node, self.target.value, self.target.path)
 
+    @property
+    def is_removed(self) -> bool:
+        return is_invented(self.target.node, self.target.value, self.target.path, self.labelled.outcomes)
+
     def added_rows(self) -> list[Any]:
-        """Return a copy of the rows that were added to the list so far."""
+        """Return a copy of the rows that were added to the list so far. For a dict, each has one key."""
         outcome = self.labelled.outcomes.get(self.target.path)
-        return list(outcome.missing) if outcome else []
+        return list(outcome.missing) if outcome and self.target.node.is_collection else []
 
     def changes(self, answer: Answer) -> Changes:
         return dict(outcomes_of(self.labelled, answer))
@@ -63,8 +74,17 @@ class _Context:
     def correct_to(self, value: Any) -> Changes:
         return self.changes(Answer(corrected={self.target.path: value}))
 
+    def set_added_rows(self, rows: list[Any]) -> Changes:
+        if not rows:
+            # With no added row left, nobody has yet said that the list is complete.
+            return {self.target.path: None}
+        return self.changes(Answer(added={self.target.path: rows}))
+
 
 def _confirm(context: _Context) -> Changes:
+    if rows := context.added_rows():
+        # The list lacks no row now that it has these.
+        return context.set_added_rows(rows)
     return context.changes(Answer(confirmed=[context.target.path]))
 
 
@@ -82,41 +102,73 @@ def _pick_alternative(context: _Context) -> Changes:
 
 
 def _type_value(context: _Context) -> Changes:
-    if context.action.text == display_text(context.target.value):
+    _, node, extracted = context.target
+    if context.action.text == display_text(extracted):
         return _confirm(context)
-    return context.correct_to(_read_typed(context.action.text, context.target.node, context.conventions))
+    return context.correct_to(read_typed(context.action.text, node, context.conventions, extracted))
 
 
 def _clear(context: _Context) -> Changes:
     return context.correct_to(None)
 
 
+def _remove_row(context: _Context) -> Changes:
+    return {} if context.is_removed else _clear(context)
+
+
 def _restore_row(context: _Context) -> Changes:
+    """Put a row back with the answers that it had when it was removed."""
+    if not context.is_removed:
+        return {}
+    for step in context.steps.at(context.target.path):
+        if step.still_stands(context.labelled):
+            return step.before
     return dict.fromkeys(context.entry_paths)
 
 
 def _fill_form(context: _Context) -> Changes:
-    """Add a row to a list or a key to a dict, or give the values of an object that came back null."""
-    node, key = context.target.node, context.action.cells.get(KEY_INPUT, "").strip()
-    if node.values and not key:
-        raise InputError("type the key")
-    values = {}
-    for name, input_node in form_inputs(node.value_node(key) if node.values else node.item or node):
-        values[name] = _read_typed(context.action.cells.get(name, ""), input_node, context.conventions, name)
-    if all(value is None for value in values.values()):
-        raise InputError("type at least one value")
+    """Add a row to a list or a key to a dict, or give a whole object."""
+    node, action = context.target.node, context.action
     if not node.is_collection:
-        return context.correct_to(nest(values))
-    row = {key: nest(values)} if node.values else nest(values)
-    return context.changes(Answer(added={context.target.path: [*context.added_rows(), row]}))
+        return context.correct_to(read_form(node, action.member, action.cells, {}, context.conventions))
+    rows = context.added_rows()
+    return context.set_added_rows([*rows, _read_row(context, rows, action.member, {})])
+
+
+def _edit_added_row(context: _Context) -> Changes:
+    node, rows, index = context.target.node, context.added_rows(), _added_index(context)
+    row, key = rows.pop(index), ""
+    if node.values:
+        ((key, row),) = row.items()
+    row_node = filled_node(node, key)
+    kept = values_in(row_node, row) | {KEY_INPUT: key}
+    rows.insert(index, _read_row(context, rows, member_index(row_node, row), kept))
+    return context.set_added_rows(rows)
 
 
 def _drop_added_row(context: _Context) -> Changes:
-    rows = [row for index, row in enumerate(context.added_rows()) if index != context.action.index]
-    if not rows:
-        # With no added row left, nobody has yet said that the list is complete.
-        return {context.target.path: None}
-    return context.changes(Answer(added={context.target.path: rows}))
+    rows = context.added_rows()
+    del rows[_added_index(context)]
+    return context.set_added_rows(rows)
+
+
+def _added_index(context: _Context) -> int:
+    if context.action.index >= len(context.added_rows()):
+        raise InputError("this list has no such added row")
+    return context.action.index
+
+
+def _read_row(context: _Context, other_rows: list[Any], member: int, kept: dict[str, Any]) -> Any:
+    node, typed = context.target.node, context.action.cells
+    key = typed.get(KEY_INPUT, kept.get(KEY_INPUT, "")).strip()
+    row = read_form(filled_node(node, key), member, typed, kept, context.conventions)
+    if not node.values:
+        return row
+    if not key:
+        raise InputError("type the key")
+    if pair_keys([key], [other for added in other_rows for other in added]):
+        raise InputError("that key has been added already")
+    return {key: row}
 
 
 _HANDLERS: dict[Verb, Callable[[_Context], Changes]] = {
@@ -125,21 +177,9 @@ _HANDLERS: dict[Verb, Callable[[_Context], Changes]] = {
     "pick": _pick_alternative,
     "type": _type_value,
     "empty": _clear,
-    "remove": _clear,
+    "remove": _remove_row,
     "restore": _restore_row,
     "fill": _fill_form,
+    "edit_added": _edit_added_row,
     "drop_added": _drop_added_row,
 }
-
-
-def _read_typed(text: str, node: Node, conventions: Conventions, name: str = "") -> Any:
-    try:
-        return read_cell(text, node, conventions, where=name)
-    except AmbiguousCell as error:
-        # The usual advice names a command's option, which a reviewer on the page cannot set.
-        if node.kind in (Kind.DATE, Kind.DATETIME):
-            raise InputError(f"{error.reason}. Type the year first") from None
-        raise InputError(
-            f"{error.reason}. Type the number alone, with no mark between thousands; "
-            "after three decimals, add a 0"
-        ) from None

@@ -6,7 +6,6 @@ from http import HTTPStatus
 from flask import current_app, g, render_template, request
 from werkzeug.exceptions import HTTPException
 
-from llmconf._review.session import DocumentLost
 from llmconf.errors import LlmconfError, StoreError
 
 ErrorReply = tuple[str | dict[str, str], int]
@@ -35,8 +34,7 @@ def llmconf_error(error: LlmconfError) -> ErrorReply:
         # The cause names the store's path or host, which is not for someone who has not signed in.
         cause = str(error) if "reviewer" in g else "The store cannot be reached."
         return _reply(cause, HTTPStatus.SERVICE_UNAVAILABLE)
-    status = HTTPStatus.CONFLICT if isinstance(error, DocumentLost) else HTTPStatus.UNPROCESSABLE_ENTITY
-    return _reply(str(error), status)
+    return _reply(str(error), HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 def _reply(message: str, status: int) -> ErrorReply:

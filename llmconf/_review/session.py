@@ -1,117 +1,188 @@
-"""One reviewer's work: the open document, what was skipped, and what can be undone."""
+"""What a browser tab asks of the store. Nothing is kept between requests, so any server can take the next."""
 
-import threading
-from collections import deque
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
-from llmconf._labels.recording import record_changes, restore_outcomes
-from llmconf._review import view
+from llmconf._labels.broken_rules import UserChecks, broken_rules
+from llmconf._labels.recording import amendment
 from llmconf._review.actions import Action, changes_for
+from llmconf._review.pages.cache import PageCache
+from llmconf._review.progress import describe_progress, version_of
+from llmconf._review.view import describe_document
 from llmconf._spreadsheets import Conventions
 from llmconf.errors import InputError
+from llmconf.store import _extractions, _queue
 from llmconf.store._database import Database
-from llmconf.store._records import Changes, Labelled
+from llmconf.store._records import Amendment, Changes, Labelled
+from llmconf.store._review_steps import Decide, EarlierSteps, take_step
 
 PageUpdate = dict[str, Any]
 """The JSON that answers one of the page's requests."""
 
-_MAX_UNDO_STEPS = 200
-"""This bounds a session's memory, and is still several documents' worth of actions."""
-
 
 class DocumentLost(InputError):
-    """The reviewer's claim lapsed and another reviewer took the document, or it was forgotten."""
+    """The store no longer has the extraction, or it is not of the class that this server offers."""
 
 
-class _UndoStep(NamedTuple):
-    extraction_id: str
-    path: str
-    changes: Changes
+class Conflict(InputError):
+    """Someone else has the document open, or has changed its answers since the page last saw them."""
 
 
+@dataclass(frozen=True)
+class ReviewServer:
+    """What all the requests to one server share."""
+
+    database: Database
+    doc_class: str | None
+    conventions: Conventions
+    checks: UserChecks | None
+    pages: PageCache
+    started_at: float
+
+    def check_offered(self, extraction_id: str) -> None:
+        """Raise `DocumentLost` unless this server may show the extraction."""
+        try:
+            with self.database.connections.connect() as connection:
+                doc_class = _extractions.locate(connection, extraction_id).doc_class
+        except InputError:
+            raise DocumentLost("This document is no longer in the store.") from None
+        if self.doc_class not in (None, doc_class):
+            raise DocumentLost(f"This page offers only documents of the class {self.doc_class}.")
+
+
+@dataclass(frozen=True)
 class ReviewSession:
-    """The state of one browser tab. Hold `lock` while calling its methods."""
+    """One tab of one person."""
 
-    def __init__(
-        self, database: Database, doc_class: str | None, conventions: Conventions, reviewer: str
-    ) -> None:
-        self.database = database
-        self.doc_class = doc_class
-        self.conventions = conventions
-        self.reviewer = reviewer
-        self.lock = threading.Lock()
-        self._undo_steps: deque[_UndoStep] = deque(maxlen=_MAX_UNDO_STEPS)
-        self._skipped: set[str] = set()
-        self._open_id: str | None = None
+    server: ReviewServer
+    name: str
+    tab: str
 
-    def resume(self) -> PageUpdate:
-        """Open the same document again after a page load, or the next one if it is no longer free."""
-        if self._open_id and self.database.claim(self.reviewer, self._open_id):
-            return self._open(self._open_id)
-        return self.open_next()
+    @property
+    def _database(self) -> Database:
+        return self.server.database
 
-    def open_next(self) -> PageUpdate:
+    @property
+    def _holder(self) -> str:
+        return _queue.holder_of(self.name, self.tab)
+
+    def start(self, skipped: Collection[str]) -> PageUpdate:
+        """Open the document that this person had open when a server stopped, or else the next."""
+        server = self.server
+        with self._database.connections.connect() as connection:
+            left_open = _queue.left_open(connection, self.name, server.doc_class, server.started_at)
+        return self.open(left_open, take_over=True) if left_open else self.open_next(skipped)
+
+    def open_next(self, skipped: Collection[str]) -> PageUpdate:
         """Claim and open the oldest waiting document that is free and was not skipped."""
-        if self._open_id is None:
-            # The reviewer has reached the end of the queue, so the skipped documents are offered again.
-            self._skipped.clear()
-        self._open_id = self.database.claim_next(self.reviewer, self.doc_class, self._skipped)
-        if self._open_id is None:
-            return {"document": None, "left": self._queue_size(), "skipped": len(self._skipped)}
-        return self._open(self._open_id)
+        extraction_id = self._database.claim_next(self._holder, self.server.doc_class, skipped)
+        if extraction_id is None:
+            return {"document": None, "left": self._queue_size()}
+        return self._opened(extraction_id)
 
-    def skip(self, extraction_id: str) -> PageUpdate:
-        self._skipped.add(extraction_id)
-        return self.open_next()
+    def open(self, extraction_id: str, take_over: bool) -> PageUpdate:
+        """Open a given extraction. If another tab holds it, it can be read and not answered.
 
-    def renew_claim(self, extraction_id: str) -> PageUpdate:
-        self._claim(extraction_id)
-        return {"left": self._queue_size()}
+        With `take_over`, this person's other tabs give it up. If the document has been extracted again
+        since, the extraction that stands for it now is opened.
+        """
+        self.server.check_offered(extraction_id)
+        with self._database.connections.connect() as connection:
+            extraction_id = _queue.current_id(connection, extraction_id)
+        if take_over:
+            _queue.release_own(self._database.connections, self.name, extraction_id)
+        holder = self._claim(extraction_id)
+        if holder:
+            self.leave()
+        return self._opened(extraction_id) | {"holder": holder}
+
+    def hold(self, extraction_id: str) -> PageUpdate:
+        """Renew the claim, and report the answers as they are now."""
+        self.server.check_offered(extraction_id)
+        holder = self._claim(extraction_id)
+        return self._progress(self._database.get_labelled(extraction_id, contents=False)) | {"holder": holder}
 
     def leave(self) -> PageUpdate:
-        self.database.release_claim(self.reviewer)
+        self._database.release_claim(self._holder)
         return {}
 
-    def act(self, extraction_id: str, action: Action) -> PageUpdate:
-        """Save an action at once, and return the document's answers so far."""
-        self._claim(extraction_id)
-        recorded = record_changes(
-            self.database, extraction_id, partial(changes_for, action, self.conventions)
-        )
-        if recorded.undo:
-            self._undo_steps.append(_UndoStep(extraction_id, action.path, recorded.undo))
-        return self._progress(recorded.labelled)
+    def upcoming(self, skipped: Collection[str]) -> PageUpdate:
+        """Name the page that the next document is likely to open at, so that it can be fetched ahead."""
+        with self._database.connections.connect() as connection:
+            extraction_id = _queue.upcoming(connection, self.server.doc_class, skipped)
+        paged = self.server.pages.paged(extraction_id) if extraction_id else None
+        if extraction_id is None or paged is None:
+            return {}
+        labelled = self._database.get_labelled(extraction_id, contents=False)
+        spans = [labelled.record.result.fields[path].span for path in labelled.pending]
+        first_offset = next((span[0] for span in spans if span), 0)
+        pages = [number for start, number in paged.page_starts if start <= first_offset]
+        return {"id": extraction_id, "page": pages[-1] if pages else 1}
 
-    def undo(self) -> PageUpdate:
-        """Take back the last action, going back to its document if need be."""
-        if not self._undo_steps:
-            raise InputError("there is nothing to undo")
-        step = self._undo_steps[-1]
-        if not self.database.claim(self.reviewer, step.extraction_id):
-            raise InputError("that cannot be undone now: another reviewer has the document, or it is gone")
-        restored = restore_outcomes(self.database, step.extraction_id, step.changes)
-        self._undo_steps.pop()
-        if step.extraction_id == self._open_id:
-            update = self._progress(restored.labelled)
-        else:
-            update = self._open(step.extraction_id)
-        return update | {"focus": step.path}
+    def act(self, extraction_id: str, step_id: str, version: str, action: Action) -> PageUpdate:
+        """Save an action, unless the answers are no longer those of `version`."""
 
-    def _claim(self, extraction_id: str) -> None:
-        if not self.database.claim(self.reviewer, extraction_id):
-            raise DocumentLost(
-                "another reviewer now has this document, or it is gone. Your answers so far are saved"
-            )
-        self._open_id = extraction_id
+        def decide(labelled: Labelled, steps: EarlierSteps) -> tuple[str, Amendment]:
+            if labelled.replaced_by:
+                raise Conflict("a newer extraction of this document has answers; reload the page to see it")
+            if version_of(labelled) != version:
+                raise Conflict("someone else has changed this document's answers")
+            changes = changes_for(action, self.server.conventions, labelled, steps)
+            return action.path, amendment(labelled, self._signed(changes))
 
-    def _open(self, extraction_id: str) -> PageUpdate:
-        self._open_id = extraction_id
-        labelled = self.database.get_labelled(extraction_id)
-        return self._progress(labelled) | {"document": view.document(labelled.record)}
+        self.server.check_offered(extraction_id)
+        if holder := self._claim(extraction_id):
+            raise Conflict(f"{holder['name']} has this document open")
+        return self._take_step(extraction_id, step_id, decide)
+
+    def undo(self, extraction_id: str, step_id: str, undone_id: str) -> PageUpdate:
+        """Take back a step. That is a step too, so a redo is the undo of an undo."""
+
+        def decide(labelled: Labelled, steps: EarlierSteps) -> tuple[str, Amendment]:
+            undone = steps.get(undone_id)
+            if undone is None:
+                raise InputError("the store has no such step")
+            if labelled.replaced_by or not undone.still_stands(labelled):
+                raise InputError("it has been answered again since, and that answer stays")
+            if other := _queue.other_holder(steps.connection, self._holder, extraction_id):
+                raise Conflict(f"{other} has that document open")
+            return undone.path, amendment(labelled, undone.before)
+
+        self.server.check_offered(extraction_id)
+        return self._take_step(extraction_id, step_id, decide)
+
+    def _take_step(self, extraction_id: str, step_id: str, decide: Decide) -> PageUpdate:
+        taken = take_step(self._database.connections, extraction_id, step_id, decide)
+        return self._progress(taken.labelled) | {"changed": taken.step is not None}
+
+    def _signed(self, changes: Changes) -> Changes:
+        """Put this person's name on the new outcomes. One that is put back keeps the name that it had."""
+        return {
+            path: replace(outcome, reviewer=self.name) if outcome and not outcome.recorded_at else outcome
+            for path, outcome in changes.items()
+        }
+
+    def _claim(self, extraction_id: str) -> dict[str, Any] | None:
+        """Claim the document, or else say who has it."""
+        if self._database.claim(self._holder, extraction_id):
+            return None
+        with self._database.connections.connect() as connection:
+            name = _queue.other_holder(connection, self._holder, extraction_id)
+        return {"name": name or "Someone else", "isYou": name == self.name}
+
+    def _opened(self, extraction_id: str) -> PageUpdate:
+        pages = self.server.pages
+        labelled = self._database.get_labelled(extraction_id, contents=False)
+        paged = pages.paged(extraction_id)
+        document = describe_document(labelled.record, pages.text(extraction_id))
+        document["pageStarts"] = paged.page_starts if paged else None
+        return self._progress(labelled) | {"document": document}
 
     def _progress(self, labelled: Labelled) -> PageUpdate:
-        return view.progress(labelled) | {"left": self._queue_size()}
+        broken = broken_rules(labelled, self.server.checks, database=self._database)
+        progress = describe_progress(labelled) | {"brokenRules": [asdict(rule) for rule in broken]}
+        return {"progress": progress, "left": self._queue_size()}
 
     def _queue_size(self) -> dict[str, int]:
-        return self.database.queue_size(self.doc_class)._asdict()
+        return self._database.queue_size(self.server.doc_class)._asdict()

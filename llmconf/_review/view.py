@@ -1,162 +1,155 @@
-"""The JSON that the page is sent. Values go as text, since JavaScript would round a long number."""
+"""The JSON that describes a document to the page.
+
+Values go as text, since JavaScript would round a long number. No score, signal or chance of review is sent,
+since any of them would mark an audit.
+"""
 
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from llmconf._labels.corrections import is_invented
-from llmconf._labels.missing_keys import joined_keys
-from llmconf._review.queue import blind_reasons, display_text, excerpt, offered_alternatives
+from llmconf._review import forms
+from llmconf._review.queue import blind_reasons, display_text, offered_alternatives
 from llmconf._schema import Kind, Node
-from llmconf._schema.nodes import CONTAINER_KINDS, entries, entry_paths
-from llmconf._schema.paths import ANY_KEY, child_path, value_at
-from llmconf.store._records import Labelled, Outcome, Record
+from llmconf._schema.nodes import entries, entry_paths
+from llmconf._schema.paths import child_path
+from llmconf.result import Alternative, FieldResult
+from llmconf.store._records import Record
 
-KEY_INPUT = "[key]"
-"""The name of the input for a new key of a dict. No relative path is spelled like this."""
-
-_HINTS = {
-    Kind.INTEGER: "whole number",
-    Kind.BOOLEAN: "yes or no",
-    Kind.DATE: "date, as 2026-03-15",
-    Kind.DATETIME: "date and time, as 2026-03-15 14:30",
-    Kind.TIME: "time, as 14:30",
-    Kind.LIST: 'list in JSON, as ["a", "b"]',
-    Kind.ANY: "text",
-}
 _SECOND_DECIMAL_IS_ZERO = re.compile(r"[.,]\d0\D*$")
+_MAX_OPTIONS = 9
+"""An enum with more members than there are number keys is typed."""
 
 
-class _ListRow(NamedTuple):
+class Part(NamedTuple):
+    """A row of a list, or a key of a dict, which the page shows as a row too."""
+
     list_path: str
     path: str
     node: Node
     value: Any
     key: str | None = None
-    """The page shows a dict as a list with a row for each key."""
 
 
-def document(record: Record) -> dict[str, Any]:
-    """Describe a document and its entries, with no score, signal or chance of review to mark an audit."""
-    result = record.result
-    # An inner row comes after the row that holds it, so each entry ends up with its innermost row.
-    row_of_entry = {}
-    for row in _list_rows(record):
+def describe_document(record: Record, text: str | None) -> dict[str, Any]:
+    """Describe the entries in the order of the schema. What many of them share is in `fields`."""
+    result, root = record.result, record.schema.root
+    all_entries = list(entries(root, result.json_data))
+    unions = list(_unions(root, result.json_data, ""))
+    nodes = dict.fromkeys(node for _, node, _ in [*all_entries, *unions])
+    field_number = {node: number for number, node in enumerate(nodes)}
+
+    # An inner row or object comes after the one that holds it, so each entry ends up with its innermost.
+    inside: dict[str, dict[str, Any]] = {path: {} for path, _, _ in all_entries}
+    for row in rows_of(record):
         for path in entry_paths(row.node, row.value, row.path):
-            row_of_entry[path] = {"list": row.list_path, "row": row.path}
-            if row.key is not None:
-                row_of_entry[path]["key"] = row.key
+            inside[path] |= {"list": row.list_path, "row": row.path, "key": row.key}
+    for union_path, node, value in unions:
+        for path in entry_paths(node, value, union_path):
+            inside[path]["union"] = union_path
     return {
         "id": result.id,
         "documentId": result.document_id,
         "docClass": result.doc_class,
-        "text": result.text,
+        "text": text,
+        "fields": [_describe_field(node) for node in nodes],
+        "unions": [
+            {"path": path, "field": field_number[node], "member": forms.member_index(node, value)}
+            for path, node, value in unions
+        ],
         "entries": [
-            _describe_entry(record, path, node, value) | row_of_entry.get(path, {})
-            for path, node, value in entries(record.schema.root, result.json_data)
+            _describe_entry(record, text or "", path, value) | inside[path] | {"field": field_number[node]}
+            for path, node, value in all_entries
         ],
     }
 
 
-def progress(labelled: Labelled) -> dict[str, Any]:
-    """Describe the answers so far. A field's score is sent only once the field is answered."""
-    record, outcomes = labelled.record, labelled.outcomes
-    pending = set(labelled.pending)
-    answered = [outcome for path, outcome in outcomes.items() if path not in pending]
-    removed = [row for row in _list_rows(record) if is_invented(row.node, row.value, row.path, outcomes)]
-    return {
-        "answers": {outcome.path: _describe_outcome(record, outcome) for outcome in answered},
-        "removed": [row.path for row in removed],
-    }
-
-
-def form_inputs(node: Node, path: str = "") -> Iterator[tuple[str, Node]]:
-    """Yield the relative path and node of each value to type for a new row or object."""
-    if node.kind is not Kind.OBJECT:
-        yield path, node
-    for name, child in node.children.items():
-        yield from form_inputs(child, child_path(path, name))
-
-
-def _list_rows(record: Record) -> Iterator[_ListRow]:
+def rows_of(record: Record) -> Iterator[Part]:
     for path, node, rows in entries(record.schema.root, record.result.json_data):
         if node.item:
             for index, row in enumerate(rows or ()):
-                yield _ListRow(path, f"{path}[{index}]", node.item, row)
+                yield Part(path, f"{path}[{index}]", node.item, row)
         elif node.values:
             for key, value in (rows or {}).items():
-                yield _ListRow(path, child_path(path, key), node.value_node(key), value, key)
+                yield Part(path, child_path(path, key), node.value_node(key), value, key)
 
 
-def _describe_entry(record: Record, path: str, node: Node, value: Any) -> dict[str, Any]:
-    result = record.result
-    field = result.fields[path]
-    in_review = field.decision == "review"
-    description: dict[str, Any] = {
-        "path": path,
-        "kind": Kind.LIST if node.values else node.kind,
-        "hint": _hint(node),
-        "asked": in_review,
-        "span": field.span,
-        "reasons": blind_reasons(field) if in_review else [],
-        "form": _describe_form(node),
-    }
-    if node.is_collection:
-        return description | {
-            "value": "",
-            "line": None,
-            "alternatives": [],
-            "isDict": node.values is not None,
-        }
-    line = excerpt(result.text, field.span)
-    return description | {
-        "value": _as_printed(value, line.inside),
-        "line": line if line.inside else None,
-        "alternatives": [
-            [display_text(other.value), other.votes] for other in offered_alternatives(record, path)
-        ],
-    }
+def _unions(node: Node, value: Any, path: str) -> Iterator[tuple[str, Node, Any]]:
+    """Yield the path, node and value of each object that could be another member of a union."""
+    if node.item and isinstance(value, list):
+        for index, row in enumerate(value):
+            yield from _unions(node.item, row, f"{path}[{index}]")
+    if not isinstance(value, dict):
+        return
+    if node.variants and path:
+        yield path, node, value
+    inner = {key: node.value_node(key) for key in value} if node.values else node.children_for(value)
+    for name, child in inner.items():
+        yield from _unions(child, value.get(name), child_path(path, name))
 
 
-def _describe_form(node: Node) -> list[list[str]]:
-    if node.values:
-        inputs = form_inputs(node.value_node(ANY_KEY))
-        return [[KEY_INPUT, "text"], *([name, _hint(input_node)] for name, input_node in inputs)]
-    if node.kind not in CONTAINER_KINDS:
-        return []
-    return [[name, _hint(input_node)] for name, input_node in form_inputs(node.item or node)]
-
-
-def _describe_outcome(record: Record, outcome: Outcome) -> dict[str, Any]:
+def _describe_field(node: Node) -> dict[str, Any]:
+    has_form = node.is_collection or node.kind is Kind.OBJECT
+    options = [True, False] if node.kind is Kind.BOOLEAN else [each for each in node.enum if each is not None]
     return {
-        "correct": outcome.correct,
-        "truth": display_text(outcome.truth),
-        "added": _describe_added_rows(record, outcome) if outcome.missing else [],
-        "confidence": record.result.fields[outcome.path].confidence,
+        "kind": Kind.LIST if node.values else node.kind,
+        "isDict": node.values is not None,
+        "hint": forms.hint(node),
+        "about": node.description,
+        "options": [display_text(option) for option in options] if len(options) <= _MAX_OPTIONS else [],
+        "members": forms.describe_members(node) if has_form else [],
     }
 
 
-def _describe_added_rows(record: Record, outcome: Outcome) -> list[list[str]]:
-    node = record.schema.node_at(outcome.path)
-    if node.values:
-        names = [name for name, _ in form_inputs(node.value_node(ANY_KEY))]
-        added = joined_keys(outcome.missing).items()
-        return [[key, *(display_text(value_at(value, name)) for name in names)] for key, value in added]
-    names = [name for name, _ in form_inputs(node.item or node)]
-    return [[display_text(value_at(row, name)) for name in names] for row in outcome.missing]
+def _describe_entry(record: Record, text: str, path: str, value: Any) -> dict[str, Any]:
+    field = record.result.fields[path]
+    in_review = field.decision == "review"
+    is_collection = record.schema.node_at(path).is_collection
+    return {
+        "path": path,
+        "asked": in_review,
+        "value": "" if is_collection else _as_printed(value, text, field.span),
+        "span": field.span,
+        "origin": "" if field.origin == "samples" else _origin(field, 0),
+        "reasons": blind_reasons(field) if in_review else [],
+        "alternatives": [_describe_alternative(other, text) for other in offered_alternatives(record, path)],
+    }
 
 
-def _hint(node: Node) -> str:
-    """Say what a reviewer should type for a field."""
-    if node.values:
-        return 'JSON, as {"a": 1}'
-    if node.enum:
-        return " / ".join(map(display_text, node.enum))
-    return _HINTS.get(node.kind, node.kind)
+def _describe_alternative(other: Alternative, text: str) -> dict[str, Any]:
+    span = other.span or (_find(display_text(other.value), text) if other.origin == "samples" else None)
+    return {
+        "value": _as_printed(other.value, text, span),
+        "span": span,
+        "origin": _origin(other, other.votes),
+    }
 
 
-def _as_printed(value: Any, printed: str) -> str:
+def _origin(given: Alternative | FieldResult, votes: int) -> str:
+    """Say where a value came from."""
+    if given.origin == "samples":
+        origin = "1 sample" if votes == 1 else f"{votes} samples"
+    else:
+        origin = "another reading" if given.origin == "reading" else "found in the text"
+    return f"{origin}: {', '.join(given.sources)}" if given.sources else origin
+
+
+def _find(value: str, text: str) -> tuple[int, int] | None:
+    """Find an alternative that was stored without its place."""
+    if not value.strip():
+        return None
+    start = text.find(value)
+    while start >= 0:
+        end = start + len(value)
+        if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+            return start, end
+        start = text.find(value, start + 1)
+    return None
+
+
+def _as_printed(value: Any, text: str, span: tuple[int, int] | None) -> str:
     """Show 27.8 as 27.80 where the document has two decimals, so that the two compare at a glance."""
-    if isinstance(value, float) and round(value, 1) == value and _SECOND_DECIMAL_IS_ZERO.search(printed):
+    has_one_decimal = isinstance(value, float) and round(value, 1) == value
+    if has_one_decimal and span and _SECOND_DECIMAL_IS_ZERO.search(text[span[0] : span[1]]):
         return f"{value:.2f}"
     return display_text(value)

@@ -4,9 +4,9 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, ScalarSelect, func, select
 
-from llmconf.store import _tables
+from llmconf.store import _extractions, _repeats, _tables
 from llmconf.store._connection import ConnectionManager, insert_or_replace
 from llmconf.store._records import QueueSize
 
@@ -85,3 +85,54 @@ def claim(connections: ConnectionManager, reviewer: str, extraction_id: str) -> 
 def release(connections: ConnectionManager, reviewer: str) -> None:
     with connections.write() as connection:
         connection.execute(_tables.claims.delete().where(_claim.reviewer == reviewer))
+
+
+def other_holder(connection: Connection, holder: str, extraction_id: str) -> str | None:
+    """Return the name of the person who has an extraction's document open in another tab, if anyone has."""
+    query = select(_claim.reviewer).where(
+        _claim.document_id == _document_of(extraction_id),
+        _claim.reviewer != holder,
+        _claim.expires_at >= time.time(),
+    )
+    other = connection.scalar(query)
+    return None if other is None else _name_in(other)
+
+
+def release_own(connections: ConnectionManager, name: str, extraction_id: str) -> None:
+    """End the claim that any tab of this person has on an extraction's document."""
+    with _claim_transaction(connections) as connection:
+        query = select(_claim.reviewer).where(_claim.document_id == _document_of(extraction_id))
+        own = [holder for holder in connection.scalars(query).all() if _name_in(holder) == name]
+        connection.execute(_tables.claims.delete().where(_claim.reviewer.in_(own)))
+
+
+def left_open(connection: Connection, name: str, doc_class: str | None, before: float) -> str | None:
+    """Return a waiting extraction that this person holds in a tab that was last heard from before a time."""
+    query = (
+        select(_extraction.id, _claim.reviewer)
+        .join(_tables.claims, _claim.document_id == _extraction.document_id)
+        .where(_waiting(doc_class), _claim.expires_at < before + CLAIM_SECONDS)
+        .order_by(_extraction.number)
+    )
+    held = connection.execute(query).all()
+    return next((row.id for row in held if _name_in(row.reviewer) == name), None)
+
+
+def upcoming(connection: Connection, doc_class: str | None, skipped: Collection[str]) -> str | None:
+    """Return the extraction that is likely to be claimed next, without claiming it."""
+    claimed = select(_claim.document_id).where(_claim.expires_at >= time.time())
+    query = select(_extraction.id).where(
+        _waiting(doc_class), _extraction.id.not_in(list(skipped)), _extraction.document_id.not_in(claimed)
+    )
+    oldest: str | None = connection.scalar(query.order_by(_extraction.number).limit(1))
+    return oldest
+
+
+def current_id(connection: Connection, extraction_id: str) -> str:
+    """Return the extraction that stands for this one's document, which is mostly this one itself."""
+    number = _repeats.current_in_place_of(connection, _extractions.locate(connection, extraction_id).number)
+    return str(connection.scalar(select(_extraction.id).where(_extraction.number == number)))
+
+
+def _document_of(extraction_id: str) -> ScalarSelect[str]:
+    return select(_extraction.document_id).where(_extraction.id == extraction_id).scalar_subquery()

@@ -1,75 +1,49 @@
-"""The page in real Chromium, by keyboard alone."""
+"""Answering on the page in real Chromium: keys, the mouse, rows, dicts and unions."""
 
 import pytest
 
 import llmconf
 from llmconf.result import Alternative
+from tests.review.documents import BY_CARD, PAYMENT, all_but, answers, placed, schema_of, span_of, stored
 from tests.store.receipts import fit_and_route, score_receipt
-from tests.store.records import RAW, make_record, saved
+from tests.store.records import RAW, ROW, make_record, saved
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=30_000)
 
 
-@pytest.fixture
-def open_page(browser, url):
-    problems = []
-    with browser.new_context() as context:
-        context.on("weberror", lambda error: problems.append(error.error))
-        context.on(
-            "request", lambda sent: sent.url.startswith(url.split("?")[0]) or problems.append(sent.url)
-        )
-
-        def opened():
-            page = context.new_page()
-            page.goto(url)
-            expect(page.locator("#left")).to_contain_text("Queue")
-            return page
-
-        yield opened
-    assert not problems
-
-
-def keys(page, *presses):
-    """Press each key, or type what is in a list."""
-    for press in presses:
-        if isinstance(press, list):
-            page.keyboard.type(*press)
-        else:
-            page.keyboard.press(press)
-
-
-def shows(page, text):
-    expect(page.locator("#panel")).to_contain_text(text)
+def with_alternatives(database, **options):
+    record = placed(**options)
+    record.result.fields["vendor"].alternatives = [Alternative("Lark Bakery", 2)]
+    record.result.fields["date"].alternatives = [Alternative("2026-03-16", 2)]
+    return stored(database, record)
 
 
 def test_a_whole_document_by_keyboard(tmp_db, open_page):
-    record = make_record(accepted=["items[0].name"], audited=["total"])
-    record.result.fields["date"].alternatives = [Alternative("2026-03-16", 2)]
-    tmp_db.save(record)
+    name = with_alternatives(tmp_db, accepted=["items[0].name"], audited=["total"])
     page = open_page()
-    expect(page.locator("body")).not_to_contain_text("%")
-    keys(page, "Enter", "F1", ["27.8O"], "Enter")
-    shows(page, "is not a number")
-    keys(page, "Backspace", ["5"], "Enter")
-    shows(page, "It had scored 99.0%")
-    keys(page, "Enter", "Alt+r", "Control+z")
-    shows(page, "Undid items › row 1")
-    keys(page, "Enter", "Shift+Enter")
-    shows(page, "Is any row missing?")
-    keys(page, ["Bun"], "Tab", ["1.50"], "Enter")
-    shows(page, "1 row added")
-    expect(page.locator("#left")).to_have_text("Queue: 0 fields in 0 documents")
-    keys(page, "Enter", "Enter")
-    shows(page, "Nothing is left")
+    page.keys("Enter", "F1", ["27.8O"], "Enter")
+    page.shows("is not a number")
+    page.keys("Backspace", ["5"], "Enter")
+    page.shows("Saved total")
+    expect(page["body"]).not_to_contain_text("%")
+    page.keys("Enter", "Alt+r", "Control+z")
+    page.shows("Undid: Removed items › row 1")
+    page.keys("Enter", "Shift+Enter")
+    page.shows("Is any row missing?")
+    page.keys(["Bun"], "Tab", ["1.50"], "Enter")
+    page.shows("1 row added")
+    expect(page["#left"]).to_have_text("Queue: 0 fields in 0 documents")
+    page.keys("Enter", "Enter")
+    page.shows("Nothing is left")
 
-    outcomes = tmp_db.get_labelled(record.result.id).outcomes
+    outcomes = tmp_db.get_labelled(name).outcomes
     assert {o.path: (o.truth, o.missing, o.weight) for o in outcomes.values() if not o.correct} == {
         "date": ("2026-03-16", (), 1),
         "total": (27.85, (), 50),
         "items": (None, [{"name": "Bun", "price": 1.5}], 1),
     }
     assert len(outcomes) == 8 and "items[0].name" not in outcomes
+    assert {outcome.reviewer for outcome in outcomes.values()} == {page["#reviewer"].text_content()}
 
 
 def test_the_next_fit_uses_the_answers_with_their_weights(tmp_db, open_page):
@@ -86,9 +60,9 @@ def test_the_next_fit_uses_the_answers_with_their_weights(tmp_db, open_page):
     page = open_page()
     typed = {"total": [[str(truth["total"])]], "items": [["Bun"], "Tab", ["1.50"]]}
     for done, path in enumerate(sorted(in_review, key=lambda path: path == "items"), 1):
-        expect(page.locator("body")).not_to_contain_text("audit", ignore_case=True)
-        keys(page, *typed.get(path, []), "Enter")
-        expect(page.locator("#here")).to_have_text(f"{len(in_review) - done} of {len(in_review)} left here")
+        expect(page["body"]).not_to_contain_text("audit", ignore_case=True)
+        page.keys(*typed.get(path, []), "Enter")
+        expect(page["#here"]).to_have_text(f"{len(in_review) - done} of {len(in_review)} left")
 
     (report,) = store.fit()
     heldout = store._database.load_heldout(report.version)
@@ -104,67 +78,241 @@ def test_markup_is_shown_as_text_and_spans_count_code_points(tmp_db, open_page):
         markup, raw=RAW | {"vendor": markup, "total": 2**70 + 1}, text=f"😀😀 {markup} 😀 end"
     )
     vendor = record.result.fields["vendor"]
-    vendor.span, vendor.reasons, vendor.alternatives = (
-        (3, 3 + len(markup)),
-        [markup],
-        [Alternative(markup, 1)],
-    )
-    record.result.fields["date"].span = (4, 7)
+    vendor.span, vendor.reasons = (3, 3 + len(markup)), [markup]
+    vendor.alternatives = [Alternative(markup, 1, sources=[markup], span=(4, 7))]
     tmp_db.save(record)
     page = open_page()
-    assert "".join(page.locator("mark.now").all_text_contents()) == markup
-    assert page.locator("#text").text_content() == record.document.text
-    expect(page.locator("#fields")).to_contain_text(str(2**70 + 1))
-    assert page.locator("img").count() == 0
+    assert "".join(page["mark.now"].all_text_contents()) == markup
+    assert page["#text"].text_content() == record.document.text
+    expect(page["#fields"]).to_contain_text(str(2**70 + 1))
+    assert page["img"].count() == 0
 
 
-def test_keys_pressed_ahead_do_not_answer_the_next_document(tmp_db, open_page):
-    everything = list(make_record().result.fields)
-    saved(tmp_db, "a", accepted=everything[1:])
+@pytest.mark.parametrize("size", [(640, 400), (683, 330), (360, 640)])
+def test_the_value_and_the_button_are_in_view_in_a_small_window(tmp_db, open_page, size):
+    record = placed()
+    vendor = record.result.fields["vendor"]
+    vendor.alternatives = [Alternative(f"Larkham Bakery and Tea Room {n}", 1) for n in range(2)]
+    vendor.reasons = ["it differs slightly from a value that reviewers have confirmed"] * 3
+    tmp_db.save(record)
+    page = open_page(size=size)
+    for selector in ("#label", "#value span", "#typed", "button.primary"):
+        expect(page[selector]).to_be_in_viewport(ratio=0.99)
+    expect(page["#value"]).to_have_text("Larkham Bakery")
+
+
+def test_text_that_was_typed_for_one_field_is_never_saved_to_another(tmp_db, open_page):
+    name = with_alternatives(tmp_db)
+    page = open_page()
+    page.keys(["Lark"])
+    page[".choice"].click()
+    page.keys("Enter", ["9"])
+    page.cell("Rye loaf").click()
+    page.keys("Enter")
+    assert answers(tmp_db, name) == {
+        "vendor": "Lark Bakery",
+        "date": "2026-03-15",
+        "items[0].name": "Rye loaf",
+    }
+
+
+def test_dragging_over_the_text_stays_at_the_field_and_typing_replaces_the_words(tmp_db, open_page):
+    record = placed()
+    record.result.fields["items"].span = span_of("Rye loaf 4.50\nSeed cake 23.30")
+    name, page = stored(tmp_db, record), open_page()
+    box = page.box_of_text("loaf 4.50")
+    page.drag((box["left"] + 1, box["y"] + 8), (box["right"] - 1, box["y"] + 8))
+    expect(page["#typed"]).to_have_value("loaf 4.50")
+    page.keys(["Other Bakery"], "Enter")
+    assert answers(tmp_db, name) == {"vendor": "Other Bakery"}
+
+
+def test_clicking_words_of_the_text_fills_in_the_correction(tmp_db, open_page):
+    name, page = stored(tmp_db, placed()), open_page()
+    for word in ("Total", "Seed", "cake"):
+        box = page.box_of_text(word)
+        page.mouse.click(box["x"] + 5, box["y"] + 8)
+    page.mouse.click(box["x"] + 300, box["y"] + 8)
+    page.keys("Enter")
+    assert answers(tmp_db, name) == {"vendor": "Seed cake"}
+
+
+def test_a_double_click_is_one_action(tmp_db, open_page):
+    name = with_alternatives(tmp_db)
+    page = open_page()
+    page[".choice"].dblclick()
+    page.button("Confirm").dblclick()
+    page.button("Remove row 1 of items").dblclick()
+    page.settled().asks("total")
+    removed = {"items[0].name": None, "items[0].price": None}
+    assert answers(tmp_db, name) == {"vendor": "Lark Bakery", "date": "2026-03-15"} | removed
+
+    page.keys("Alt+a", ["Bun"], "Enter", "Alt+a", ["Tea"], "Enter")
+    page.button("Remove new row 1 of items").dblclick()
+    page.settled()
+    assert answers(tmp_db, name)["items"] == [{"name": "Tea", "price": None}]
+
+
+def test_a_held_key_confirms_one_field(tmp_db, open_page):
+    name, page = saved(tmp_db), open_page()
+    for _ in range(4):
+        page.page.keyboard.down("Enter")
+    page.settled()
+    assert list(answers(tmp_db, name)) == ["vendor"]
+
+
+def test_a_correction_of_only_case_or_spacing_shows(tmp_db, open_page):
+    name, page = saved(tmp_db), open_page()
+    page.keys(["LARKHAM  BAKERY"], "Enter")
+    expect(page["#fields ins"]).to_have_js_property("textContent", "LARKHAM  BAKERY")
+    expect(page["#fields .right"]).to_have_count(0)
+    page.keys("ArrowUp", "Enter")
+    assert answers(tmp_db, name) == {"vendor": "LARKHAM  BAKERY"}
+    page.keys("ArrowUp", "F1")
+    expect(page["#fields .right"]).to_have_text("Larkham Bakery")
+
+
+def test_an_edit_keeps_the_lines_of_a_value(tmp_db, open_page):
+    name, page = saved(tmp_db, raw=RAW | {"vendor": "Larkham Bakery\nMill Lane"}), open_page()
+    page.keys("ArrowRight", "Shift+Enter", ["Ely"], "Enter")
+    assert answers(tmp_db, name) == {"vendor": "Larkham Bakery\nMill Lane\nEly"}
+
+
+def test_an_empty_field_shows_the_passage_of_its_alternative(tmp_db, open_page):
+    text = "Terms apply.\n" * 400 + "Order PO-7731 of May"
+    samples = ['{"order": null}', '{"order": null}', '{"order": "PO-7731"}']
+    llmconf.score(schema_of(order={"type": ["string", "null"]}), text, samples, store=tmp_db)
+    page = open_page()
+    expect(page["mark.other"]).to_have_text("PO-7731")
+    expect(page["mark.other"]).to_be_in_viewport()
+    expect(page["#line"]).to_have_text("Order PO-7731 of May")
+
+
+def test_a_cell_of_an_added_row_is_corrected_like_any_other(tmp_db, open_page):
+    name, page = saved(tmp_db), open_page()
+    page.keys("Alt+a", ["Bun"], "Tab", ["1.50"], "Enter")
+    page.cell("1.5").click()
+    page.keys(["1.75"], "Enter", "Shift+ArrowUp", "Shift+ArrowUp")
+    page.asks("items › new row 1 › price")
+    assert answers(tmp_db, name) == {"items": [{"name": "Bun", "price": 1.75}]}
+
+
+def test_a_row_is_put_back_with_its_corrections(tmp_db, open_page):
+    name, page = saved(tmp_db), open_page()
+    page.cell("4.5").click()
+    page.keys(["4.75"], "Enter")
+    page.click("Remove row 1 of items")
+    page.page.reload()
+    page.settled().click("Put back row 1 of items")
+    expect(page["#fields ins"]).to_have_text("4.75")
+    assert answers(tmp_db, name) == {"items[0].price": 4.75}
+
+
+def test_the_mouse_alone_finishes_a_document_even_while_the_box_holds_text(tmp_db, open_page):
+    name = saved(tmp_db, "a", accepted=all_but("vendor", "date", "items"))
     saved(tmp_db, "b")
-    page, held = open_page(), []
-    page.route("**/api", lambda route: held.append(route), times=1)
-    keys(page, *["Enter"] * 5)
-    while not held:
-        page.wait_for_timeout(10)
-    held[0].continue_()
-    expect(page.locator("#title")).to_have_text("Receipt · b")
-    keys(page, "ArrowDown")
-    expect(page.locator("#question h2")).to_have_text("date")
-    assert tmp_db.queue_size() == (1, 9)
+    page = open_page()
+    page["#typed"].fill("Lark")
+    page.click("Save")
+    page["#typed"].fill("15")
+    page.click("No value")
+    page.click("Add row")
+    page.page.get_by_label("name", exact=True).fill("Bun")
+    page.click("Save")
+    page.click("Keep")
+    page.shows("This document is done")
+    page.click("Next document")
+    page.is_at("b")
+    assert answers(tmp_db, name) == {
+        "vendor": "Lark",
+        "date": None,
+        "items": [{"name": "Bun", "price": None}],
+    }
 
 
-def test_a_second_tab_gets_another_document_and_a_reload_keeps_its_own(tmp_db, open_page):
-    saved(tmp_db, "a")
-    saved(tmp_db, "b")
-    first, second = open_page(), open_page()
-    keys(second, "Enter")
-    shows(second, "Saved")
-    first.close()
-    second.reload()
-    expect(second.locator("#title")).to_have_text("Receipt · b")
-    keys(second, "Control+z")
-    shows(second, "Undid vendor")
+def test_an_odd_number_gets_a_question_in_the_box_and_in_a_form(tmp_db, open_page):
+    schema = schema_of(
+        count={"type": "integer"}, total={"type": "number"}, items={"type": "array", "items": ROW}
+    )
+    name, page = saved(tmp_db, schema=schema, raw={"count": 1, "total": 2, "items": []}), open_page()
+    page.keys(["1.234"], "Enter", "Enter")
+    page.shows('Does "1.234" mean 1234?')
+    page.keys("Escape", "ArrowDown", ["12 top"], "Enter")
+    page.shows('Does "12 top" mean 12?')
+    assert answers(tmp_db, name) == {}
+    page.keys("F1", ["Bun"], "Tab", ["44e1"], "Enter")
+    page.click("440")
+    assert answers(tmp_db, name) == {"total": 12, "items": [{"name": "Bun", "price": 440}]}
+
+
+def test_a_correction_that_breaks_a_rule_is_saved_and_pointed_out(tmp_db, open_page):
+    schema = schema_of(count={"type": "integer", "maximum": 10})
+    name, page = saved(tmp_db, schema=schema, raw={"count": 1}), open_page()
+    page.keys(["12"], "Enter")
+    page.shows("a rule is broken")
+    assert answers(tmp_db, name) == {"count": 12}
+    page["#rules button"].click()
+    page.keys(["2"], "Enter")
+    expect(page["#rules"]).to_be_hidden()
 
 
 def test_lists_inside_rows_and_lists_of_plain_values(tmp_db, open_page):
-    tags = {"type": "array", "items": {"type": "string"}}
-    row = {"type": "object", "properties": {"name": {"type": "string"}, "tags": tags}}
-    schema = {"type": "object", "properties": {"items": {"type": "array", "items": row}}}
+    row = schema_of(name={"type": "string"}, tags={"type": "array", "items": {"type": "string"}})
+    schema = schema_of(items={"type": "array", "items": row})
     name = saved(tmp_db, schema=schema, raw={"items": [{"name": "Bun", "tags": ["rye", "old"]}]}, text=None)
     page = open_page()
-    keys(page, "Enter", "Enter", "Enter", "Alt+r")
-    shows(page, "Is any row missing?")
-    shows(page, "tags · 2 rows")
-    keys(page, ["seeded"], "Enter")
-    shows(page, "1 row added")
+    page.keys("Enter", "Enter", "Enter", "Alt+r")
+    page.shows("Is any row missing?")
+    page.shows("tags · 2 rows")
+    page.keys(["seeded"], "Enter")
+    page.shows("1 row added")
     assert tmp_db.get_labelled(name).truth == {"items": [{"name": "Bun", "tags": ["rye", "seeded"]}]}
 
 
-def test_a_waiting_list_does_not_colour_the_text_between_its_rows(tmp_db, open_page):
-    record = make_record()
-    for entry in record.result.fields.values():
-        entry.span = None
-    record.result.fields["items"].span, record.result.fields["items[0].name"].span = (0, 9), (2, 5)
-    tmp_db.save(record)
-    expect(open_page().locator("mark.open")).to_have_text([record.document.text[2:5]])
+def test_the_keys_of_a_dict_are_corrected_removed_added_and_renamed(tmp_db, open_page):
+    schema = schema_of(values={"type": "object", "additionalProperties": {"type": "number"}})
+    result = llmconf.score(schema, "Na 141 K 4.1", ['{"values": {"Na": 140, "Cl": 9}}'] * 2, store=tmp_db)
+    page = open_page()
+    page.keys(["141"], "Enter")
+    page.click("Remove key")
+    page.shows("Is any key missing?")
+    page.keys(["Kk"], "Tab", ["4.1"], "Enter")
+    page.cell("Kk").click()
+    page.keys(["K"], "Enter")
+    assert tmp_db.get_labelled(result.id).truth == {"values": {"Na": 141, "K": 4.1}}
+
+
+def test_an_object_becomes_another_member_of_its_union(tmp_db, open_page):
+    name, page = saved(tmp_db, schema=schema_of(payment=PAYMENT), raw={"payment": BY_CARD}), open_page()
+    page.click("Change kind")
+    page.keys(["DE01"], "Enter")
+    expect(page["#fields"]).to_contain_text("iban: DE01")
+    assert tmp_db.get_labelled(name).truth == {"payment": {"kind": "transfer", "iban": "DE01"}}
+
+    # Naming the other member's tag asks for that member's fields too.
+    page.keys("Control+z", ["transfer"], "Enter", ["DE02"], "Enter")
+    page.cell("1234").click()
+    page.keys("ArrowRight", ["3"], "Enter")
+    assert tmp_db.get_labelled(name).truth == {"payment": {"kind": "transfer", "iban": "DE023"}}
+
+
+def test_the_members_of_an_enum_can_be_picked(tmp_db, open_page):
+    schema = schema_of(paid={"type": "boolean"}, currency={"enum": ["EUR", "GBP", "USD"]})
+    name, page = saved(tmp_db, schema=schema, raw={"paid": True, "currency": "EUR"}), open_page()
+    page.keys("F1", "F2")
+    assert answers(tmp_db, name) == {"paid": False, "currency": "USD"}
+
+
+def test_every_control_has_a_name_and_tab_reaches_the_buttons(tmp_db, open_page):
+    name = with_alternatives(tmp_db)
+    page = open_page()
+    controls = [
+        line
+        for line in page["body"].aria_snapshot().splitlines()
+        if "- button" in line or "- textbox" in line
+    ]
+    assert len(controls) > 10 and all('"' in line for line in controls)
+    page.keys("Shift+Tab", "Enter", "Tab", "Tab", "Tab", "Space", "Alt+h")
+    expect(page["dialog"]).to_contain_text("Ctrl+Z")
+    page.keys("Enter")
+    assert answers(tmp_db, name) == {"vendor": "Lark Bakery", "date": None}

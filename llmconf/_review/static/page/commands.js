@@ -1,0 +1,148 @@
+// Every command, once. Its button, its keys and its line in the help all come from here.
+
+import * as answering from "./answering.js";
+import { isList, partOf } from "./document.js";
+import { $ } from "./dom.js";
+import { nextDocument, previousDocument, redo, takeOver, undo } from "./navigation.js";
+import { goToPage, scrollViewer, showsPage, zoomBy } from "./page_view.js";
+import { answerOf, canAnswer, current, following, isOpen, isUntouched, removedRowOf, replacedUnionOf, say, select, state } from "./state.js";
+
+const isFree = () => !state.moving && !state.outage;
+const isDone = () => !current() && !state.editing.form;
+const atEntry = (test) => () => canAnswer() && !state.editing.form && Boolean(current() && test(current()));
+const goTo = (step, test) => ({ can: () => state.doc && !state.moving, run: () => select(following(step, test) ?? current()) });
+const isAsked = (entry) => entry.asked || isOpen(entry);
+const hasHistory = (name) => () => !state.outage && (state.history[name].length || state.saving.length || state.moving);
+
+function submitLabel() {
+  const entry = current();
+  if (state.editing.form || state.editing.text.trim()) return "Save";
+  if (!entry || state.holder) return state.doc ? "Next document" : "Look again";
+  if (entry.added || answerOf(entry)) return "Keep";
+  return isList(entry) ? "None is missing" : "Confirm";
+}
+
+function removeRow() {
+  const entry = current();
+  const added = answerOf(entry)?.added ?? [];
+  if (entry.added) answering.dropAdded(entry.added.list, entry.added.index);
+  else if (added.length) answering.dropAdded(entry, added.length - 1);
+  else answering.removeOrRestoreRow(removedRowOf(entry) ?? entry.row);
+}
+
+function removeLabel() {
+  const entry = current();
+  if (entry && removedRowOf(entry)) return "Put back";
+  return entry?.key || entry?.field.isDict || entry?.added?.list.field.isDict ? "Remove key" : "Remove row";
+}
+
+function edit() {
+  const entry = current();
+  answering.type(answering.takesForm(entry) ? "" : answering.shownValue(entry));
+}
+
+function cancel() {
+  say("");
+  select(current());
+}
+
+/**
+ * `can` says whether it applies now. `keys` work while nothing is typed, and with `always` they work then too.
+ * `repeats` lets a held key or a double click run it again, which no command that answers may do.
+ */
+export const COMMANDS = {
+  submit: {
+    keys: ["Enter"],
+    always: true,
+    help: "Confirm the value, or save what you typed. When the document is done, open the next",
+    label: submitLabel,
+    can: isFree,
+    run: () => (isDone() || state.holder ? nextDocument() : answering.submit()),
+  },
+  cancel: { keys: ["Escape"], always: true, help: "Drop what you typed", can: () => !isUntouched(), run: cancel },
+  edit: {
+    keys: ["→"],
+    help: "Edit the value in place of typing it anew",
+    can: atEntry((entry) => !isList(entry) && !removedRowOf(entry)),
+    run: edit,
+  },
+  empty: {
+    keys: ["Alt+X"],
+    always: true,
+    help: "The document has no such value",
+    can: atEntry(answering.takesValue),
+    run: answering.sayEmpty,
+  },
+  confirmRow: {
+    keys: ["Shift+Enter"],
+    help: "Confirm what is left of this row",
+    can: atEntry((entry) => entry.row && !removedRowOf(entry)),
+    run: answering.confirmRow,
+  },
+  addRow: {
+    keys: ["Alt+A"],
+    always: true,
+    help: "Add a row to a list, or a key to a dict",
+    label: () => (state.doc && answering.nearestList() ? `Add ${partOf(answering.nearestList())}` : "Add row"),
+    can: () => canAnswer() && !state.editing.form && answering.nearestList(),
+    run: () => answering.openRowForm(answering.nearestList()),
+  },
+  removeRow: {
+    keys: ["Alt+R"],
+    always: true,
+    help: "Remove this row, or put it back",
+    label: removeLabel,
+    can: atEntry((entry) => (entry.row && [undefined, entry.union].includes(replacedUnionOf(entry))) || entry.added || answerOf(entry)?.added?.length),
+    run: removeRow,
+  },
+  changeKind: {
+    keys: ["Alt+K"],
+    always: true,
+    help: "Make this object another kind, where it can be one of several",
+    can: atEntry((entry) => entry.union && !removedRowOf(entry)),
+    run: answering.changeKind,
+  },
+  undo: { keys: ["Ctrl+Z"], help: "Undo, back into earlier documents too", can: hasHistory("undo"), run: undo },
+  redo: { keys: ["Ctrl+Y", "Ctrl+Shift+Z"], help: "Redo", can: hasHistory("redo"), run: redo },
+  nextField: { keys: ["↓"], repeats: true, help: "The next field to review", ...goTo(1, isAsked) },
+  previousField: { keys: ["↑"], repeats: true, help: "The previous field to review", ...goTo(-1, isAsked) },
+  nextOfAll: { keys: ["Shift+↓"], repeats: true, help: "The next of all fields", ...goTo(1, Boolean) },
+  previousOfAll: { keys: ["Shift+↑"], repeats: true, help: "The previous of all fields", ...goTo(-1, Boolean) },
+  nextDocument: {
+    keys: ["Alt+S", "Alt+N"],
+    always: true,
+    help: "The next document. One that you skip stays in the queue",
+    label: () => (state.order.some(isOpen) && !state.holder ? "Skip" : "Next"),
+    can: () => isFree() && state.doc,
+    run: nextDocument,
+  },
+  previousDocument: {
+    keys: ["Alt+P"],
+    always: true,
+    help: "The previous document, with all its answers",
+    can: () => isFree() && state.history.position > 0,
+    run: previousDocument,
+  },
+  takeOver: { keys: [], can: () => isFree() && state.holder?.isYou, run: takeOver },
+  toggleText: {
+    keys: ["Alt+T"],
+    always: true,
+    help: "Show the text or the page",
+    label: () => (showsPage() ? "Show text" : "Show page"),
+    can: () => state.doc?.pageStarts,
+    run: () => (state.viewer.showsText = !state.viewer.showsText),
+  },
+  scrollDown: viewing("PageDown", "Scroll down, and on to the next page", () => scrollViewer(1), () => state.doc),
+  scrollUp: viewing("PageUp", "Scroll up, and on to the previous page", () => scrollViewer(-1), () => state.doc),
+  nextPage: viewing("Alt+PageDown", "The next page", () => goToPage(state.viewer.page + 1)),
+  previousPage: viewing("Alt+PageUp", "The previous page", () => goToPage(state.viewer.page - 1)),
+  zoomIn: viewing("Alt+↑", "Zoom in", () => zoomBy(1)),
+  zoomOut: viewing("Alt+↓", "Zoom out", () => zoomBy(-1)),
+  turn: viewing("Alt+O", "Turn the page clockwise", () => (state.viewer.turns = (state.viewer.turns + 1) % 4)),
+  documents: { keys: ["Alt+L"], always: true, help: "The list of documents", can: () => true, run: () => $("documents").click() },
+  help: { keys: ["Alt+H"], always: true, help: "This list of keys", can: () => true, run: () => $("help").showModal() },
+};
+
+function viewing(key, help, run, can = showsPage) {
+  return { keys: [key], always: true, repeats: true, help, can, run };
+}

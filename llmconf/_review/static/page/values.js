@@ -1,0 +1,44 @@
+// How an entry's value and its answer are written, in the tables and in the question.
+
+import { isInside, isList, partOf, relativePath } from "./document.js";
+import { count, el } from "./dom.js";
+import { answerOf, removedRowOf, replacedUnionOf, state } from "./state.js";
+
+export const orEmpty = (text) => text || el("i", {}, "empty");
+
+const changed = (before, after) => [before && el("del", {}, before), before && " ", el("ins", {}, orEmpty(after))];
+const summary = (cells) => cells.filter(([, text]) => text).map(([name, text]) => `${name}: ${text}`).join(", ");
+
+export function drawValue(entry) {
+  const answer = answerOf(entry);
+  const union = replacedUnionOf(entry);
+  if (removedRowOf(entry)) return [el("del", {}, isList(entry) ? count(entry.rowCount, partOf(entry)) : entry.value)];
+  if (union) return replacedValue(entry, union);
+  if (isList(entry)) return [listText(entry, answer)];
+  if (answer?.object) return changed("", summary(Object.entries(answer.object.cells)));
+  if (answer?.correction !== undefined) return changed(entry.value, answer.correction);
+  return [orEmpty(entry.value)];
+}
+
+function listText(list, answer) {
+  const part = partOf(list);
+  if (!answer) return list.asked ? `Is any ${part} missing?` : count(list.rowCount, part);
+  return answer.added?.length ? `${count(answer.added.length, part)} added` : `No ${part} is missing`;
+}
+
+/** The new member's own fields have no cell, so they are written after the value of the first. */
+function replacedValue(entry, union) {
+  const { cells } = state.progress.replaced.get(union.path);
+  const entries = state.doc.entries.filter((other) => isInside(other.path, union.path) && !isList(other));
+  const names = entries.map((other) => relativePath(other.path, union.path));
+  const name = relativePath(entry.path, union.path);
+  const own = !(name in cells) ? [el("del", {}, entry.value)] : cells[name] === entry.value ? [entry.value] : changed(entry.value, cells[name]);
+  const more = entry === entries[0] && summary(Object.entries(cells).filter(([other]) => !names.includes(other)));
+  return more ? [...own, " ", el("ins", { className: "more" }, more)] : own;
+}
+
+/** Changes whenever `drawValue` would give something else. */
+export function valueVersion(entry) {
+  const union = replacedUnionOf(entry);
+  return JSON.stringify([entry.value, answerOf(entry), removedRowOf(entry), union && state.progress.replaced.get(union.path)]);
+}

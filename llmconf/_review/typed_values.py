@@ -1,0 +1,128 @@
+"""Read what a reviewer typed as a value of a field's type, and ask where it could be a slip or two values."""
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from llmconf._schema import Kind, Node
+from llmconf._schema.nodes import NUMBER_KINDS
+from llmconf._schema.raw_values import to_raw
+from llmconf._spreadsheets import AmbiguousCell, Conventions, read_cell
+from llmconf._spreadsheets.conventions import quoted
+from llmconf._text.currencies import SYMBOL
+from llmconf._text.dates import read_date
+from llmconf._text.numbers import DECIMAL_MARKS, read_number, split_number
+from llmconf.errors import InputError
+
+# A currency code is plain only in capitals, and not if it is also a word, as in "12 TOP" or "12 ALL".
+_WORD_CODES = "ALL|TOP|TRY|CUP|PEN|MAD|BOB|GEL|SOS|MOP|RUB|CAD|COP|DOP|YER"
+_CURRENCY = rf"(?:[A-Z]{{0,3}}{SYMBOL}|(?!{_WORD_CODES})[A-Z]{{3}}|RM|R[ps]\.?|kr\.?|zł|Kč|円|元|원)"
+_PLAIN_BEFORE = re.compile(rf"[-+]? ?{_CURRENCY}? ?-?")
+_PLAIN_AFTER = re.compile(rf" ?{_CURRENCY}?")
+_PLAIN_JSON = re.compile(r"[\[{].*|true|false|-?(0|[1-9]\d*)(\.\d+)?", re.DOTALL)
+_DIGITS_OF_A_THOUSAND = 3
+_MAX_DIGITS = 60
+
+
+class Choice(NamedTuple):
+    label: str
+    text: str
+    """A spelling of the value that can be read in only one way."""
+
+
+class TypedError(InputError):
+    """What was typed is not saved. If there are `choices`, the reviewer is asked which one they mean."""
+
+    def __init__(self, message: str, choices: Iterable[Choice] = ()) -> None:
+        super().__init__(message)
+        self.choices = list(choices)
+        self.input = ""
+        """In a form, the name of the input."""
+
+
+def read_typed(text: str, node: Node, conventions: Conventions, extracted: Any = None) -> Any:
+    """Return the text as JSON of the node's type. `extracted` is the value that it replaces."""
+    text = text.strip()
+    try:
+        if node.kind in NUMBER_KINDS:
+            _ask_about_number(text, node, conventions)
+        if node.kind is Kind.ANY and (value := _as_json(text, node, extracted)) is not None:
+            return to_raw(node, value)
+        return read_cell(text, node, conventions)
+    except TypedError:
+        raise
+    except AmbiguousCell as error:
+        raise _question_about_date(text, node, error) from None
+    except InputError as error:
+        raise TypedError(str(error)) from None
+
+
+def _ask_about_number(text: str, node: Node, conventions: Conventions) -> None:
+    by_mark = read_number(text)
+    if not by_mark:
+        return
+    fits_convention = conventions.decimal is None or conventions.decimal in by_mark
+    groups = [by_mark[conventions.decimal]] if conventions.decimal in by_mark else by_mark.values()
+    values = list(dict.fromkeys(value for group in groups for value in group))
+    if any(abs(value.adjusted()) > _MAX_DIGITS for value in values):
+        raise TypedError(f"{quoted(text)} is not a number")
+    is_percent = "%" in text or "％" in text
+    if len(values) == 1 and fits_convention and (_is_plain(text) or (is_percent and conventions.percent)):
+        return
+    if is_percent:
+        values += [value / 100 for value in values]
+    if node.kind is Kind.INTEGER:
+        values = [value for value in values if value == int(value)]
+    if not values:
+        raise TypedError(f"{quoted(text)} is not a whole number")
+    choices = [Choice(f"{value.normalize():f}", _spelled(value, conventions)) for value in values]
+    raise TypedError(_question(text, choices), choices)
+
+
+def _is_plain(text: str) -> bool:
+    """Say whether a number has no exponent, and no more around it than a leading sign and a currency."""
+    number = split_number(text)
+    if number is None or "e" in number.numeral.lower():
+        return False
+    return bool(_PLAIN_BEFORE.fullmatch(number.before) and _PLAIN_AFTER.fullmatch(number.after))
+
+
+def _spelled(value: Decimal, conventions: Conventions) -> str:
+    whole, _, fraction = f"{value:f}".partition(".")
+    fraction = fraction.rstrip("0")
+    if len(fraction) == _DIGITS_OF_A_THOUSAND:
+        fraction += "0"
+    return whole + DECIMAL_MARKS[conventions.decimal or "point"] + fraction if fraction else whole
+
+
+def _question_about_date(text: str, node: Node, error: AmbiguousCell) -> TypedError:
+    if node.kind not in (Kind.DATE, Kind.DATETIME):
+        return TypedError(str(error))
+    moments = dict.fromkeys(moment for group in read_date(text).values() for moment in group)
+    choices = [_date_choice(moment, node.kind) for moment in moments]
+    return TypedError(_question(text, choices), choices)
+
+
+def _date_choice(moment: datetime, kind: Kind) -> Choice:
+    day = f"{moment.day} {moment:%B %Y}"
+    if kind is Kind.DATE:
+        return Choice(day, moment.date().isoformat())
+    return Choice(f"{day} {moment:%H:%M}", moment.isoformat())
+
+
+def _question(text: str, choices: list[Choice]) -> str:
+    return f"Does {quoted(text)} mean {' or '.join(choice.label for choice in choices)}?"
+
+
+def _as_json(text: str, node: Node, extracted: Any) -> Any:
+    """For a field of no one type, read JSON that fits it. Where text was extracted, a number stays text."""
+    if not _PLAIN_JSON.fullmatch(text) or (isinstance(extracted, str) and text[0] not in "[{"):
+        return None
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text)
+        return None if node.problem(value) else value
+    return None
