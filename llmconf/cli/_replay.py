@@ -97,7 +97,8 @@ def _replay_with_model(
         on_message=print_message,
     )
     # A run of no documents tells which pipeline the options stand for.
-    documents = work.remaining(make_run([]).pipeline_version)
+    # A second reading is no part of it, so the documents that are labelled there may still lack one.
+    documents = work.documents if options.reread else work.remaining(make_run([]).pipeline_version)
     results = make_run(work.inputs(documents))
     if options.dry_run:
         exit_with_estimate(results, as_json)

@@ -218,7 +218,7 @@ def test_auto_draws_as_long_as_the_scorer_wants(way, monkeypatch):
     client, _ = way.wrap(WRONG, RIGHT, RIGHT, n_samples="auto")
     assert way.extract(client).samples_drawn in range(1, 6)
     monkeypatch.setattr(
-        Scorer, "samples_wanted", lambda self, job, pipeline, samples: {0: 1, 1: 2, 3: 0}[len(samples)]
+        Scorer, "samples_wanted", lambda self, job, pipeline, samples, _: {0: 1, 1: 2, 3: 0}[len(samples)]
     )
     result = way.extract(client)
     assert (result.samples_drawn, result.raw) == (3, RIGHT)
