@@ -66,11 +66,17 @@ def write_xlsx(path: Path, title: str, header: Sequence[str], rows: Iterable[Seq
     """Rows past Excel's limit go on further sheets, each with the header."""
     workbook = _Workbook(title, header)
     count = 0
-    for row in rows:
-        if count and count % (MAX_SHEET_ROWS - 1) == 0:
-            workbook.add_sheet()
-        workbook.add_row(row)
-        count += 1
+    try:
+        for row in rows:
+            if count and count % (MAX_SHEET_ROWS - 1) == 0:
+                workbook.add_sheet()
+            workbook.add_row(row)
+            count += 1
+    except BaseException:
+        # A sheet that is left open prints a traceback of its own when the program ends.
+        for sheet in workbook.book:
+            sheet.close()
+        raise
     workbook.book.save(path)
     return Written(count, workbook.cut_cells)
 
