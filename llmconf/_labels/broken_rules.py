@@ -92,7 +92,19 @@ def broken_rules(
     for model in checks.models:
         if model.digest == record.schema.digest or model.name == record.result.doc_class:
             broken += _failed_validation(labelled, model, applied, changed, pointed_out)
-    return list(dict.fromkeys(broken))
+    return list(dict.fromkeys(_with_paths_of_fields(rule, record) for rule in broken))
+
+
+def _with_paths_of_fields(rule: BrokenRule, record: Record) -> BrokenRule:
+    """A value that an answer added has no field of its own, so it goes by the part that it was added to."""
+    fields, paths = record.result.fields, []
+    for path in rule.paths:
+        steps = split_path(path)
+        for part in (join_path(steps[:end]) for end in range(len(steps), 0, -1)):
+            if found := [part] if part in fields else [inner for inner in fields if is_inside(inner, part)]:
+                paths += found
+                break
+    return BrokenRule(rule.message, tuple(dict.fromkeys(paths)))
 
 
 def _is_changed(entry: _Entry, returned: Any, applied: Applied) -> bool:

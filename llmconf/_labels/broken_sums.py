@@ -71,18 +71,19 @@ _CLASSES: WeakKeyDictionary[Database, dict[tuple[str, str], tuple[float, ClassAr
 
 
 def class_arithmetic(database: Database, record: Record) -> ClassArithmetic:
-    """Read what holds in the record's class. A class that has enough documents is read once a minute."""
+    """Read what holds in the record's class. Once it has enough documents, that is done once a minute."""
     known = _CLASSES.setdefault(database, {})
     key = record.result.doc_class, record.schema.digest
     if key in known and time.monotonic() < known[key][0]:
         return known[key][1]
+    newest = database.finished.newest(record.result.doc_class, _DOCUMENTS_READ)
     documents = [
         amounts_in(other.record.schema.root, apply_answers(other.record, other.outcomes).data)
-        for other in database.finished.newest(record.result.doc_class, _DOCUMENTS_READ)
+        for other in newest
         if other.record.schema.digest == record.schema.digest
     ]
     arithmetic = ClassArithmetic(documents)
-    if len(documents) >= _FEWEST_CASES:
+    if len(newest) >= _DOCUMENTS_READ:
         known[key] = time.monotonic() + _REREAD_SECONDS, arithmetic
     return arithmetic
 

@@ -31,6 +31,7 @@ _IS_CLAIMED = select(
     .where(_claim.document_id == bindparam("document_id"), _claim.expires_at >= bindparam("now"))
     .exists()
 )
+_RESULT = select(_tables.contents.c.result).where(_tables.contents.c.extraction == bindparam("number"))
 _UPDATE = _tables.extractions.update().where(_extraction.number == bindparam("row_number"))
 
 _State = Row[*tuple[Any, ...]]
@@ -62,8 +63,8 @@ def _would_lose_an_audit(connection: Connection, current: _State, result: Extrac
     """If trying again could end an audit, the audits would no longer be a fair sample."""
     if not current.pending:
         return False
-    (earlier,) = _extractions.load(connection, [current.number], contents=False)
-    audited = (path for path, field in earlier.record.result.fields.items() if field.audit)
+    earlier = connection.execute(_RESULT, {"number": current.number}).scalar_one()
+    audited = (path for path, field in earlier["fields"].items() if field["audit"])
     return any(path not in result.fields or result.fields[path].decision != "review" for path in audited)
 
 

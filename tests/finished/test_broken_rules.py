@@ -66,6 +66,17 @@ def test_an_added_row_is_checked_under_the_path_of_its_list(store, extract):
     assert found == [("items[2].quantity is below the minimum of 1.", ("items",))]
 
 
+def test_a_value_that_had_no_field_goes_by_the_part_that_it_was_added_to(store, extract):
+    positive = {"type": "number", "minimum": 0}
+    parcel = {"type": ["object", "null"], "properties": {"weight": positive}}
+    schema = {"properties": {"parcel": parcel, "fees": {"type": "object", "additionalProperties": positive}}}
+    name = extract(schema, {"parcel": None, "fees": {"post": 1}})
+    assert broken(store, name, {"corrected": {"parcel": {"weight": -1}, "fees.box": -2}}) == [
+        ("parcel.weight is below the minimum of 0.", ("parcel",)),
+        ("fees.box is below the minimum of 0.", ("fees",)),
+    ]
+
+
 @pytest.mark.parametrize(
     "returned, corrected",
     [
