@@ -70,8 +70,10 @@ def _choose(database: Database, labelled: Iterable[Labelled]) -> Iterator[_Chose
         if is_recent and measurement is None:
             continue
         is_complete = len(labels) == len(result.fields)
+        # A document that gains a reading counts as relabelled, since a fit has more to learn from it.
+        readings = [reading.text for reading in job.document.readings] if job.document else []
         example = Example(
-            key=ExampleKey(checksum(job.identifiers[-1]), checksum([job.identifiers, labels])),
+            key=ExampleKey(checksum(job.identifiers[-1]), checksum([job.identifiers, labels, *readings])),
             columns=column_names(job.user_code.signal_names),
             group=document_count,
             reviews=[],
