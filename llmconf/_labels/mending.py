@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from llmconf._labels.applied import apply_answers
 from llmconf._labels.comparison import label_node
 from llmconf._labels.corrections import whole_truth
 from llmconf._labels.judged import judged_values, serialised_values, unknowable_paths
@@ -43,6 +44,25 @@ def mend_labels(database: Database, doc_class: str) -> Mended:
         database.amend_outcomes([(extraction_id, mend)])
     outcomes = [outcome for change in changes for outcome in change.values()]
     return Mended(len(outcomes) - outcomes.count(None), outcomes.count(None))
+
+
+def with_shapes_of_truth(labelled: Labelled) -> Labelled:
+    """Give the first release's outcomes the order of rows, and union members, that only its truth kept."""
+    record, outcomes = labelled.record, labelled.outcomes
+    if labelled.truth is None or any(outcome.shape for outcome in outcomes.values()):
+        return labelled
+    if apply_answers(record, outcomes).data == labelled.truth:
+        return labelled
+    judged = judged_values(record)
+    labels = dict(label_node(record.schema.root, judged.values, labelled.truth, "", judged))
+    for path, outcome in outcomes.items():
+        label = labels.get(path)
+        if label is None or (label.correct, list(label.missing)) != (outcome.correct, list(outcome.missing)):
+            # The rows were paired in another way then, so the shapes would not fit these outcomes.
+            return labelled
+    return replace(
+        labelled, outcomes={path: replace(outcomes[path], shape=labels[path].shape) for path in outcomes}
+    )
 
 
 def _changes(labelled: Labelled) -> Changes:

@@ -12,6 +12,7 @@ from llmconf._labels.applied import apply_answers, right_value
 from llmconf._labels.broken_rules import BrokenRule, UserChecks, broken_rules
 from llmconf._labels.instances import build_instance
 from llmconf._labels.judged import judged_values
+from llmconf._labels.mending import with_shapes_of_truth
 from llmconf._labels.missing_keys import joined_keys
 from llmconf._schema import Node, compile_schema
 from llmconf._schema.nodes import entries
@@ -78,8 +79,8 @@ class Final:
     """
 
     def __init__(self, entry: Entry, database: Database, checks: UserChecks | None = None) -> None:
-        self._labelled, result = entry.labelled, entry.labelled.record.result
-        self._applied = apply_answers(entry.labelled.record, entry.labelled.outcomes)
+        self._labelled, result = with_shapes_of_truth(entry.labelled), entry.labelled.record.result
+        self._applied = apply_answers(self._labelled.record, self._labelled.outcomes)
         self.id, self.document_id, self.doc_class = result.id, result.document_id, result.doc_class
         self.data: Any = deepcopy(self._applied.data)
         # Labels that a replay carried over leave nothing waiting, whatever the new routing was.

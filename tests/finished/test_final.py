@@ -53,6 +53,14 @@ def test_a_later_answer_for_a_cell_keeps_the_order_of_a_corrected_list(store):
     assert store.final(name).data["items"] == [ROWS[1], BUN, ROWS[0] | {"price": 4.6}]
 
 
+def test_a_truth_that_the_first_release_stored_keeps_its_order(store):
+    name, truth = saved(store._database), RAW | {"items": [ROWS[1], BUN, ROWS[0]]}
+    store.record_outcome(name, truth=truth)
+    with store._database.connections.write() as connection:
+        connection.exec_driver_sql("UPDATE llmconf_outcomes SET shape = NULL")
+    assert store.final(name).data == truth
+
+
 def test_a_null_among_numbers_keeps_its_place(store, extract):
     schema = {"properties": {"readings": {"type": "array", "items": {"type": ["number", "null"]}}}}
     name = extract(schema, {"readings": [1, 2, 3]})

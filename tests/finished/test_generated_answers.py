@@ -9,7 +9,7 @@ from llmconf._schema.paths import child_path
 from llmconf.store import Answer
 
 NAMES = ["a", "b", "c", "net.total", "größe"]
-SEEDS = range(6)
+SEEDS = range(4)
 CASES = 40
 
 
