@@ -17,6 +17,8 @@ from llmconf.result import Alternative, FieldResult
 from llmconf.store._records import Record
 
 _SECOND_DECIMAL_IS_ZERO = re.compile(r"[.,]\d0\D*$")
+_LARGEST_EXACT = 1e13
+"""Past this, a float cannot hold two decimals."""
 _MAX_OPTIONS = 9
 """An enum with more members than there are number keys is typed."""
 
@@ -127,11 +129,13 @@ def _describe_alternative(other: Alternative, text: str) -> dict[str, Any]:
 
 def _origin(given: Alternative | FieldResult, votes: int) -> str:
     """Say where a value came from."""
-    if given.origin == "samples":
-        origin = "1 sample" if votes == 1 else f"{votes} samples"
-    else:
-        origin = "another reading" if given.origin == "reading" else "found in the text"
-    return f"{origin}: {', '.join(given.sources)}" if given.sources else origin
+    sources = ", ".join(given.sources)
+    if given.origin == "reading":
+        return f"{sources or 'another reading'} of the page"
+    if given.origin == "text":
+        return "a near match in the text"
+    samples = "1 sample" if votes == 1 else f"{votes} samples"
+    return f"{samples} · {sources}" if sources else samples
 
 
 def _find(value: str, text: str) -> tuple[int, int] | None:
@@ -149,7 +153,7 @@ def _find(value: str, text: str) -> tuple[int, int] | None:
 
 def _as_printed(value: Any, text: str, span: tuple[int, int] | None) -> str:
     """Show 27.8 as 27.80 where the document has two decimals, so that the two compare at a glance."""
-    has_one_decimal = isinstance(value, float) and round(value, 1) == value
-    if has_one_decimal and span and _SECOND_DECIMAL_IS_ZERO.search(text[span[0] : span[1]]):
+    is_short = type(value) in (int, float) and round(value, 1) == value and abs(value) < _LARGEST_EXACT
+    if is_short and span and _SECOND_DECIMAL_IS_ZERO.search(text[span[0] : span[1]]):
         return f"{value:.2f}"
     return display_text(value)

@@ -172,6 +172,18 @@ def test_a_correction_of_only_case_or_spacing_shows(tmp_db, open_page):
     expect(page["#fields .right"]).to_have_text("Larkham Bakery")
 
 
+def test_a_long_alternative_shows_only_how_it_differs_and_is_saved_whole(tmp_db, open_page):
+    address = "Unit 4, The Old Granary, 14 Mill Lane, Larkham, Fenshire LK1 2AB"
+    others = [address.replace("14", "74"), address.removeprefix("Unit 4, ")]
+    record = make_record(raw=RAW | {"vendor": address})
+    record.result.fields["vendor"].alternatives = [Alternative(other, 1) for other in others]
+    name, page = stored(tmp_db, record), open_page()
+    expect(page[".choice > b"]).to_have_text(["… Old Granary, 74 Mill Lane, …", "Unit 4, The Old …"])
+    expect(page[".choice :is(u, del)"]).to_have_text(["74", "Unit", "4,"])
+    page.keys("F1")
+    assert answers(tmp_db, name) == {"vendor": others[0]}
+
+
 def test_an_edit_keeps_the_lines_of_a_value(tmp_db, open_page):
     name, page = saved(tmp_db, raw=RAW | {"vendor": "Larkham Bakery\nMill Lane"}), open_page()
     page.keys("ArrowRight", "Shift+Enter", ["Ely"], "Enter")

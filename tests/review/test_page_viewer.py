@@ -82,7 +82,7 @@ def test_clicking_and_dragging_over_the_page_fills_in_corrections_and_forms(tmp_
 def test_a_long_pdf_opens_at_the_values_page_and_an_alternative_shows_its_own(tmp_db, open_page):
     document = pdfs.read(long_pdf(100, receipt_on=57))
     record = placed(document=document, accepted=all_but("total"))
-    other = Alternative(88, 0, "reading", ["rapidocr"], span_of("88", document.text))
+    other = Alternative(88, 0, "reading", ["reading 2"], span_of("88", document.text))
     record.result.fields["total"].alternatives = [other]
     tmp_db.save(record)
     page = open_page()
@@ -90,7 +90,7 @@ def test_a_long_pdf_opens_at_the_values_page_and_an_alternative_shows_its_own(tm
     expect(page["#page-number"]).to_have_value("57")
     assert page.page.evaluate(_FIRST_TWO_IMAGES) == ["57", "58"]
 
-    expect(page[".choice"]).to_contain_text("another reading: rapidocr · page 88")
+    expect(page[".choice"]).to_contain_text("reading 2 of the page · page 88")
     page.keys("Shift+Tab")
     assert_marks(page, ".box.other", document, "88")
     page.keys("Tab")

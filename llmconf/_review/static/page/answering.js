@@ -2,14 +2,27 @@
 
 import { isInside, isList, partOf, relativePath, spoken } from "./document.js";
 import { save } from "./saving.js";
-import { answerOf, current, entryWith, isSaving, nextOpen, removedRowOf, replacedUnionOf, select, state } from "./state.js";
+import {
+  answerOf,
+  current,
+  entryWith,
+  isSaving,
+  nextOpen,
+  removedRowOf,
+  replacedUnionOf,
+  select,
+  state,
+} from "./state.js";
 
-const idsInside = (path) => state.doc.entries.filter((entry) => isInside(entry.path, path)).map((entry) => entry.id);
+const idsInside = (path) =>
+  state.doc.entries.filter((entry) => isInside(entry.path, path)).map((entry) => entry.id);
 export const shownValue = (entry) => answerOf(entry)?.correction ?? entry.value;
 
 /** Whether an entry takes a typed value, and not a form or nothing. */
-export const takesValue = (entry) => Boolean(entry) && !isList(entry) && !removedRowOf(entry) && !replacedUnionOf(entry);
-export const takesForm = (entry) => Boolean(entry && !removedRowOf(entry) && (entry.field.members.length || replacedUnionOf(entry)));
+export const takesValue = (entry) =>
+  Boolean(entry) && !isList(entry) && !removedRowOf(entry) && !replacedUnionOf(entry);
+export const takesForm = (entry) =>
+  Boolean(entry && !removedRowOf(entry) && (entry.field.members.length || replacedUnionOf(entry)));
 
 function answer(entry, action) {
   save({ path: entry.path, ...action }, [entry.id], `Saved ${entry.label}`);
@@ -36,7 +49,8 @@ function correct(entry, text) {
 /** The other member of a union whose tag is being typed. It has other fields, which have to be asked for. */
 function memberNamedBy({ union, path }, text) {
   if (!union) return -1;
-  const isNamed = (member) => member.tags[relativePath(path, union.path)]?.toLowerCase() === text.trim().toLowerCase();
+  const isNamed = (member) =>
+    member.tags[relativePath(path, union.path)]?.toLowerCase() === text.trim().toLowerCase();
   return isNamed(union.field.members[union.member]) ? -1 : union.field.members.findIndex(isNamed);
 }
 
@@ -50,17 +64,24 @@ export function sayEmpty() {
 export function choices() {
   const entry = current();
   const { problem, form } = state.editing;
-  if (problem?.choices.length) return problem.choices.map(({ label, text }) => ({ value: label, pick: () => settle(text) }));
+  if (problem?.choices.length)
+    return problem.choices.map(({ label, text }) => ({ value: label, pick: () => settle(text) }));
   if (form || !takesValue(entry)) return [];
   const offered = entry.alternatives.map((other, index) => {
     const isOtherMember = memberNamedBy(entry, other.value) >= 0;
-    return { ...other, pick: () => (isOtherMember ? correct(entry, other.value) : answer(entry, { verb: "pick", index })) };
+    return {
+      ...other,
+      pick: () => (isOtherMember ? correct(entry, other.value) : answer(entry, { verb: "pick", index })),
+    };
   });
   const taken = [entry.value, ...offered.map((other) => other.value)];
   const options = entry.field.options.filter((option) => !taken.includes(option));
   offered.push(...options.map((value) => ({ value, pick: () => correct(entry, value) })));
   if (answerOf(entry)?.correction === undefined) return offered;
-  return [...offered, { value: entry.value, origin: "as extracted", pick: () => answer(entry, { verb: "confirm" }) }];
+  return [
+    ...offered,
+    { value: entry.value, origin: "as extracted", pick: () => answer(entry, { verb: "confirm" }) },
+  ];
 }
 
 function settle(text) {
@@ -79,7 +100,8 @@ export function type(text) {
   else if (isList(entry)) openRowForm(entry);
   else openObjectForm(entry);
   const { form } = state.editing;
-  if (union && relativePath(entry.path, union.path) in form.values) focusInput(form, relativePath(entry.path, union.path));
+  if (union && relativePath(entry.path, union.path) in form.values)
+    focusInput(form, relativePath(entry.path, union.path));
   if (text) form.values[form.input] = text;
 }
 
@@ -104,23 +126,31 @@ export function removeOrRestoreRow(row) {
 }
 
 /** An added row is known by its position, which is not sure while another is being taken out. */
-export const isShifting = (list) => state.saving.some(({ action }) => action.verb === "drop_added" && action.path === list.path);
+export const isShifting = (list) =>
+  state.saving.some(({ action }) => action.verb === "drop_added" && action.path === list.path);
 
 export function dropAdded(list, index) {
   if (isShifting(list)) return;
   if (!current() || current().added?.list === list) select(list);
-  save({ verb: "drop_added", path: list.path, index }, [list.id], `Took an added ${partOf(list)} out of ${list.label}`);
+  save(
+    { verb: "drop_added", path: list.path, index },
+    [list.id],
+    `Took an added ${partOf(list)} out of ${list.label}`,
+  );
 }
 
 function changeAdded(entry, text) {
   const { list, index, name } = entry.added;
-  if (!isShifting(list)) answer(entry, { verb: "edit_added", path: list.path, index, cells: { [name]: text } });
+  if (!isShifting(list))
+    answer(entry, { verb: "edit_added", path: list.path, index, cells: { [name]: text } });
 }
 
 /** The list that the reviewer is in, or else the document's first. */
 export function nearestList() {
   const entry = current();
-  const lists = state.order.filter((other) => isList(other) && !removedRowOf(other) && !replacedUnionOf(other));
+  const lists = state.order.filter(
+    (other) => isList(other) && !removedRowOf(other) && !replacedUnionOf(other),
+  );
   return lists.find((list) => list === entry) ?? lists.find((list) => list.path === entry?.list) ?? lists[0];
 }
 
@@ -146,16 +176,26 @@ export function openRowForm(list) {
 function openObjectForm(object, member) {
   const given = state.progress.replaced.get(object.path) ?? answerOf(object)?.object;
   const entries = state.doc.entries.filter((entry) => isInside(entry.path, object.path));
-  const values = given?.cells ?? Object.fromEntries(entries.map((entry) => [relativePath(entry.path, object.path), valueAsText(entry)]));
+  const values =
+    given?.cells ??
+    Object.fromEntries(entries.map((entry) => [relativePath(entry.path, object.path), valueAsText(entry)]));
   member ??= given?.member ?? object.member ?? 0;
-  openForm({ path: object.path, title: spoken(object.path), field: object.field, member, values: { ...values } });
+  openForm({
+    path: object.path,
+    title: spoken(object.path),
+    field: object.field,
+    member,
+    values: { ...values },
+  });
 }
 
 /** A form takes a list of plain values as JSON. */
 function valueAsText(entry) {
   if (!isList(entry) || entry.field.isDict || !entry.rowCount) return shownValue(entry);
   const rows = state.doc.byList.get(entry.path);
-  return rows.every((row) => row.path === row.row) ? JSON.stringify(rows.map(shownValue).filter(Boolean)) : "";
+  return rows.every((row) => row.path === row.row)
+    ? JSON.stringify(rows.map(shownValue).filter(Boolean))
+    : "";
 }
 
 /** Opens the form of the union around the entry, at its next member. */

@@ -5,14 +5,30 @@ import { isList, partOf } from "./document.js";
 import { $ } from "./dom.js";
 import { nextDocument, previousDocument, redo, takeOver, undo } from "./navigation.js";
 import { goToPage, scrollViewer, showsPage, zoomBy } from "./page_view.js";
-import { answerOf, canAnswer, current, following, isOpen, isUntouched, removedRowOf, replacedUnionOf, say, select, state } from "./state.js";
+import {
+  answerOf,
+  canAnswer,
+  current,
+  following,
+  isOpen,
+  isUntouched,
+  removedRowOf,
+  replacedUnionOf,
+  say,
+  select,
+  state,
+} from "./state.js";
 
 const isFree = () => !state.moving && !state.outage;
 const isDone = () => !current() && !state.editing.form;
 const atEntry = (test) => () => canAnswer() && !state.editing.form && Boolean(current() && test(current()));
-const goTo = (step, test) => ({ can: () => state.doc && !state.moving, run: () => select(following(step, test) ?? current()) });
+const goTo = (step, test) => ({
+  can: () => state.doc && !state.moving,
+  run: () => select(following(step, test) ?? current()),
+});
 const isAsked = (entry) => entry.asked || isOpen(entry);
-const hasHistory = (name) => () => !state.outage && (state.history[name].length || state.saving.length || state.moving);
+const hasHistory = (name) => () =>
+  !state.outage && (state.history[name].length || state.saving.length || state.moving);
 
 function submitLabel() {
   const entry = current();
@@ -59,7 +75,13 @@ export const COMMANDS = {
     can: isFree,
     run: () => (isDone() || state.holder ? nextDocument() : answering.submit()),
   },
-  cancel: { keys: ["Escape"], always: true, help: "Drop what you typed", can: () => !isUntouched(), run: cancel },
+  cancel: {
+    keys: ["Escape"],
+    always: true,
+    help: "Drop what you typed",
+    can: () => !isUntouched(),
+    run: cancel,
+  },
   edit: {
     keys: ["→"],
     help: "Edit the value in place of typing it anew",
@@ -83,7 +105,8 @@ export const COMMANDS = {
     keys: ["Alt+A"],
     always: true,
     help: "Add a row to a list, or a key to a dict",
-    label: () => (state.doc && answering.nearestList() ? `Add ${partOf(answering.nearestList())}` : "Add row"),
+    label: () =>
+      state.doc && answering.nearestList() ? `Add ${partOf(answering.nearestList())}` : "Add row",
     can: () => canAnswer() && !state.editing.form && answering.nearestList(),
     run: () => answering.openRowForm(answering.nearestList()),
   },
@@ -92,7 +115,12 @@ export const COMMANDS = {
     always: true,
     help: "Remove this row, or put it back",
     label: removeLabel,
-    can: atEntry((entry) => (entry.row && [undefined, entry.union].includes(replacedUnionOf(entry))) || entry.added || answerOf(entry)?.added?.length),
+    can: atEntry(
+      (entry) =>
+        (entry.row && [undefined, entry.union].includes(replacedUnionOf(entry))) ||
+        entry.added ||
+        answerOf(entry)?.added?.length,
+    ),
     run: removeRow,
   },
   changeKind: {
@@ -102,12 +130,22 @@ export const COMMANDS = {
     can: atEntry((entry) => entry.union && !removedRowOf(entry)),
     run: answering.changeKind,
   },
-  undo: { keys: ["Ctrl+Z"], help: "Undo, back into earlier documents too", can: hasHistory("undo"), run: undo },
+  undo: {
+    keys: ["Ctrl+Z"],
+    help: "Undo, back into earlier documents too",
+    can: hasHistory("undo"),
+    run: undo,
+  },
   redo: { keys: ["Ctrl+Y", "Ctrl+Shift+Z"], help: "Redo", can: hasHistory("redo"), run: redo },
   nextField: { keys: ["↓"], repeats: true, help: "The next field to review", ...goTo(1, isAsked) },
   previousField: { keys: ["↑"], repeats: true, help: "The previous field to review", ...goTo(-1, isAsked) },
   nextOfAll: { keys: ["Shift+↓"], repeats: true, help: "The next of all fields", ...goTo(1, Boolean) },
-  previousOfAll: { keys: ["Shift+↑"], repeats: true, help: "The previous of all fields", ...goTo(-1, Boolean) },
+  previousOfAll: {
+    keys: ["Shift+↑"],
+    repeats: true,
+    help: "The previous of all fields",
+    ...goTo(-1, Boolean),
+  },
   nextDocument: {
     keys: ["Alt+S", "Alt+N"],
     always: true,
@@ -132,15 +170,41 @@ export const COMMANDS = {
     can: () => state.doc?.pageStarts,
     run: () => (state.viewer.showsText = !state.viewer.showsText),
   },
-  scrollDown: viewing("PageDown", "Scroll down, and on to the next page", () => scrollViewer(1), () => state.doc),
-  scrollUp: viewing("PageUp", "Scroll up, and on to the previous page", () => scrollViewer(-1), () => state.doc),
+  scrollDown: viewing(
+    "PageDown",
+    "Scroll down, and on to the next page",
+    () => scrollViewer(1),
+    () => state.doc,
+  ),
+  scrollUp: viewing(
+    "PageUp",
+    "Scroll up, and on to the previous page",
+    () => scrollViewer(-1),
+    () => state.doc,
+  ),
   nextPage: viewing("Alt+PageDown", "The next page", () => goToPage(state.viewer.page + 1)),
   previousPage: viewing("Alt+PageUp", "The previous page", () => goToPage(state.viewer.page - 1)),
   zoomIn: viewing("Alt+↑", "Zoom in", () => zoomBy(1)),
   zoomOut: viewing("Alt+↓", "Zoom out", () => zoomBy(-1)),
-  turn: viewing("Alt+O", "Turn the page clockwise", () => (state.viewer.turns = (state.viewer.turns + 1) % 4)),
-  documents: { keys: ["Alt+L"], always: true, help: "The list of documents", can: () => true, run: () => $("documents").click() },
-  help: { keys: ["Alt+H"], always: true, help: "This list of keys", can: () => true, run: () => $("help").showModal() },
+  turn: viewing(
+    "Alt+O",
+    "Turn the page clockwise",
+    () => (state.viewer.turns = (state.viewer.turns + 1) % 4),
+  ),
+  documents: {
+    keys: ["Alt+L"],
+    always: true,
+    help: "The list of documents",
+    can: () => true,
+    run: () => $("documents").click(),
+  },
+  help: {
+    keys: ["Alt+H"],
+    always: true,
+    help: "This list of keys",
+    can: () => true,
+    run: () => $("help").showModal(),
+  },
 };
 
 function viewing(key, help, run, can = showsPage) {

@@ -5,10 +5,15 @@ import { $, isStale } from "./dom.js";
 import { around, boxesOf, outlinesOf, pageOfDocument, wordsOf } from "./page_images.js";
 import { current, marks, place, state } from "./state.js";
 
-/** In the crop, a line of print is this share of the height, unless the value would then not fit. */
-const LINE_SHARE = 0.36;
+/** The heights of a line of print in the crop, in pixels. */
+const [SMALLEST_LINE, LARGEST_LINE] = [18, 34];
+/** What is shown takes at most this share of the crop. */
 const FILL = 0.92;
+/** The share of the spare width that is left of the value. */
+const SPARE_BEFORE = 0.75;
 const COLOURS = { now: "#e08a00", other: "#8a3ffc", picked: "#1a7338" };
+
+const inPixels = (page, box) => box.map((edge, i) => edge * page.size[i % 2]);
 
 function cropped() {
   const entry = current();
@@ -28,22 +33,14 @@ export function drawCrop() {
   canvas.hidden = !page;
   if (!page) return;
   const shown = marks().filter(({ kind }) => COLOURS[kind]);
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+    Math.round(side * devicePixelRatio),
+  );
   if (!isStale(canvas, page.image, span, width, height, JSON.stringify(shown))) return;
   Object.assign(canvas, { width, height });
   if (!page.image) return;
 
-  const inPixels = (box) => box.map((edge, i) => edge * page.size[i % 2]);
-  const [left, top, right, bottom] = inPixels(around(boxes));
-  const [, lineTop, , lineBottom] = inPixels(boxes[0]);
-  const scale = Math.min((LINE_SHARE * height) / (lineBottom - lineTop), (FILL * width) / (right - left), (FILL * height) / (bottom - top));
-  // The crop begins where the value's line does, since a label is mostly to the left, if the value then fits.
-  const isLevel = ({ box }) => box[1] < boxes[0][3] && box[3] > boxes[0][1];
-  const [lineLeft] = inPixels(around([...boxes, ...wordsOf(page).filter(isLevel).map(({ box }) => box)]));
-  const margin = ((1 - FILL) / 2) * (width / scale);
-  const x = Math.max(lineLeft - margin, right + margin - width / scale);
-  const y = (top + bottom - height / scale) / 2;
-
+  const { scale, x, y } = framing(page, boxes, width, height);
   const context = canvas.getContext("2d");
   context.imageSmoothingQuality = "high";
   context.setTransform(scale, 0, 0, scale, -x * scale, -y * scale);
@@ -52,8 +49,26 @@ export function drawCrop() {
   const gap = 1.5 * context.lineWidth;
   for (const mark of shown) {
     context.strokeStyle = COLOURS[mark.kind];
-    for (const [l, t, r, b] of outlinesOf(page, mark.span).map(inPixels)) {
+    for (const [l, t, r, b] of outlinesOf(page, mark.span).map((box) => inPixels(page, box))) {
       context.strokeRect(l - gap, t - gap, r - l + 2 * gap, b - t + 2 * gap);
     }
   }
+}
+
+/** Gives the crop's scale, and the point of the image at its top left. */
+function framing(page, boxes, width, height) {
+  const [left, top, right, bottom] = inPixels(page, around(boxes));
+  const [, lineTop, , lineBottom] = inPixels(page, boxes[0]);
+  const level = wordsOf(page).filter(({ box }) => box[1] < boxes[0][3] && box[3] > boxes[0][1]);
+  const [lineStart] = inPixels(page, around([...boxes, ...level.map(({ box }) => box)]));
+  const forLineOf = (pixels) => (pixels * devicePixelRatio) / (lineBottom - lineTop);
+  const fromEdge = (edge) => (FILL * width) / (right - edge);
+  const largest = Math.min(forLineOf(LARGEST_LINE), fromEdge(left), (FILL * height) / (bottom - top));
+
+  // A value's label mostly begins its line, so the crop does too, unless the print would be too small.
+  const showsLine = fromEdge(lineStart) >= Math.min(largest, forLineOf(SMALLEST_LINE));
+  const scale = showsLine ? Math.min(largest, fromEdge(lineStart)) : largest;
+  const spare = width / scale - (right - left);
+  const x = showsLine ? lineStart - ((1 - FILL) / 2) * (width / scale) : left - SPARE_BEFORE * spare;
+  return { scale, x, y: (top + bottom - height / scale) / 2 };
 }

@@ -3,12 +3,17 @@
 export const KEY_INPUT = "[key]";
 
 /** Rows are counted from 1 for people. */
-export const spoken = (path) => path.replace(/\[(\d+)\]\.?/g, (_, row) => ` › row ${+row + 1} › `).replace(/ › $/, "");
+export const spoken = (path) =>
+  path.replace(/\[(\d+)\]\.?/g, (_, row) => ` › row ${+row + 1} › `).replace(/ › $/, "");
 
-export const isInside = (path, parent) => path === parent || path.startsWith(`${parent}.`) || path.startsWith(`${parent}[`);
+export const isInside = (path, parent) =>
+  path === parent || path.startsWith(`${parent}.`) || path.startsWith(`${parent}[`);
 export const relativePath = (path, parent) => path.slice(parent.length).replace(/^\./, "");
 export const isList = (entry) => entry.field.kind === "list";
 export const partOf = (list) => (list.field.isDict ? "key" : "row");
+/** Whether an alternative has a place of its own, and is not another reading of the value's. */
+export const isElsewhere = ({ span }, entry) =>
+  Boolean(span) && !(entry.span && span[0] < entry.span[1] && span[1] > entry.span[0]);
 export const inputLabel = (name) => (name === KEY_INPUT ? "key" : name || "value");
 
 export function readDocument(given) {
@@ -39,7 +44,8 @@ export function readDocument(given) {
   };
 }
 
-export const pageOf = (doc, offset) => (doc.pageStarts.findLast(([start]) => start <= offset) ?? doc.pageStarts[0])?.[1] ?? 1;
+export const pageOf = (doc, offset) =>
+  (doc.pageStarts.findLast(([start]) => start <= offset) ?? doc.pageStarts[0])?.[1] ?? 1;
 
 /** The server counts code points, where a JavaScript string counts UTF-16 units. */
 function unitsIn(text) {
@@ -66,10 +72,17 @@ function listTables(list, byList) {
   const rows = [...Map.groupBy(inside, (entry) => entry.row)].map(([path, entries], index) => ({
     path,
     label: entries[0].key ?? `${index + 1}`,
-    cells: new Map(entries.filter((entry) => !isList(entry)).map((entry) => [relativePath(entry.path, path), entry])),
+    cells: new Map(
+      entries.filter((entry) => !isList(entry)).map((entry) => [relativePath(entry.path, path), entry]),
+    ),
   }));
-  const kinds = new Map(rows.flatMap((row) => [...row.cells].map(([name, entry]) => [name, entry.field.kind])));
-  const typed = list.field.members.flatMap((member) => [...Object.keys(member.tags), ...member.inputs.map(([name]) => name)]);
+  const kinds = new Map(
+    rows.flatMap((row) => [...row.cells].map(([name, entry]) => [name, entry.field.kind])),
+  );
+  const typed = list.field.members.flatMap((member) => [
+    ...Object.keys(member.tags),
+    ...member.inputs.map(([name]) => name),
+  ]);
   const names = [...new Set([...typed, ...kinds.keys()])].filter((name) => name !== KEY_INPUT);
   const columns = names.map((name) => ({ name, kind: kinds.get(name) ?? "" }));
   list.rowCount = rows.length;

@@ -6,7 +6,8 @@ import { entryWith, isWaiting, select, state, update } from "./state.js";
 
 const buttons = [...document.querySelectorAll("button[data-command]")];
 const shortKey = (key) => key.replace("Escape", "Esc").replace("Page", "Page ");
-const ariaKey = (key) => key.replace("Ctrl", "Control").replace("→", "ArrowRight").replace("↑", "ArrowUp").replace("↓", "ArrowDown");
+const ariaKey = (key) =>
+  key.replace("Ctrl", "Control").replace("→", "ArrowRight").replace("↑", "ArrowUp").replace("↓", "ArrowDown");
 
 /** Gives each button its key, and fills the help. */
 export function setUpControls() {
@@ -14,11 +15,19 @@ export function setUpControls() {
     const { keys, help } = COMMANDS[button.dataset.command];
     button.replaceChildren(el("span", {}, button.textContent));
     if (!keys.length) continue;
-    Object.assign(button, { title: `${help} (${shortKey(keys[0])})`, ariaKeyShortcuts: keys.map(ariaKey).join(" ") });
+    Object.assign(button, {
+      title: `${help} (${shortKey(keys[0])})`,
+      ariaKeyShortcuts: keys.map(ariaKey).join(" "),
+    });
     button.append(el("kbd", { ariaHidden: "true" }, shortKey(keys[0])));
   }
-  const line = ({ keys, help }) => el("tr", {}, el("th", {}, keys.map(shortKey).join(" or ")), el("td", {}, help));
-  $("help-keys").append(...Object.values(COMMANDS).filter((command) => command.help).map(line));
+  const line = ({ keys, help }) =>
+    el("tr", {}, el("th", {}, keys.map(shortKey).join(" or ")), el("td", {}, help));
+  $("help-keys").append(
+    ...Object.values(COMMANDS)
+      .filter((command) => command.help)
+      .map(line),
+  );
 }
 
 export function drawControls() {
@@ -41,7 +50,10 @@ function drawHeader() {
   document.title = doc ? `${doc.title} · Review` : "Review";
   setText($("here"), doc ? `${waiting} of ${asked} left` : "");
   Object.assign($("bar"), { max: asked || 1, value: asked ? asked - waiting : 1, hidden: !doc });
-  setText($("left"), left ? `Queue: ${count(left.fields, "field")} in ${count(left.documents, "document")}` : "");
+  setText(
+    $("left"),
+    left ? `Queue: ${count(left.fields, "field")} in ${count(left.documents, "document")}` : "",
+  );
 }
 
 function noticeText() {
@@ -50,7 +62,8 @@ function noticeText() {
     const unsaved = saving.length ? ` Not saved yet: ${count(saving.length, "answer")}.` : "";
     return `${outage[0].toUpperCase()}${outage.slice(1).replace(/\.?$/, ".")}${unsaved} This page keeps trying.`;
   }
-  if (holder?.isYou) return "This document is open in another tab under your name, so it can only be read here.";
+  if (holder?.isYou)
+    return "This document is open in another tab under your name, so it can only be read here.";
   return holder ? `${holder.name} has this document open, so you can only read it.` : "";
 }
 
@@ -61,7 +74,9 @@ function drawNotices() {
 
   const rules = state.progress?.brokenRules ?? [];
   if (!isStale($("rules"), JSON.stringify(rules))) return;
-  const goTo = (entry) => el("button", { onclick: () => state.moving || (select(entry), update()) }, entry.label);
-  const line = ({ message, paths }) => el("p", {}, message, paths.map(entryWith).filter(Boolean).slice(0, 3).map(goTo));
+  const goTo = (entry) =>
+    el("button", { onclick: () => state.moving || (select(entry), update()) }, entry.label);
+  const line = ({ message, paths }) =>
+    el("p", {}, message, paths.map(entryWith).filter(Boolean).slice(0, 3).map(goTo));
   $("rules").replaceChildren(...rules.map(line));
 }

@@ -67,7 +67,11 @@ function drawForm(form) {
     return el("label", {}, inputLabel(name), input);
   });
   if (members.length === 1) return labels;
-  const kind = el("select", {}, members.map((member) => el("option", {}, member.label)));
+  const kind = el(
+    "select",
+    {},
+    members.map((member) => el("option", {}, member.label)),
+  );
   kind.selectedIndex = form.member;
   kind.onchange = () => {
     form.member = kind.selectedIndex;

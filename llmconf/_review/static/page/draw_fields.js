@@ -7,6 +7,9 @@ import { focusEditor } from "./draw_editor.js";
 import { answerOf, canAnswer, entryWith, isOpen, isSaving, select, state, update } from "./state.js";
 import { drawValue, valueVersion } from "./values.js";
 
+/** A table with no more entries than this leaves some of its room to the question. */
+const FEW_FIELDS = 6;
+
 /** By entry id. */
 const cells = new Map();
 /** By the path of a row. */
@@ -19,8 +22,11 @@ export function drawFields() {
   const pane = $("fields");
   if (isStale(pane, doc)) {
     for (const drawn of [cells, removeButtons, addedBodies]) drawn.clear();
-    pane.replaceChildren(...(doc?.tables ?? []).map((table) => (table.list ? listTable(table) : plainTable(table))));
+    pane.replaceChildren(
+      ...(doc?.tables ?? []).map((table) => (table.list ? listTable(table) : plainTable(table))),
+    );
     pane.scrollTop = 0;
+    $("side").classList.toggle("few-fields", state.order.length <= FEW_FIELDS);
   }
   for (const [table, body] of addedBodies) drawAddedRows(table, body);
   for (const [row, button] of removeButtons) drawRemoveButton(row, button);
@@ -53,13 +59,23 @@ function plainTable({ entries }) {
 
 function listTable(table) {
   const { list, columns, rows } = table;
-  const headings = columns.map(({ name, kind }) => el("th", { className: kind, scope: "col" }, inputLabel(name)));
+  const headings = columns.map(({ name, kind }) =>
+    el("th", { className: kind, scope: "col" }, inputLabel(name)),
+  );
   const lines = rows.map((row) => {
-    const drawn = columns.map(({ name, kind }) => (row.cells.has(name) ? cellFor(row.cells.get(name).id, kind) : el("td")));
+    const drawn = columns.map(({ name, kind }) =>
+      row.cells.has(name) ? cellFor(row.cells.get(name).id, kind) : el("td"),
+    );
     const remove = rowButton({}, () => removeOrRestoreRow(row.path));
     removeButtons.set(row, remove);
     remove.dataset.name = `${partOf(list)} ${row.label} of ${list.label}`;
-    return el("tr", {}, el("th", { scope: "row" }, row.label), drawn, el("td", { className: "tools" }, remove));
+    return el(
+      "tr",
+      {},
+      el("th", { scope: "row" }, row.label),
+      drawn,
+      el("td", { className: "tools" }, remove),
+    );
   });
   addedBodies.set(table, el("tbody", { className: "added" }));
   const addLabel = `Add a ${partOf(list)} to ${list.label}`;
@@ -80,7 +96,8 @@ function drawAddedRows({ list, columns }, body) {
   if (!isStale(body, JSON.stringify(rows))) return;
   const line = (row, index) => {
     const typed = list.field.members[row.member].inputs.map(([name]) => name);
-    const cell = ({ name, kind }) => (typed.includes(name) ? cellFor(addedId(list, index, name), kind) : el("td", {}, row.cells[name]));
+    const cell = ({ name, kind }) =>
+      typed.includes(name) ? cellFor(addedId(list, index, name), kind) : el("td", {}, row.cells[name]);
     const label = `Remove new ${partOf(list)} ${index + 1} of ${list.label}`;
     const drop = rowButton({ ariaLabel: label, title: label }, () => dropAdded(list, index), "✕");
     const head = list.field.isDict ? cellFor(addedId(list, index, KEY_INPUT), "", "th") : el("th", {}, "new");

@@ -2,9 +2,20 @@
 
 import { choices } from "./answering.js";
 import { hasCrop } from "./crop.js";
-import { isList, pageOf, partOf } from "./document.js";
+import { drawDifferences } from "./differences.js";
+import { isElsewhere, isList, pageOf, partOf } from "./document.js";
 import { $, count, el, isStale, setText } from "./dom.js";
-import { answerOf, canAnswer, choiceKey, current, place, removedRowOf, showPlace, state, update } from "./state.js";
+import {
+  answerOf,
+  canAnswer,
+  choiceKey,
+  current,
+  place,
+  removedRowOf,
+  showPlace,
+  state,
+  update,
+} from "./state.js";
 import { drawValue, orEmpty, valueVersion } from "./values.js";
 
 const CONTEXT_CHARACTERS = 48;
@@ -23,7 +34,8 @@ export function drawQuestion() {
   }
   drawLine(entry);
   const notes = entry ? notesOn(entry) : [];
-  if (isStale($("reasons"), ...notes)) $("reasons").replaceChildren(...notes.map((note) => el("li", {}, note)));
+  if (isStale($("reasons"), ...notes))
+    $("reasons").replaceChildren(...notes.map((note) => el("li", {}, note)));
   if (isStale($("choices"), editing, editing.problem, editing.form, entry && valueVersion(entry))) {
     $("choices").replaceChildren(...(doc ? choices() : []).map(drawChoice));
   }
@@ -36,8 +48,13 @@ export function drawQuestion() {
 function heading(entry) {
   const { doc, editing, left, history, progress } = state;
   if (editing.form) return ["", editing.form.title];
-  if (entry) return [isList(entry) ? `${entry.label} · ${count(entry.rowCount, partOf(entry))}` : entry.label];
-  if (doc) return ["", progress.brokenRules.length ? "Every field is answered, but a rule is broken" : "This document is done"];
+  if (entry)
+    return [isList(entry) ? `${entry.label} · ${count(entry.rowCount, partOf(entry))}` : entry.label];
+  if (doc)
+    return [
+      "",
+      progress.brokenRules.length ? "Every field is answered, but a rule is broken" : "This document is done",
+    ];
   if (state.moving) return ["", "Loading…"];
   if (!left || state.message.isError) return ["", "No document is open"];
   if (!left.documents) return ["", "Nothing is left to review"];
@@ -53,7 +70,9 @@ function notesOn(entry) {
     entry.origin && `It comes from ${entry.origin}`,
     ...entry.reasons,
     answer?.by && `Answered by ${answer.by}`,
-    !answer && entry.rowCount > 0 && `Its ${partOf(entry)}s are shaded in the document, so that a missing one stands out.`,
+    !answer &&
+      entry.rowCount > 0 &&
+      `Its ${partOf(entry)}s are shaded in the document, so that a missing one stands out.`,
     !answer && !entry.asked && "This needs no review. Correct it if you see a mistake.",
   ].filter(Boolean);
 }
@@ -69,7 +88,11 @@ function drawLine(entry) {
 
 function lineAround([start, end], reach, isMarked = true) {
   const { text } = state.doc;
-  const before = text.slice(Math.max(0, start - reach), start).split("\n").at(-1).trimStart();
+  const before = text
+    .slice(Math.max(0, start - reach), start)
+    .split("\n")
+    .at(-1)
+    .trimStart();
   const after = text.slice(end, end + reach).split("\n")[0];
   return [before, isMarked ? el("b", {}, text.slice(start, end)) : text.slice(start, end), after];
 }
@@ -78,14 +101,21 @@ function drawChoice(choice, index) {
   const { doc } = state;
   const page = choice.span && doc.pageStarts?.length > 1 && `page ${pageOf(doc, choice.span[0])}`;
   const origin = [choice.origin, page].filter(Boolean).join(" · ");
-  const isElsewhere = choice.span && String(choice.span) !== String(current().span);
+  const entry = current();
+  const value =
+    choice.origin && choice.value ? drawDifferences(entry.value, choice.value) : orEmpty(choice.value);
   const button = el(
     "button",
-    { className: "choice", ariaKeyShortcuts: choiceKey(index), title: origin },
+    {
+      className: "choice",
+      ariaKeyShortcuts: choiceKey(index),
+      title: [choice.value, origin].filter(Boolean).join("\n"),
+    },
     el("kbd", { ariaHidden: "true" }, choiceKey(index)),
-    el("b", { dir: "auto" }, orEmpty(choice.value)),
+    el("b", { dir: "auto" }, value),
     origin && el("small", {}, origin),
-    isElsewhere && el("small", { className: "where", dir: "auto" }, lineAround(choice.span, CONTEXT_CHARACTERS / 2)),
+    isElsewhere(choice, entry) &&
+      el("small", { className: "where", dir: "auto" }, lineAround(choice.span, CONTEXT_CHARACTERS / 2)),
   );
   button.onclick = () => (choice.pick(), update());
   // A pointer that happens to rest where the button appears must not take the crop away from the value.

@@ -23,7 +23,9 @@ function commandFor(name) {
     // Without such a choice, Alt and a digit may be how this keyboard types a character.
     return choice || number[1] ? { can: () => choice && canAnswer(), run: () => choice.pick() } : null;
   }
-  return Object.values(COMMANDS).find((command) => command.keys.includes(name) && (command.always || isUntouched()));
+  return Object.values(COMMANDS).find(
+    (command) => command.keys.includes(name) && (command.always || isUntouched()),
+  );
 }
 
 function run(command) {
@@ -42,7 +44,10 @@ function onKey(event) {
     event.preventDefault();
     // A key that is held down must not confirm what nobody has read.
     if (!event.repeat || command.repeats) run(command);
-  } else if (/^(Shift\+)?.$|^Ctrl\+V$|^Backspace$/u.test(name) && !event.target.matches("input, textarea, select")) {
+  } else if (
+    /^(Shift\+)?.$|^Ctrl\+V$|^Backspace$/u.test(name) &&
+    !event.target.matches("input, textarea, select")
+  ) {
     focusEditor();
   }
 }

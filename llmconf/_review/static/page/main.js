@@ -18,7 +18,8 @@ onUpdate(() => {
   if (isDrawing) return queueMicrotask(update);
   isDrawing = true;
   try {
-    for (const draw of [drawControls, drawQuestion, drawEditor, drawFields, drawPage, drawText, drawCrop]) draw();
+    for (const draw of [drawControls, drawQuestion, drawEditor, drawFields, drawPage, drawText, drawCrop])
+      draw();
   } finally {
     isDrawing = false;
   }

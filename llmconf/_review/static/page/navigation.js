@@ -34,7 +34,8 @@ function show(reply) {
   Object.assign(state.viewer, { page: 1, turns: 0 });
   takeReply(reply);
   select(nextOpen());
-  if (!history.visited.includes(state.doc.id)) history.visited = [...history.visited, state.doc.id].slice(-MAX_VISITED);
+  if (!history.visited.includes(state.doc.id))
+    history.visited = [...history.visited, state.doc.id].slice(-MAX_VISITED);
   history.position = history.visited.indexOf(state.doc.id);
   if (state.doc.pageStarts) fetchAhead(() => post({ do: "upcoming", skipped: history.skipped }));
 }
@@ -45,7 +46,8 @@ function showAsNewest(reply) {
   show(reply);
 }
 
-const claimNext = async (how = "next") => showAsNewest(await call({ do: how, skipped: state.history.skipped }));
+const claimNext = async (how = "next") =>
+  showAsNewest(await call({ do: how, skipped: state.history.skipped }));
 
 /** Asks for a document that was visited before. Gives null if it is no longer in the store. */
 async function revisit(id) {
@@ -62,7 +64,8 @@ export function nextDocument() {
     const { history, doc } = state;
     say("");
     if (!doc) history.skipped = [];
-    else if (state.order.some(isOpen) && !state.holder) history.skipped = [...new Set([...history.skipped, doc.id])];
+    else if (state.order.some(isOpen) && !state.holder)
+      history.skipped = [...new Set([...history.skipped, doc.id])];
     for (const id of history.visited.slice(history.position + 1)) {
       const reply = await revisit(id);
       if (reply && !reply.holder) return show(reply);

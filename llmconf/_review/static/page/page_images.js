@@ -9,7 +9,8 @@ const pages = new Map();
 
 /** Gives a page at once, as far as it has loaded. The screen is drawn again when the rest arrives. */
 export function pageImage(id, number, turns) {
-  const address = (ending) => `pages/${encodeURIComponent(id)}/${number}.${ending}${turns ? `?turns=${turns}` : ""}`;
+  const address = (ending) =>
+    `pages/${encodeURIComponent(id)}/${number}.${ending}${turns ? `?turns=${turns}` : ""}`;
   const key = address("jpg");
   const page = pages.get(key) ?? {};
   page.loaded ??= load(page, address).then(() => update());
@@ -49,7 +50,10 @@ export async function fetchAhead(find) {
 
 /** A page's words as `{span, box}`, where a box is left, top, right and bottom in fractions of the page. */
 export function wordsOf(page) {
-  page.placed ??= page.words.map(([start, end, ...box]) => ({ span: [start, end].map(state.doc.toUnits), box }));
+  page.placed ??= page.words.map(([start, end, ...box]) => ({
+    span: [start, end].map(state.doc.toUnits),
+    box,
+  }));
   return page.placed;
 }
 
@@ -79,10 +83,17 @@ export function outlinesOf(page, span) {
 }
 
 export const around = (boxes) =>
-  boxes.reduce((a, b) => [Math.min(a[0], b[0]), Math.min(a[1], b[1]), Math.max(a[2], b[2]), Math.max(a[3], b[3])]);
+  boxes.reduce((a, b) => [
+    Math.min(a[0], b[0]),
+    Math.min(a[1], b[1]),
+    Math.max(a[2], b[2]),
+    Math.max(a[3], b[3]),
+  ]);
 
 /** The usual height of a line, in the image's pixels. */
 export function lineHeight(page) {
-  const heights = page.words.map(([, , left, top, right, bottom]) => Math.min((bottom - top) * page.size[1], 3 * (right - left) * page.size[0]));
+  const heights = page.words.map(([, , left, top, right, bottom]) =>
+    Math.min((bottom - top) * page.size[1], 3 * (right - left) * page.size[0]),
+  );
   return heights.sort((a, b) => a - b)[heights.length >> 1];
 }

@@ -42,7 +42,8 @@ export function drawPage() {
 
   if (isStale($("sheet"), page, viewer.zoom, innerWidth)) drawImage(page);
   const shown = marks();
-  if (isStale($("marks"), page, JSON.stringify(shown))) $("marks").replaceChildren(...shown.flatMap((mark) => drawMark(page, mark)));
+  if (isStale($("marks"), page, JSON.stringify(shown)))
+    $("marks").replaceChildren(...shown.flatMap((mark) => drawMark(page, mark)));
   if (isStale($("page"), page, editing.id, preview, viewer.zoom, innerWidth, innerHeight)) showPlaceOn(page);
 }
 
@@ -69,24 +70,40 @@ function showPlaceOn(page) {
   const [box] = span ? outlinesOf(page, span) : [];
   if (box) {
     const { left, top, width, height } = $("sheet").getBoundingClientRect();
-    reveal($("page"), new DOMRect(left + box[0] * width, top + box[1] * height, (box[2] - box[0]) * width, (box[3] - box[1]) * height));
+    reveal(
+      $("page"),
+      new DOMRect(
+        left + box[0] * width,
+        top + box[1] * height,
+        (box[2] - box[0]) * width,
+        (box[3] - box[1]) * height,
+      ),
+    );
   }
   // The page that is needed next is that of the next question elsewhere, or else the following one.
-  const isElsewhere = (entry) => isOpen(entry) && entry.span && pageOf(state.doc, entry.span[0]) !== state.viewer.page;
-  const next = pageCount > 1 && following(1, isElsewhere);
+  const isOnOtherPage = (entry) =>
+    isOpen(entry) && entry.span && pageOf(state.doc, entry.span[0]) !== state.viewer.page;
+  const next = pageCount > 1 && following(1, isOnOtherPage);
   if (next) pageOfDocument(pageOf(state.doc, next.span[0]));
   if (state.viewer.page < pageCount) pageOfDocument(state.viewer.page + 1);
 }
 
 function placeAt(element, [left, top, right, bottom]) {
   const percent = (fraction) => `${100 * fraction}%`;
-  Object.assign(element.style, { left: percent(left), top: percent(top), width: percent(right - left), height: percent(bottom - top) });
+  Object.assign(element.style, {
+    left: percent(left),
+    top: percent(top),
+    width: percent(right - left),
+    height: percent(bottom - top),
+  });
   return element;
 }
 
 function drawMark(page, { span, kind, label }) {
   const key = (index) => index === 0 && label && el("kbd", {}, label);
-  return outlinesOf(page, span).map((box, index) => placeAt(el("div", { className: `box ${kind}` }, key(index)), box));
+  return outlinesOf(page, span).map((box, index) =>
+    placeAt(el("div", { className: `box ${kind}` }, key(index)), box),
+  );
 }
 
 export function goToPage(number) {
@@ -114,7 +131,12 @@ function pointOf(event) {
   return [(event.clientX - left) / width, (event.clientY - top) / height];
 }
 
-const rectangle = ([x1, y1], [x2, y2]) => [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)];
+const rectangle = ([x1, y1], [x2, y2]) => [
+  Math.min(x1, x2),
+  Math.min(y1, y2),
+  Math.max(x1, x2),
+  Math.max(y1, y2),
+];
 
 /** The words that a rectangle touches. The boxes of close lines overlap, so their top and bottom fifths do not count. */
 function wordsIn([left, top, right, bottom]) {
@@ -126,7 +148,9 @@ function wordsIn([left, top, right, bottom]) {
 
 function wordAt([x, y]) {
   const offCentre = ({ box }) => Math.abs(box[1] + box[3] - 2 * y);
-  const under = wordsOf(shownPage()).filter(({ box }) => box[0] <= x && x <= box[2] && box[1] <= y && y <= box[3]);
+  const under = wordsOf(shownPage()).filter(
+    ({ box }) => box[0] <= x && x <= box[2] && box[1] <= y && y <= box[3],
+  );
   return under.sort((a, b) => offCentre(a) - offCentre(b))[0];
 }
 
@@ -134,7 +158,8 @@ export function listenToPage() {
   const sheet = $("sheet");
   /** The press of the button, and the editing that it was made in. */
   let press = null;
-  const isDrag = (event) => Math.hypot(event.clientX - press.event.clientX, event.clientY - press.event.clientY) > DRAG_PIXELS;
+  const isDrag = (event) =>
+    Math.hypot(event.clientX - press.event.clientX, event.clientY - press.event.clientY) > DRAG_PIXELS;
 
   sheet.onmousedown = (event) => event.preventDefault();
   sheet.onpointerdown = (event) => {
@@ -143,7 +168,10 @@ export function listenToPage() {
     sheet.setPointerCapture(event.pointerId);
   };
   sheet.onpointermove = (event) => {
-    const box = press && isDrag(event) ? rectangle(press.point, pointOf(event)) : canPick() && wordAt(pointOf(event))?.box;
+    const box =
+      press && isDrag(event)
+        ? rectangle(press.point, pointOf(event))
+        : canPick() && wordAt(pointOf(event))?.box;
     $("pointed").hidden = !box;
     sheet.classList.toggle("on-word", Boolean(box));
     if (box) placeAt($("pointed"), box);

@@ -22,7 +22,8 @@ export function save(action, ids, done) {
       const reply = await call({ do: "act", id, step, version: state.progress.version, action });
       state.saving.shift();
       takeReply(reply);
-      if (reply.changed) rememberStep({ id, step, done, entry: ids.includes(editing.id) ? editing.id : ids[0] });
+      if (reply.changed)
+        rememberStep({ id, step, done, entry: ids.includes(editing.id) ? editing.id : ids[0] });
       if (!state.refused.size && !state.editing.problem) say(`${done}.`);
     } catch (refusal) {
       state.saving.shift();
@@ -52,7 +53,10 @@ async function notSaved({ editing, ids }, refusal) {
   const entry = entryWith(editing.id);
   const message = refusal.choices?.length ? refusal.message : `Not saved: ${refusal.message}`;
   if (!editing.form && !ids.has(editing.id)) return say(message, true);
-  state.refused.set(editing.id, { ...editing, problem: { message, choices: refusal.choices ?? [], input: refusal.input } });
+  state.refused.set(editing.id, {
+    ...editing,
+    problem: { message, choices: refusal.choices ?? [], input: refusal.input },
+  });
   if (isUntouched()) {
     say("");
     select(entry);
@@ -77,11 +81,22 @@ export async function refresh() {
   state.failures += dropped.length;
   takeReply(reply);
   // Added rows are known by their position, which may now be another row's.
-  if (dropped.length || entryWith(state.editing.id)?.added) select(entryWith(dropped[0]?.editing.id) ?? nextOpen());
-  say(`Someone else has changed this document's answers.${dropped.length ? " Your last one was not saved." : ""}`, true);
+  if (dropped.length || entryWith(state.editing.id)?.added)
+    select(entryWith(dropped[0]?.editing.id) ?? nextOpen());
+  say(
+    `Someone else has changed this document's answers.${dropped.length ? " Your last one was not saved." : ""}`,
+    true,
+  );
 }
 
 export function closeDocument() {
-  Object.assign(state, { doc: null, progress: null, order: [], holder: null, saving: [], refused: new Map() });
+  Object.assign(state, {
+    doc: null,
+    progress: null,
+    order: [],
+    holder: null,
+    saving: [],
+    refused: new Map(),
+  });
   select(null);
 }

@@ -12,7 +12,9 @@ export const GONE = 410;
 
 /** `crypto.randomUUID` exists only on HTTPS and localhost. */
 export const randomId = () =>
-  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join(
+    "",
+  );
 
 /** Each load of the page has a new id, so that the late goodbye of one load cannot end the claim of the next. */
 export const tab = randomId();
@@ -33,7 +35,9 @@ export async function readReply(response) {
 
 export function post(body, options = {}) {
   const headers = { "Content-Type": "application/json" };
-  return fetch("api", { method: "POST", headers, body: JSON.stringify({ tab, ...body }), ...options }).then(readReply);
+  return fetch("api", { method: "POST", headers, body: JSON.stringify({ tab, ...body }), ...options }).then(
+    readReply,
+  );
 }
 
 export async function call(body) {

@@ -1,6 +1,6 @@
 // All that the page knows, and the questions that other modules ask of it. The screen is drawn from this alone.
 
-import { isInside, isList, pageOf, readingOrder } from "./document.js";
+import { isElsewhere, isInside, isList, pageOf, readingOrder } from "./document.js";
 
 /**
  * What the reviewer is doing at one entry. Going to another entry replaces the whole of it, so that
@@ -91,11 +91,13 @@ export const canAnswer = () => Boolean(state.doc) && !state.holder && !state.mov
 export const isUntouched = () => !state.editing.text && !state.editing.form;
 
 /** The removed row that holds an entry, however deep. */
-export const removedRowOf = (entry) => entry.row && [...state.progress.removed].find((row) => isInside(entry.path, row));
+export const removedRowOf = (entry) =>
+  entry.row && [...state.progress.removed].find((row) => isInside(entry.path, row));
 
 /** The union that holds an entry, if the reviewer has made it another member. */
 export function replacedUnionOf(entry) {
-  const path = entry.union && [...state.progress.replaced.keys()].find((union) => isInside(entry.path, union));
+  const path =
+    entry.union && [...state.progress.replaced.keys()].find((union) => isInside(entry.path, union));
   return state.doc.unions.get(path);
 }
 
@@ -116,7 +118,9 @@ export const nextOpen = () => following(1, (entry) => state.refused.has(entry.id
 /** The entries that are shaded beside one: the rest of its row, or a list's rows. */
 export function neighboursOf(entry) {
   if (isList(entry) && !entry.added) return state.doc.byList.get(entry.path) ?? [];
-  return entry.row ? state.doc.byList.get(entry.list).filter((other) => other.row === entry.row && other !== entry) : [];
+  return entry.row
+    ? state.doc.byList.get(entry.list).filter((other) => other.row === entry.row && other !== entry)
+    : [];
 }
 
 /** The span that the viewer and the crop show. A value that is not in the text is sought near its alternatives or row. */
@@ -125,17 +129,24 @@ export function place() {
   if (!entry) return null;
   const hasSpan = (thing) => thing.span;
   if (isList(entry)) return neighboursOf(entry).findLast(hasSpan)?.span ?? null;
-  return [state.preview ?? entry, entry, ...entry.alternatives, ...neighboursOf(entry)].find(hasSpan)?.span ?? null;
+  return (
+    [state.preview ?? entry, entry, ...entry.alternatives, ...neighboursOf(entry)].find(hasSpan)?.span ?? null
+  );
 }
 
 /** What is marked on the page and in the text, as `{span, kind, label}`. A later mark lies over an earlier one. */
 export function marks() {
   const entry = current();
   if (!entry) return [];
-  const isOwnPlace = (span) => span && String(span) !== String(entry.span);
   return [
-    ...neighboursOf(entry).filter((other) => !isList(other)).map(({ span }) => ({ span, kind: "near" })),
-    ...entry.alternatives.map(({ span }, index) => ({ span: isOwnPlace(span) && span, kind: "other", label: choiceKey(index) })),
+    ...neighboursOf(entry)
+      .filter((other) => !isList(other))
+      .map(({ span }) => ({ span, kind: "near" })),
+    ...entry.alternatives.map((other, index) => ({
+      span: isElsewhere(other, entry) && other.span,
+      kind: "other",
+      label: choiceKey(index),
+    })),
     { span: !isList(entry) && entry.span, kind: "now" },
     ...state.editing.picked.map((span) => ({ span, kind: "picked" })),
   ].filter((mark) => mark.span);

@@ -19,12 +19,17 @@ export function drawText() {
   if (pane.hidden) return void isStale($("text-view"));
   if (isStale(pane, doc)) {
     blocks = blocksOf(doc?.text ?? "");
-    const missing = doc && !doc.text ? [el("i", {}, "No text was stored for this document. Check the original.")] : [];
+    const missing =
+      doc && !doc.text ? [el("i", {}, "No text was stored for this document. Check the original.")] : [];
     pane.replaceChildren(...missing, ...blocks.map((block) => block.element));
     pane.scrollTop = 0;
   }
   const shown = marks();
-  for (const block of blocks) drawBlock(block, shown.filter(({ span }) => span[0] < block.end && span[1] > block.start));
+  for (const block of blocks)
+    drawBlock(
+      block,
+      shown.filter(({ span }) => span[0] < block.end && span[1] > block.start),
+    );
   const span = place();
   if (isStale($("text-view"), doc, editing.id, preview) && span) {
     const box = rangeOf(span)?.getBoundingClientRect();
@@ -35,7 +40,11 @@ export function drawText() {
 function blocksOf(text) {
   const made = [];
   for (let start = 0; start < text.length; start = made.at(-1).end) {
-    made.push({ start, end: text.indexOf("\n", start + BLOCK_CHARACTERS) + 1 || text.length, element: el("div") });
+    made.push({
+      start,
+      end: text.indexOf("\n", start + BLOCK_CHARACTERS) + 1 || text.length,
+      element: el("div"),
+    });
   }
   return made;
 }
@@ -91,14 +100,20 @@ function selectedSpan() {
 function wordAt({ clientX: x, clientY: y }) {
   // Safari has only the second.
   const caret = document.caretPositionFromPoint?.(x, y) ?? document.caretRangeFromPoint?.(x, y);
-  const offset = caret && offsetOf(caret.offsetNode ?? caret.startContainer, caret.offset ?? caret.startOffset);
+  const offset =
+    caret && offsetOf(caret.offsetNode ?? caret.startContainer, caret.offset ?? caret.startOffset);
   if (!Number.isInteger(offset)) return null;
   const { text } = state.doc;
-  const before = text.slice(Math.max(0, offset - LONGEST_WORD), offset).split(/\s/).at(-1);
+  const before = text
+    .slice(Math.max(0, offset - LONGEST_WORD), offset)
+    .split(/\s/)
+    .at(-1);
   const after = text.slice(offset, offset + LONGEST_WORD).split(/\s/)[0];
   const span = [offset - before.length, offset + after.length];
   // A click in the margin also puts the caret beside a word.
-  const isHit = [...rangeOf(span).getClientRects()].some((box) => box.left <= x && x <= box.right && box.top <= y && y <= box.bottom);
+  const isHit = [...rangeOf(span).getClientRects()].some(
+    (box) => box.left <= x && x <= box.right && box.top <= y && y <= box.bottom,
+  );
   return isHit ? span : null;
 }
 

@@ -6,13 +6,22 @@ import { answerOf, removedRowOf, replacedUnionOf, state } from "./state.js";
 
 export const orEmpty = (text) => text || el("i", {}, "empty");
 
-const changed = (before, after) => [before && el("del", {}, before), before && " ", el("ins", {}, orEmpty(after))];
-const summary = (cells) => cells.filter(([, text]) => text).map(([name, text]) => `${name}: ${text}`).join(", ");
+const changed = (before, after) => [
+  before && el("del", {}, before),
+  before && " ",
+  el("ins", {}, orEmpty(after)),
+];
+const summary = (cells) =>
+  cells
+    .filter(([, text]) => text)
+    .map(([name, text]) => `${name}: ${text}`)
+    .join(", ");
 
 export function drawValue(entry) {
   const answer = answerOf(entry);
   const union = replacedUnionOf(entry);
-  if (removedRowOf(entry)) return [el("del", {}, isList(entry) ? count(entry.rowCount, partOf(entry)) : entry.value)];
+  if (removedRowOf(entry))
+    return [el("del", {}, isList(entry) ? count(entry.rowCount, partOf(entry)) : entry.value)];
   if (union) return replacedValue(entry, union);
   if (isList(entry)) return [listText(entry, answer)];
   if (answer?.object) return changed("", summary(Object.entries(answer.object.cells)));
@@ -32,13 +41,23 @@ function replacedValue(entry, union) {
   const entries = state.doc.entries.filter((other) => isInside(other.path, union.path) && !isList(other));
   const names = entries.map((other) => relativePath(other.path, union.path));
   const name = relativePath(entry.path, union.path);
-  const own = !(name in cells) ? [el("del", {}, entry.value)] : cells[name] === entry.value ? [entry.value] : changed(entry.value, cells[name]);
-  const more = entry === entries[0] && summary(Object.entries(cells).filter(([other]) => !names.includes(other)));
+  const own = !(name in cells)
+    ? [el("del", {}, entry.value)]
+    : cells[name] === entry.value
+      ? [entry.value]
+      : changed(entry.value, cells[name]);
+  const more =
+    entry === entries[0] && summary(Object.entries(cells).filter(([other]) => !names.includes(other)));
   return more ? [...own, " ", el("ins", { className: "more" }, more)] : own;
 }
 
 /** Changes whenever `drawValue` would give something else. */
 export function valueVersion(entry) {
   const union = replacedUnionOf(entry);
-  return JSON.stringify([entry.value, answerOf(entry), removedRowOf(entry), union && state.progress.replaced.get(union.path)]);
+  return JSON.stringify([
+    entry.value,
+    answerOf(entry),
+    removedRowOf(entry),
+    union && state.progress.replaced.get(union.path),
+  ]);
 }
