@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-from llmconf._labels.applied import replaced_objects
+from llmconf._labels.applied import replaced_objects, right_value
 from llmconf._labels.corrections import is_invented
 from llmconf._review import forms
 from llmconf._review.queue import display_text
@@ -47,6 +47,8 @@ def _describe_outcome(record: Record, outcome: Outcome) -> dict[str, Any]:
     node = record.schema.node_at(outcome.path)
     if node.is_collection:
         return described | {"added": [_describe_added_row(node, row) for row in outcome.missing]}
+    if outcome.correct and right_value(node, extracted, outcome) == extracted:
+        return described
     if node.children and outcome.truth:
         described["object"] = _describe_object(node, outcome.truth)
     # A value that differs only in case or spacing is labelled right, and is a correction all the same.

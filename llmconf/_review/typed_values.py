@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ _CURRENCY = rf"(?:[A-Z]{{0,3}}{SYMBOL}|(?!{_WORD_CODES})[A-Z]{{3}}|RM|R[ps]\.?|k
 _PLAIN_BEFORE = re.compile(rf"[-+]? ?{_CURRENCY}? ?-?")
 _PLAIN_AFTER = re.compile(rf" ?{_CURRENCY}?")
 _PLAIN_JSON = re.compile(r"[\[{].*|true|false|-?(0|[1-9]\d*)(\.\d+)?", re.DOTALL)
+_ONE_GROUP = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _DIGITS_OF_A_THOUSAND = 3
 _MAX_DIGITS = 60
 
@@ -49,6 +51,9 @@ def read_typed(text: str, node: Node, conventions: Conventions, extracted: Any =
     text = text.strip()
     try:
         if node.kind in NUMBER_KINDS:
+            # The page writes 1.234 with a point, so an edit of it may not follow the reviewer's convention.
+            is_edit_unsure = conventions.decimal == "comma" and _ONE_GROUP.fullmatch(str(extracted))
+            conventions = replace(conventions, decimal=None) if is_edit_unsure else conventions
             _ask_about_number(text, node, conventions)
         if node.kind is Kind.ANY and (value := _as_json(text, node, extracted)) is not None:
             return to_raw(node, value)

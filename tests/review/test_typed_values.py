@@ -95,3 +95,8 @@ def test_what_is_no_such_value_is_refused_without_choices(field, text):
 )
 def test_a_field_of_no_one_type_takes_json_that_fits_it(field, extracted, text, value):
     assert read(field, text, extracted) == value
+
+
+def test_an_edit_of_three_decimals_is_not_read_as_thousands():
+    with pytest.raises(TypedError, match=r"mean 1\.235 or 1235"):
+        read("amount", "1.235", extracted=1.234, decimal="comma")

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from llmconf._documents import Document
 from llmconf._review.pages.paged import PagedDocument, ShownPage
 from llmconf.errors import InputError
+from llmconf.store import _extractions, _files
 from llmconf.store._database import Database
 
 T = TypeVar("T")
@@ -68,11 +69,14 @@ class PageCache:
         return self._pages.get((extraction_id, number, turns), lambda: paged.show(number, turns))
 
     def _loaded(self, extraction_id: str) -> PagedDocument | Document | None:
-        def load() -> PagedDocument | Document | None:
-            document = self._database.get(extraction_id).document
-            return PagedDocument(document, document.file) if document and document.file else document
+        return self._documents.get(extraction_id, lambda: self._load(extraction_id))
 
-        return self._documents.get(extraction_id, load)
+    def _load(self, extraction_id: str) -> PagedDocument | Document | None:
+        # `Database.get` would check every word a second time as it joins the file to the document.
+        document = self._database.get_labelled(extraction_id).record.document
+        with self._database.connections.connect() as connection:
+            file = _files.of_extraction(connection, _extractions.locate(connection, extraction_id).number)
+        return PagedDocument(document, file) if document and file else document
 
 
 def _size_of(loaded: PagedDocument | Document | None) -> int:

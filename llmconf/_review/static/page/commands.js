@@ -27,8 +27,9 @@ const goTo = (step, test) => ({
   run: () => select(following(step, test) ?? current()),
 });
 const isAsked = (entry) => entry.asked || isOpen(entry);
-const hasHistory = (name) => () =>
-  !state.outage && (state.history[name].length || state.saving.length || state.moving);
+// A step that is still on its way to the server can be taken back too.
+const canUndo = () => !state.outage && (state.history.undo.length || state.saving.length || state.moving);
+const canRedo = () => !state.outage && (state.history.redo.length || state.moving);
 
 function submitLabel() {
   const entry = current();
@@ -133,10 +134,10 @@ export const COMMANDS = {
   undo: {
     keys: ["Ctrl+Z"],
     help: "Undo, back into earlier documents too",
-    can: hasHistory("undo"),
+    can: canUndo,
     run: undo,
   },
-  redo: { keys: ["Ctrl+Y", "Ctrl+Shift+Z"], help: "Redo", can: hasHistory("redo"), run: redo },
+  redo: { keys: ["Ctrl+Y", "Ctrl+Shift+Z"], help: "Redo", can: canRedo, run: redo },
   nextField: { keys: ["↓"], repeats: true, help: "The next field to review", ...goTo(1, isAsked) },
   previousField: { keys: ["↑"], repeats: true, help: "The previous field to review", ...goTo(-1, isAsked) },
   nextOfAll: { keys: ["Shift+↓"], repeats: true, help: "The next of all fields", ...goTo(1, Boolean) },

@@ -24,7 +24,10 @@ export function drawDifferences(value, other) {
   });
 }
 
-/** Gives `{word, tag}` for each word of `after`, where a new one has the tag "u", and "del" for words that were only left out. */
+/**
+ * Gives `{word, tag}` for each word of `after`, where a new one has the tag "u", and "del" for words that
+ * were only left out.
+ */
 function compare(before, after) {
   // The length of the longest common subsequence from each pair of positions on.
   const common = Array.from({ length: before.length + 1 }, () => Array(after.length + 1).fill(0));

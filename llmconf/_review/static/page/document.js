@@ -91,7 +91,9 @@ function listTables(list, byList) {
 
 export const addedId = (list, index, name) => JSON.stringify([list.path, index, name]);
 
-/** Lists all that a reviewer can go to, in reading order: a list's rows, its added rows, and then the list. */
+/**
+ * Lists all that a reviewer can go to, in reading order: a list's rows, its added rows, and then the list.
+ */
 export function readingOrder(doc, answers) {
   return doc.tables.flatMap(({ entries, list, columns, rows }) => {
     if (entries) return entries;

@@ -11,7 +11,10 @@ const RENEW_CLAIM_MS = 30_000;
 const MAX_VISITED = 200;
 const MEMORY = `llmconf ${location.pathname}`;
 
-/** Runs a job that moves the reviewer, after the actions before it are saved. If one is not, the reviewer stays. */
+/**
+ * Runs a job that moves the reviewer, after the actions before it are saved. If one is not, the reviewer
+ * stays.
+ */
 function move(job) {
   const { failures } = state;
   state.moving += 1;

@@ -4,7 +4,10 @@ import { readReply } from "./server.js";
 import { state, update } from "./state.js";
 
 const MAX_KEPT = 8;
-/** By address. Each is `{loaded}` while it loads, and then also has `{image, size, pageCount, words}` or `{error}`. */
+/**
+ * By address. Each is `{loaded}` while it loads, and then also has `{image, size, pageCount, words}` or
+ * `{error}`.
+ */
 const pages = new Map();
 
 /** Gives a page at once, as far as it has loaded. The screen is drawn again when the rest arrives. */
@@ -70,7 +73,10 @@ export function boxesOf(page, [start, end]) {
   return lines;
 }
 
-/** What to outline. Lines that touch get one outline, since their own would strike through each other's print. */
+/**
+ * What to outline. Lines that touch get one outline, since their own would strike through each other's
+ * print.
+ */
 export function outlinesOf(page, span) {
   const outlines = [];
   for (const line of boxesOf(page, span)) {

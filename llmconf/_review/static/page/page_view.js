@@ -9,7 +9,10 @@ import { following, isOpen, marks, place, state, update } from "./state.js";
 
 const ZOOM_STEP = 1.25;
 const [MIN_ZOOM, MAX_ZOOM] = [0.4, 5];
-/** A narrow receipt is not stretched to the pane's width, but only until its lines are this many pixels high. */
+/**
+ * A narrow receipt is not stretched to the pane's width, but only until its lines are this many pixels
+ * high.
+ */
 const COMFORTABLE_LINE = 26;
 const MAX_STRETCH = 1.5;
 /** These are shares of a page's width. */
@@ -138,7 +141,10 @@ const rectangle = ([x1, y1], [x2, y2]) => [
   Math.max(y1, y2),
 ];
 
-/** The words that a rectangle touches. The boxes of close lines overlap, so their top and bottom fifths do not count. */
+/**
+ * The words that a rectangle touches. The boxes of close lines overlap, so their top and bottom fifths do
+ * not count.
+ */
 function wordsIn([left, top, right, bottom]) {
   return wordsOf(shownPage()).filter(({ box }) => {
     const edge = (box[3] - box[1]) / 5;

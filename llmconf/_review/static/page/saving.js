@@ -65,7 +65,10 @@ async function notSaved({ editing, ids }, refusal) {
   }
 }
 
-/** Renews the claim, and takes in what others have done. Actions that were made before that was seen are dropped. */
+/**
+ * Renews the claim, and takes in what others have done. Actions that were made before that was seen are
+ * dropped.
+ */
 export async function refresh() {
   if (!state.doc) return;
   let reply;

@@ -16,7 +16,10 @@ export const randomId = () =>
     "",
   );
 
-/** Each load of the page has a new id, so that the late goodbye of one load cannot end the claim of the next. */
+/**
+ * Each load of the page has a new id, so that the late goodbye of one load cannot end the claim of the
+ * next.
+ */
 export const tab = randomId();
 
 export class Refusal extends Error {

@@ -1,4 +1,5 @@
-// All that the page knows, and the questions that other modules ask of it. The screen is drawn from this alone.
+// All that the page knows, and the questions that other modules ask of it. The screen is drawn from
+// this alone.
 
 import { isElsewhere, isInside, isList, pageOf, readingOrder } from "./document.js";
 
@@ -34,7 +35,10 @@ export const state = {
   refused: new Map(),
   /** Counts the actions that were not saved. */
   failures: 0,
-  /** Counts the requests under way that will change the document or the entry. No answer is taken meanwhile. */
+  /**
+   * Counts the requests under way that will change the document or the entry. No answer is taken
+   * meanwhile.
+   */
   moving: 0,
   /** Why no server can be reached, if none can. */
   outage: "",
@@ -123,7 +127,10 @@ export function neighboursOf(entry) {
     : [];
 }
 
-/** The span that the viewer and the crop show. A value that is not in the text is sought near its alternatives or row. */
+/**
+ * The span that the viewer and the crop show. A value that is not in the text is sought near its
+ * alternatives or row.
+ */
 export function place() {
   const entry = current();
   if (!entry) return null;
@@ -134,7 +141,10 @@ export function place() {
   );
 }
 
-/** What is marked on the page and in the text, as `{span, kind, label}`. A later mark lies over an earlier one. */
+/**
+ * What is marked on the page and in the text, as `{span, kind, label}`. A later mark lies over an earlier
+ * one.
+ */
 export function marks() {
   const entry = current();
   if (!entry) return [];
