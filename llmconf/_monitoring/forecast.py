@@ -23,6 +23,9 @@ _Z_90 = NormalDist().inv_cdf(0.95)
 _UNKNOWN_SPREAD = 0.35
 """The standard deviation taken for a document's automated share, where none has been measured."""
 
+_EXPECTATION_WORTH = 25
+"""What the threshold expects counts as this many measured documents, which steadies a short measurement."""
+
 _SHARE_STEP = 0.05
 
 
@@ -134,11 +137,12 @@ def _outlook(routing: Routing, level: Level) -> Outlook | None:
 
 def _loads(routing: Routing, level: Level, outlook: Outlook | None, volume: Volume) -> list[float]:
     """List the shares to review that next week may have: as measured, as expected now, and with growth."""
-    automated = [level.share]
-    if not level.fell_with_documents:
-        automated.append(routing.expected_share)
+    if level.fell_with_documents:
+        return [1 - level.share]
+    measured = level.documents * level.share + _EXPECTATION_WORTH * routing.expected_share
+    automated = [measured / (level.documents + _EXPECTATION_WORTH), routing.expected_share]
     if outlook:
-        automated.append(outlook.most_during(volume.high))
+        automated.append(outlook.likely_during(volume.high))
     return [1 - share for share in automated]
 
 
@@ -150,10 +154,8 @@ def _reviews(loads: list[float], level: Level, recent: Timeline, volume: Volume)
         spread = float(np.std(recent.units - recent.automated))
     else:
         spread = _UNKNOWN_SPREAD * size if level.share else float(np.std(recent.units))
-    noise_per_document = spread * math.sqrt(1 / len(recent) + 1 / max(volume.low, 1))
-
-    def end(documents: float, load: float, direction: int) -> float:
-        noise = math.hypot(noise_per_document, size * load * volume.relative_noise)
-        return documents * max(0.0, size * load + direction * _Z_90 * noise)
-
-    return rounded_range(end(volume.low, min(loads), -1), end(volume.high, max(loads), 1))
+    noise_per_document = spread * math.sqrt(1 / (len(recent) + _EXPECTATION_WORTH) + 1 / max(volume.low, 1))
+    # The margin is a factor, so that a small load does not reach down to none.
+    relative_noise = math.hypot(noise_per_document / (size * max(loads)), volume.relative_noise)
+    margin = math.exp(_Z_90 * min(relative_noise, 1))
+    return rounded_range(volume.low * size * min(loads) / margin, volume.high * size * max(loads) * margin)

@@ -116,7 +116,7 @@ class Health:
         alarms = [line("ALARM", alarm.finding) for alarm in self.alarms]
         if self.status:
             return "\n  ".join([f"{title}: {self.status.headline}", *alarms, *self.status.lines()])
-        headline = "action is due" if self.alarms else "no longer in use"
+        headline = "action is due" if self.alarms else "not in use now"
         actions = [line("Action", alarm.action) for alarm in self.alarms]
         return "\n  ".join([f"{title}: {headline}", *alarms, *actions])
 

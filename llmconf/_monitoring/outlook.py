@@ -13,7 +13,7 @@ from llmconf._thresholds.risk_control import fewest_documents
 from llmconf.calibration._arrays import Floats
 from llmconf.calibration._intervals import RISK
 
-_LUCKY, _UNLUCKY = 0.6, 1.5
+_LUCKY, _UNLUCKY = 0.5, 1.75
 """The two ends of a range take this many times the errors that the labels so far suggest."""
 
 _HORIZON, _SHORTEST_HORIZON = 30, 3000
@@ -50,12 +50,18 @@ class Outlook:
     documents: Floats
     lucky: Floats
     unlucky: Floats
+    so_far: int
+    """The labelled documents that it starts from."""
 
     def needed(self, unused: int = 0) -> Needed:
         """Find when automation starts. `unused` documents have been labelled since the last fit."""
         soonest, latest = self.documents[self.lucky > 0], self.documents[self.unlucky > 0]
         low = _round_down((soonest[0] if len(soonest) else self.documents[-1]) - unused)
-        return Needed(low, _round_up(latest[0] - unused)) if len(latest) else Needed(max(low, 1), None)
+        if not len(latest):
+            return Needed(max(low, 1), None)
+        # One document with many errors sets a bound back, which an average does not show. The longer the
+        # wait has been, the likelier it is that the class has such documents.
+        return Needed(low, _round_up(latest[0] + self.so_far - unused))
 
     def after(self, documents: float) -> tuple[float, float]:
         """Return the least and the most that is automated after this many documents."""
@@ -63,10 +69,10 @@ class Outlook:
         low, high = sorted((float(self.unlucky[step]), float(self.lucky[step])))
         return low, high
 
-    def most_during(self, documents: float) -> float:
-        """Return the most of the next documents that may be automated."""
+    def likely_during(self, documents: float) -> float:
+        """Return the share of the next documents that is likely to be automated."""
         steps = np.searchsorted(self.documents, np.linspace(0, documents), side="right") - 1
-        return float(self.lucky[steps].mean())
+        return float(np.mean([self.lucky[steps], self.unlucky[steps]]))
 
 
 def outlook_of(policy: Policy, evidence: Evidence, previous: Threshold | None) -> Outlook | None:
@@ -84,7 +90,9 @@ def outlook_of(policy: Policy, evidence: Evidence, previous: Threshold | None) -
         return None
     # The two futures audit at different rates, and so take different steps.
     same_steps = np.searchsorted(unlucky[:, 0], lucky[:, 0], side="right") - 1
-    return Outlook(lucky[:, 0], lucky[:, 1], unlucky[same_steps, 1])
+    since = previous.standing_or_first.since if previous else 0.0
+    so_far = int(np.sum(evidence.routed_at >= since))
+    return Outlook(lucky[:, 0], lucky[:, 1], unlucky[same_steps, 1], so_far)
 
 
 def needed_at_least(policy: Policy, labelled: int) -> Needed | None:

@@ -141,7 +141,7 @@ def _delivered(accuracy: Estimate, automated: float) -> Estimate:
 def _describe_accuracy(findings: Findings, accuracy: Estimate | None, delivered: Estimate | None) -> str:
     units, checked = f"{findings.routing.per}s", findings.checked
     if not findings.level.share:
-        text = "A person checks every value."
+        text = "Every value goes to a person."
         if before := findings.before_review:
             text += f" Before review, {share(before.accuracy)} of fields were right ({_interval(before)})."
         return text

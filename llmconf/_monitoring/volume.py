@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from llmconf.store._field_table import FieldTable
 SECONDS_PER_DAY = 24 * 60 * 60
 _DAYS_PER_WEEK, _WORKING_DAYS = 7, 5
 _MOST_WEEKS = 4
+
+_STILL_IN_USE = 30
+"""A pipeline is no longer in use if it made none of this many newest extractions."""
 
 
 class Volume(NamedTuple):
@@ -44,12 +48,15 @@ def arrival_times(table: FieldTable) -> Floats:
 def traffic_shares(table: FieldTable) -> dict[str, float]:
     """Find the pipelines that are in use, with their shares of the newest extractions.
 
-    Only the extractions since the newest of them appeared count, so one that was replaced has no share.
+    Beside the latest, those are the ones that keep coming back. One that was replaced, or only tried, is not.
     """
     starts = np.flatnonzero(np.diff(table.extraction, prepend=-1))[-RECENT_DOCUMENTS:]
     pipelines = table.pipeline[starts].tolist()
-    since = pipelines[max(map(pipelines.index, pipelines), default=0) :]
-    return {version: count / len(since) for version, count in Counter(since).items()}
+    turns = Counter(version for version, _ in groupby(pipelines))
+    in_use = {*pipelines[-1:], *(version for version in pipelines[-_STILL_IN_USE:] if turns[version] > 1)}
+    since_all_began = pipelines[max(map(pipelines.index, in_use), default=0) :]
+    counts = Counter(version for version in since_all_began if version in in_use)
+    return {version: count / counts.total() for version, count in counts.items()}
 
 
 def weekly_volume(arrivals: Floats, now: float) -> Volume:

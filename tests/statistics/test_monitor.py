@@ -152,7 +152,7 @@ def test_two_pipelines_of_a_class_are_told_apart(store, cli, rng):
     latest, earlier = out.split("\n\n")
     assert latest.startswith("Form: action is due")
     assert "Window:             1 document, 4 fields" in latest
-    assert earlier.startswith("Form, on an earlier pipeline: no longer in use")
+    assert earlier.startswith("Form, on an earlier pipeline: not in use now")
 
 
 def test_labels_without_a_fit_are_pointed_out(store, rng):

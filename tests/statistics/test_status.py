@@ -158,6 +158,15 @@ def test_pipelines_that_are_used_side_by_side_each_have_a_status(store, rng):
     assert fitted.forecast.documents == new.forecast.documents
 
 
+def test_a_pipeline_that_was_only_tried_is_no_alarm(store, rng):
+    store.set_threshold("Form", max_error=LIMIT)
+    route(store, rng, 2)
+    with pytest.warns(match="prompt changed"):
+        route(store, rng, 2, prompt_version="2")
+    route(store, rng, 1)
+    assert [health.status.state for health in store.monitor().classes] == ["automating"]
+
+
 def test_a_store_of_the_last_release_has_a_status(tmp_path):
     with Store(shutil.copy(Path(__file__).parents[2] / "fixtures/stores/format-1.db", tmp_path)) as store:
         found = store.monitor("Receipt", max_age_days=10**6).classes[0].status
