@@ -1,9 +1,12 @@
 """The review page as a WSGI application, for a server of your own such as Gunicorn."""
 
 from collections.abc import Sequence
+from typing import Any
 from wsgiref.types import WSGIApplication
 
+from llmconf._labels.broken_rules import UserChecks
 from llmconf._review.extra import require_review_extra
+from llmconf._schema import Rule
 from llmconf._spreadsheets import Conventions
 from llmconf.store._database import StoreLocation, open_database
 
@@ -17,6 +20,8 @@ def create_app(
     url: str | None = None,
     user_header: str | None = None,
     trusted_proxies: str | Sequence[str] = (),
+    model: Any = None,
+    rules: Sequence[Rule] = (),
     date_order: str | None = None,
     decimal: str | None = None,
     percent: str | None = None,
@@ -32,6 +37,8 @@ def create_app(
         user_header: The header in which a proxy gives the user's name. Without one, people sign in by the
             links of `llmconf reviewers add`.
         trusted_proxies: The IP addresses or networks from which `user_header` is believed.
+        model: Your pydantic model. A correction that its validators reject is pointed out to the reviewer.
+        rules: A list of `llmconf.Rule`. A correction that breaks one is pointed out too.
         date_order: How to read a typed 03/04/2026: "dmy", "mdy" or "ymd".
         decimal: The decimal mark of a typed 1.234: "point" or "comma".
         percent: Whether a typed 15% is 15 or 0.15: "points" or "fraction".
@@ -55,4 +62,5 @@ def create_app(
     database = open_database(store, create=False)
     proxies = [trusted_proxies] if isinstance(trusted_proxies, str) else trusted_proxies
     sign_in = team_sign_in(database, url, user_header, proxies)
-    return build_app(database, doc_class, Conventions(date_order, decimal, percent), sign_in)
+    conventions = Conventions(date_order, decimal, percent)
+    return build_app(database, doc_class, conventions, sign_in, UserChecks.of(model, rules))

@@ -9,6 +9,7 @@ from flask import Flask, Response, abort, g, request
 from jinja2 import FileSystemLoader
 from werkzeug.exceptions import HTTPException
 
+from llmconf._labels.broken_rules import UserChecks
 from llmconf._review.document_list import list_routes
 from llmconf._review.messages import http_error, llmconf_error
 from llmconf._review.public_address import also_under
@@ -28,7 +29,13 @@ _CONTENT_POLICY = (
 )
 
 
-def build_app(database: Database, doc_class: str | None, conventions: Conventions, sign_in: SignIn) -> Flask:
+def build_app(
+    database: Database,
+    doc_class: str | None,
+    conventions: Conventions,
+    sign_in: SignIn,
+    checks: UserChecks | None = None,
+) -> Flask:
     # This raises for a mistyped class, which would otherwise look like an empty queue.
     database.classes(doc_class)
     # Windows takes the type from its registry, where it can be wrong, and a browser then refuses the script.
@@ -43,7 +50,7 @@ def build_app(database: Database, doc_class: str | None, conventions: Convention
     app.register_error_handler(HTTPException, http_error)
     app.register_error_handler(LlmconfError, llmconf_error)
     app.register_blueprint(sign_in.routes)
-    app.register_blueprint(review_routes(database, doc_class, conventions))
+    app.register_blueprint(review_routes(database, doc_class, conventions, checks))
     app.register_blueprint(list_routes(database, doc_class))
     app.wsgi_app = also_under(sign_in.prefix, app.wsgi_app)  # type: ignore[assignment]
     return app

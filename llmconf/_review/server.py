@@ -9,6 +9,7 @@ from flask import Flask
 from waitress import wasyncore
 from waitress.server import create_server
 
+from llmconf._labels.broken_rules import UserChecks
 from llmconf._review.app import MAX_REQUEST_BYTES, build_app
 from llmconf._review.sign_in import PrintedToken
 from llmconf._spreadsheets import Conventions
@@ -58,15 +59,25 @@ class Server:
         self._stopping.set()
 
 
-def create_app(database: Database, doc_class: str | None, conventions: Conventions, token: str) -> Flask:
+def create_app(
+    database: Database,
+    doc_class: str | None,
+    conventions: Conventions,
+    token: str,
+    checks: UserChecks | None = None,
+) -> Flask:
     """Build the application for one person on their own machine."""
-    return build_app(database, doc_class, conventions, PrintedToken(token))
+    return build_app(database, doc_class, conventions, PrintedToken(token), checks)
 
 
 def listen(
-    database: Database, doc_class: str | None, port: int, conventions: Conventions
+    database: Database,
+    doc_class: str | None,
+    port: int,
+    conventions: Conventions,
+    checks: UserChecks | None = None,
 ) -> tuple[Server, str]:
     """Return a server for one person on their own machine, and the address to open."""
     token = new_secret()
-    server = Server(create_app(database, doc_class, conventions, token), "127.0.0.1", port)
+    server = Server(create_app(database, doc_class, conventions, token, checks), "127.0.0.1", port)
     return server, f"http://127.0.0.1:{server.port}/?token={token}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from llmconf.cli import _reviewers
+from llmconf.cli._checks import RulesOption, SchemaOption, load_checks
 from llmconf.cli._conventions import DateOrderOption, DecimalOption, PercentOption
 from llmconf.cli._options import DEFAULT_STORE, AnyClassOption, StoreOption
 from llmconf.errors import InputError
@@ -44,6 +45,8 @@ def review(
         str, typer.Option(help="The address to listen on. Another one needs --team or --user-header.")
     ] = _THIS_MACHINE,
     url: _reviewers.UrlOption = None,
+    schema: SchemaOption = None,
+    rules: RulesOption = None,
     date_order: DateOrderOption = None,
     decimal: DecimalOption = None,
     percent: PercentOption = None,
@@ -66,11 +69,11 @@ def review(
         raise InputError(
             "on another address, people must sign in: add --team, or --user-header behind a proxy"
         )
-    conventions = Conventions(date_order, decimal, percent)
+    conventions, checks = Conventions(date_order, decimal, percent), load_checks(schema, rules)
     with open_database(store, create=False) as database:
         if for_team:
             sign_in = team_sign_in(database, url, user_header, trusted_proxy or ())
-            pages = build_app(database, doc_class, conventions, sign_in)
+            pages = build_app(database, doc_class, conventions, sign_in, checks)
             server = Server(pages, host, TEAM_PORT if port is None else port)
             _announce(host, server.port, sign_in.address)
             if user_header is None:
@@ -78,7 +81,7 @@ def review(
                 command = f"llmconf reviewers add NAME --url {sign_in.address or 'URL'}"
                 print(f"Reviewers with a link: {count:,}. To add one, run `{command}`.")
         else:
-            server, address = listen(database, doc_class, port or 0, conventions)
+            server, address = listen(database, doc_class, port or 0, conventions, checks)
             print(f"Open {address}")
         # A service manager stops the server with this signal, and answers on their way should be saved first.
         signal.signal(signal.SIGTERM, lambda *_: server.shutdown())
