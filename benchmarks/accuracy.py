@@ -18,11 +18,11 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import accuracy_peers, accuracy_tables, accuracy_targets
+from benchmarks import accuracy_hosted, accuracy_peers, accuracy_tables, accuracy_targets
 from benchmarks import accuracy_runs as runs
 from benchmarks.accuracy_grading import FOLDS, Graded, Set
 from benchmarks.accuracy_prior import unseen_prior
-from benchmarks.corpus import set_names
+from benchmarks.corpus import hosted_names, set_names
 from benchmarks.peers import environment
 
 PARTS = {
@@ -35,6 +35,7 @@ PARTS = {
     "history": "without history",
     "signals": "without each signal in turn",
 }
+HOSTED_PARTS = ("peers", "main", "prior")
 
 
 def _work(of: Set, parts: list[str]) -> Iterator[Callable[[Set, int], runs.Predictions]]:
@@ -57,7 +58,8 @@ def _work(of: Set, parts: list[str]) -> Iterator[Callable[[Set, int], runs.Predi
 
 def _ours(of: Set, options: argparse.Namespace) -> runs.Predictions:
     found: runs.Predictions = defaultdict(list)
-    if work := list(_work(of, options.only)):
+    parts = [part for part in options.only if part in HOSTED_PARTS or not of.is_hosted]
+    if work := list(_work(of, parts)):
         # The workers start inside the first block, which is how they learn of the prior.
         with (
             unseen_prior(of.corpus, of.name, options.keep_priors),
@@ -84,7 +86,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     environment.add_options(parser)
     options = parser.parse_args()
-    known = set_names(options.corpus)
+    known = set_names(options.corpus) + hosted_names(options.corpus)
     options.sets = options.sets or known
     if not known or not set(options.sets) <= set(known):
         parser.error(f"{options.corpus} has these sets: {', '.join(known) or 'none'}")
@@ -119,13 +121,17 @@ def main() -> None:
                 of: aside.submit(accuracy_peers.predictions, installed, of, options.cache) for of in sets
             }
         for of in sets:
-            found = _ours(of, options) | accuracy_peers.votes(of)
+            found = _ours(of, options)
+            found |= accuracy_hosted.first_sample(of) if of.is_hosted else accuracy_peers.votes(of)
             if theirs:
                 peers, said = theirs[of].result()
                 found, notes = found | peers, notes + said
             results[of] = {system: Graded(of, predictions) for system, predictions in found.items()}
             print(f"{of.name} done after {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
-    _print(results, options.only, notes)
+    if first_sets := {of: systems for of, systems in results.items() if not of.is_hosted}:
+        _print(first_sets, options.only, notes)
+    if hosted := {of: systems for of, systems in results.items() if of.is_hosted}:
+        accuracy_hosted.print_hosted(hosted, options.only)
 
 
 if __name__ == "__main__":

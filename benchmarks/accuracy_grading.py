@@ -12,7 +12,7 @@ from unittest import mock
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.corpus import Json, family, read_set
+from benchmarks.corpus import Json, family, folder_of, read_set
 
 FOLDS = 5
 RESAMPLES = 500
@@ -25,6 +25,14 @@ Figure = NDArray[np.float64]
 class Set:
     corpus: Path
     name: str
+
+    @property
+    def folder(self) -> Path:
+        return folder_of(self.corpus, self.name)
+
+    @property
+    def is_hosted(self) -> bool:
+        return self.folder.parent != self.corpus
 
     @property
     def schema(self) -> Json:

@@ -76,8 +76,8 @@ def cache_file(folder: Path, name: str, of: Set) -> Path:
     code = [Path(__file__), *sorted(Path(process.__file__).parent.glob("*.py"))]
     inputs = [
         of.corpus / "grade.py",
-        of.corpus / of.name / "schema.json",
-        of.corpus / of.name / "labelled.jsonl.gz",
+        of.folder / "schema.json",
+        of.folder / "labelled.jsonl.gz",
     ]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in code + inputs)).hexdigest()
     return folder / f"{name}-{of.name}-{digest[:12]}.json"

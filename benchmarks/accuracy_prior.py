@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks import prior
-from benchmarks.corpus import family, set_names
+from benchmarks.corpus import family, hosted_names, set_names
 from llmconf.calibration._model.calibrator import Calibrator
 
 _load = cache(prior.load)
@@ -17,10 +17,10 @@ _load = cache(prior.load)
 
 @cache
 def _prior_without(corpus: Path, left_out: str) -> Calibrator:
-    others = [name for name in set_names(corpus) if family(name) != left_out]
+    others = [name for name in set_names(corpus) + hosted_names(corpus) if family(name) != left_out]
     if not others:
         return prior.COMMON_SENSE
-    return prior.fit_prior({name: _load(corpus, name) for name in others})
+    return prior.fit_prior([variant for name in others for variant in _load(corpus, name)])
 
 
 @contextmanager

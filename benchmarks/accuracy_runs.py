@@ -12,7 +12,7 @@ import numpy as np
 
 import llmconf
 from benchmarks.accuracy_grading import Set, split
-from benchmarks.corpus import Json
+from benchmarks.corpus import Json, record_truth
 from benchmarks.prior import columns_of, labelled_set
 from llmconf._scoring.options import SampleCount
 from llmconf._signals.feature_table import SIGNAL_COLUMNS, FeatureTable
@@ -21,6 +21,7 @@ from llmconf.store._stored_calibrator import FitSummary
 from llmconf.training._train import train
 
 FULL, AUTO, FEW, PRIOR = "llmconf", "llmconf, auto", "llmconf, 25 labelled", "llmconf, prior alone"
+PRIOR_ON_ONE = "llmconf, prior alone on one sample"
 NO_HISTORY = "llmconf without history"
 FIXED = {1: "llmconf, 1 sample", 2: "llmconf, 2 samples", 3: "llmconf, 3 samples"}
 
@@ -50,7 +51,7 @@ def _labelled_store(dataset: Set, lines: list[Json], n_samples: SampleCount) -> 
     with tempfile.TemporaryDirectory() as folder, llmconf.Store(Path(folder, "store.db")) as store:
         for line in lines:
             if extraction_id := _score(dataset, line, store, n_samples).get("id"):
-                store.record_outcome(extraction_id, truth=line["truth"], source="gold")
+                record_truth(store, extraction_id, dataset.schema, line)
         yield store
 
 
@@ -77,7 +78,11 @@ def fitted(
 
 def unfitted(dataset: Set, fold: int) -> Predictions:
     _, held_out = split(dataset.lines, fold)
-    return {PRIOR: [_score(dataset, line, None, ALL_SAMPLES) for line in held_out]}
+    first_samples = [line | {"samples": line["samples"][:1]} for line in held_out]
+    return {
+        PRIOR: [_score(dataset, line, None, ALL_SAMPLES) for line in held_out],
+        PRIOR_ON_ONE: [_score(dataset, line, None, 1) for line in first_samples],
+    }
 
 
 def without(signals: Sequence[str]) -> str:
@@ -126,6 +131,8 @@ def hidings(dataset: Set) -> list[tuple[str, ...]]:
     """List what to hide: nothing, then each signal that the set has, then both that come from labels."""
     line = dataset.lines[0]
     lacking = {signal for signal, key in _SAMPLE_KEYS.items() if not line["samples"][0].get(key)}
+    # The first five sets have one source and one reading.
+    lacking |= {"sources", "reading"}
     if not line.get("words"):
         lacking.add("ocr")
     one_at_a_time = [(signal,) for signal in SIGNAL_COLUMNS if signal not in lacking]

@@ -33,6 +33,14 @@ def read_set(corpus: Path, name: str) -> tuple[Json, list[Json]]:
         return schema, [json.loads(line) for line in lines]
 
 
+def one_of_each_model(line: Json) -> list[Json]:
+    """Return the first sample of every model that answered, starting with the set's own."""
+    by_model: dict[str | None, Json] = {}
+    for sample in line["samples"] + line.get("more_samples", []):
+        by_model.setdefault(sample.get("model"), sample)
+    return list(by_model.values())
+
+
 def record_truth(store: llmconf.Store, extraction_id: str, schema: Json, line: Json) -> None:
     """Label an extraction. A key that the line's truth lacks has no label."""
     if line["truth"].keys() >= schema["properties"].keys():

@@ -3,13 +3,13 @@
     python -m benchmarks.prior CORPUS llmconf/calibration/_model/prior.json
 
 The prior has weights for the class and for each kind of value, and none for any field. It must serve a
-pipeline that lacks any of the signals, so it learns from every document again with some of them hidden.
+pipeline that lacks any of the signals, so it learns from every value again with some of them hidden.
 """
 
 import json
+import math
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,10 +17,11 @@ from typing import NamedTuple
 import numpy as np
 
 import llmconf
-from benchmarks.corpus import read_set, set_names
+from benchmarks.corpus import Json, hosted_names, one_of_each_model, read_set, record_truth, set_names
 from llmconf._signals.context_words import NO_CONTEXT_WORDS, ContextWords
 from llmconf._signals.feature_table import SIGNAL_COLUMNS, column_names
 from llmconf._signals.history import History
+from llmconf._signals.sources import Records
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration._model.fitting import Spread, fit_weights
 from llmconf.calibration._model.training_rows import TrainingRows
@@ -52,6 +53,24 @@ COMMON_SENSE = Calibrator(
             "region?": -1.3,
             "rule_broken": -2.0,
             "rules?": 0.2,
+            "other_dates": -0.3,
+            "after_name": 0.4,
+            "name_elsewhere": -0.2,
+            "after_colon": 0.2,
+            "ends_line": 0.2,
+            "ends_cell": 0.2,
+            "runs_on": -0.3,
+            "cuts_word": -1.0,
+            "placeholder": -1.5,
+            "repeats_name": -0.5,
+            "empty_column": 1.0,
+            "document_copied": 0.5,
+            "first_dissent": -0.3,
+            "model_dissent": -0.7,
+            "models_agreeing": 0.7,
+            "record_gap": -0.7,
+            "record_lead": 0.7,
+            "record_dissent": -1.0,
         }
     }
 )
@@ -61,20 +80,29 @@ CAUTION = 1.0
 """Taken off the logit of a value that is not in the text. The corpus's models had met the sellers
 before, so what they made up was right more often than it will be elsewhere."""
 
-SPREADS = (Spread(0.2, 1.5), Spread(0.1, 0.5), Spread(0.05, 0.5))
-"""For the class, the kind and the field. They are tighter than a fit's, as the prior must suit any class."""
+SPREADS = (Spread(0.2, 1.5), Spread(0.1, 0.5), Spread(0.1, 0.7))
+"""For the class, the kind and the set. Each set gets weights of its own, which take up what is peculiar to it
+and are then dropped."""
 
-FROM_TEXT = ("citation", "grounding", "layout", "ocr", "cues")
+LABELS_PER_SET = 300
+"""Every set counts for this many labels whatever its size, as the next class will be like none of them."""
+
+FEWEST_ROWS = 3000
+"""The rows of a smaller set are repeated, so that each meets several combinations of hidden signals."""
+
+FROM_TEXT = ("citation", "grounding", "layout", "ocr")
+FROM_MODEL = ("token_probability", "self_report", "citation")
+FROM_LABELS = ("cues", "history", "records")
 HIDDEN = (
     (0.3, ()),
-    (0.15, ("cues",)),
-    (0.2, ("cues", "history")),
-    (0.1, ("token_probability", "self_report", "citation")),
-    (0.1, ("token_probability", "self_report", "citation", "ocr", "cues", "history")),
-    (0.1, ("ocr", "cues", "history")),
-    (0.05, (*FROM_TEXT, "history")),
+    (0.1, ("cues",)),
+    (0.3, FROM_LABELS),
+    (0.07, FROM_MODEL),
+    (0.1, (*FROM_MODEL, *FROM_LABELS, "ocr")),
+    (0.08, (*FROM_LABELS, "ocr")),
+    (0.05, (*FROM_TEXT, *FROM_LABELS)),
 )
-"""The share of the weight that each combination of missing signals gets."""
+"""The share of the rows that each combination of missing signals gets."""
 
 
 class LabelledSet(NamedTuple):
@@ -82,13 +110,31 @@ class LabelledSet(NamedTuple):
     history: History
 
 
-def load(corpus: Path, name: str) -> LabelledSet:
-    schema, documents = read_set(corpus, name)
-    with tempfile.TemporaryDirectory() as folder, llmconf.Store(Path(folder, "store.db")) as store:
-        for line in documents:
+class Variant(NamedTuple):
+    """A set, with some choice of its samples."""
+
+    name: str
+    labelled: LabelledSet
+    weight: float
+
+
+def load(corpus: Path, name: str) -> list[Variant]:
+    """Measure a set as it is and, if several models answered, with one sample of each in two orders."""
+    schema, lines = read_set(corpus, name)
+    choices = [(1.0, lines)]
+    if len(one_of_each_model(lines[0])) > 1:
+        by_model = [(line, one_of_each_model(line)) for line in lines]
+        choices.append((0.3, [line | {"samples": samples} for line, samples in by_model]))
+        choices.append((0.1, [line | {"samples": [*samples[1:], samples[0]]} for line, samples in by_model]))
+    return [Variant(name, _measured(name, schema, chosen), weight) for weight, chosen in choices]
+
+
+def _measured(name: str, schema: Json, lines: list[Json]) -> LabelledSet:
+    with llmconf.Store(":memory:") as store:
+        for line in lines:
             document = llmconf.Document.from_json(line)
             result = llmconf.score(schema, document, line["samples"], store=store, doc_class=name)
-            store.record_outcome(result.id, truth=line["truth"], source="gold")
+            record_truth(store, result.id, schema, line)
         return labelled_set(store, name)
 
 
@@ -103,20 +149,21 @@ def labelled_set(store: llmconf.Store, doc_class: str) -> LabelledSet:
 
 def columns_of(signals: Iterable[str]) -> list[int]:
     """Return the positions of these signals' features in the feature table."""
-    columns = column_names(())
-    return [columns.index(name) for signal in signals for name in SIGNAL_COLUMNS[signal]]
+    columns, by_signal = column_names(()), SIGNAL_COLUMNS | {"records": Records._fields}
+    return [columns.index(name) for signal in signals for name in by_signal[signal]]
 
 
-def _rows_with_signals_hidden(name: str, labelled: LabelledSet) -> Iterator[TrainingRows]:
-    examples = labelled.examples
+def _rows_with_signals_hidden(variant: Variant) -> TrainingRows:
+    examples, history = variant.labelled
     words = ContextWords.learn([example.words for example in examples])
-    rows = training_rows(examples, training_matrices(examples, labelled.history, words))
-    # Each set's fields get weights of their own, which take up what is peculiar to it and are dropped.
-    fields = [f"{name}/{field}" for field in rows.fields]
-    for share, signals in HIDDEN:
-        table = rows.table.copy()
-        table[:, columns_of(signals)] = np.nan
-        yield replace(rows, table=table, fields=fields, weight=rows.weight * share)
+    rows = training_rows(examples, training_matrices(examples, history, words), subset_weight=0.5)
+    rows = rows.take(np.tile(np.arange(len(rows)), math.ceil(FEWEST_ROWS / len(rows))))
+    shares, combinations = zip(*HIDDEN, strict=True)
+    drawn = np.random.default_rng(0).choice(len(HIDDEN), len(rows), p=shares)
+    for number, signals in enumerate(combinations):
+        rows.table[np.ix_(drawn == number, columns_of(signals))] = np.nan
+    weight = rows.weight * variant.weight * LABELS_PER_SET / rows.weight.sum()
+    return replace(rows, fields=[variant.name] * len(rows), weight=weight)
 
 
 def _stacked(parts: list[TrainingRows]) -> TrainingRows:
@@ -136,16 +183,15 @@ def _score_without_labels(prior: Calibrator, example: Example) -> ScoredDocument
     return score_subset(prior, example.columns, example.all_samples, matrix, by_votes=True)
 
 
-def fit_prior(sets: dict[str, LabelledSet]) -> Calibrator:
-    parts: list[TrainingRows] = []
-    examples: list[Example] = []
-    for name, labelled in sets.items():
-        parts += _rows_with_signals_hidden(name, labelled)
-        examples += labelled.examples
-    weights = fit_weights(_stacked(parts), COMMON_SENSE, SPREADS)
+def fit_prior(variants: list[Variant]) -> Calibrator:
+    weights = fit_weights(_stacked(list(map(_rows_with_signals_hidden, variants))), COMMON_SENSE, SPREADS)
     weights["class"]["absent"] -= CAUTION
     shared_weights = {group: part for group, part in weights.items() if group.startswith(("class", "kind:"))}
     prior = Calibrator(shared_weights)
+    examples = [
+        example for variant in variants if variant.weight == 1 for example in variant.labelled.examples
+    ]
+    examples = [example for example in examples if example.document_weight]
     scored = [_score_without_labels(prior, example) for example in examples]
     return replace(prior, document=fit_document_confidence(scored, np.ones(len(scored)), prior))
 
@@ -156,4 +202,5 @@ def save(prior: Calibrator, path: Path) -> None:
 
 if __name__ == "__main__":
     corpus, out = map(Path, sys.argv[1:])
-    save(fit_prior({name: load(corpus, name) for name in set_names(corpus)}), out)
+    names = set_names(corpus) + hosted_names(corpus)
+    save(fit_prior([variant for name in names for variant in load(corpus, name)]), out)

@@ -1,5 +1,6 @@
 """Train a calibrator on examples, and score an example as that calibrator would in use."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, compress
@@ -12,7 +13,7 @@ from llmconf._signals import features, overruling, sources
 from llmconf._signals.context_words import ContextWords, DocumentWords
 from llmconf._signals.history import History, Review
 from llmconf._voting.sources import Source
-from llmconf.calibration._arrays import Floats, Mask
+from llmconf.calibration._arrays import Floats, Ints, Mask
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration._model.fitting import effective_weights, fit_document, fit_model
 from llmconf.calibration._model.out_of_distribution import seen_flags
@@ -35,6 +36,10 @@ _FEWEST_OF_A_KIND = 5
 
 _SMALLER_SUBSET_WEIGHT = 0.3
 """A subset of the samples repeats its document's labels, so it counts for less."""
+
+_CORRELATION_OF_REPEATS, _MOST_REPEATS = 0.3, 11
+"""How alike the labels of one field in one document are taken to be. The limit keeps each at a quarter of a
+label or more, so that a few long tables still teach a fit."""
 
 
 class ScoredDocument(NamedTuple):
@@ -167,7 +172,11 @@ def reviews_of(examples: Sequence[Example]) -> list[Review]:
     return [review for example in examples for review in example.reviews]
 
 
-def training_rows(examples: Sequence[Example], matrices: Sequence[list[Floats]]) -> TrainingRows:
+def training_rows(
+    examples: Sequence[Example],
+    matrices: Sequence[list[Floats]],
+    subset_weight: float = _SMALLER_SUBSET_WEIGHT,
+) -> TrainingRows:
     """Stack the labelled candidates of every subset of every example."""
     subsets: list[SampleSubset] = []
     shares: list[float] = []
@@ -175,20 +184,38 @@ def training_rows(examples: Sequence[Example], matrices: Sequence[list[Floats]])
     for number, example in zip(_group_numbers(examples), examples, strict=True):
         for subset in example.subsets:
             subsets.append(subset)
-            shares.append(1.0 if subset is example.all_samples else _SMALLER_SUBSET_WEIGHT)
+            shares.append(1.0 if subset is example.all_samples else subset_weight)
             documents.append(number)
     sizes = [len(subset.weight) for subset in subsets]
     weight = np.concatenate([subset.weight for subset in subsets])
     labelled = weight > 0
+    fields = list(compress(chain.from_iterable(subset.table.fields for subset in subsets), labelled))
+    document = np.repeat(documents, sizes)[labelled]
+    share = np.repeat(shares, sizes)[labelled] * _shares_of_repeats(examples, document, fields)
     return TrainingRows(
         examples[0].columns,
         np.concatenate([matrix for of_example in matrices for matrix in of_example])[labelled],
         list(compress(chain.from_iterable(subset.table.kinds for subset in subsets), labelled)),
-        list(compress(chain.from_iterable(subset.table.fields for subset in subsets), labelled)),
+        fields,
         np.concatenate([subset.correct for subset in subsets])[labelled],
-        effective_weights(weight[labelled]) * np.repeat(shares, sizes)[labelled],
-        np.repeat(documents, sizes)[labelled],
+        effective_weights(weight[labelled]) * share,
+        document,
     )
+
+
+def _shares_of_repeats(examples: Sequence[Example], document: Ints, fields: list[str]) -> Floats:
+    """Weigh each row less the more labels its field has in its document and that one's near copies.
+
+    The rows of a list tend to be wrong together. Counted in full, one bad list would pass for a pattern.
+    """
+    repeats: Counter[tuple[int, str]] = Counter()
+    for number, example in zip(_group_numbers(examples), examples, strict=True):
+        table, is_labelled = example.all_samples.table, example.all_samples.weight > 0
+        field_of_path = dict(compress(zip(table.path_numbers, table.fields, strict=True), is_labelled))
+        repeats.update((number, field) for field in field_of_path.values())
+    counts = np.array([repeats[pair] for pair in zip(document.tolist(), fields, strict=True)])
+    shares: Floats = 1 / (1 + _CORRELATION_OF_REPEATS * (counts.clip(1, _MOST_REPEATS) - 1))
+    return shares
 
 
 def _document_weights(

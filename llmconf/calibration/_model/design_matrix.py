@@ -48,6 +48,7 @@ _PRODUCTS = (
     ("token_whole", "mentions"),
     ("token_whole", "adds_up"),
     ("token_whole", "unseen"),
+    ("short_number", "text_length"),
 )
 
 

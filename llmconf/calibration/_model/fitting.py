@@ -26,10 +26,10 @@ class Spread(NamedTuple):
     bias: float
 
 
-SPREADS = (Spread(slope=0.5, bias=1.5), Spread(slope=0.2, bias=0.5), Spread(slope=0.2, bias=0.7))
+SPREADS = (Spread(slope=0.3, bias=1.5), Spread(slope=0.1, bias=0.5), Spread(slope=0.3, bias=0.7))
 """The spreads of the class, the kind and the field."""
 
-_USER_SPREAD_FACTOR = 4.0
+_USER_SPREAD_FACTOR = 5.0
 """The base knows nothing of a user's own signal, so its weights may move this many times as far."""
 
 _TYPICAL_DEVIATION = 0.35
@@ -44,11 +44,11 @@ _FEWEST_ROWS_PER_GROUP = 8
 _FEWEST_DOCUMENTS_FOR_FOREST = 60
 """With fewer documents, no new trees are grown."""
 
-_BASE_SHARE_BESIDE_FOREST = 0.6
-_FIRST_FOREST_WEIGHT = 1.35
+_BASE_SHARE_BESIDE_FOREST = 0.5
+_FIRST_FOREST_WEIGHT = 1.65
 """New trees read the same features as the base, so a fit starts from a blend of the two, not from their sum.
 
-The forest's term is a third of its logit, so the blend is 0.6 of the base's logit and 0.45 of the forest's.
+The forest's term is a third of its logit, so the blend is 0.5 of the base's logit and 0.55 of the forest's.
 """
 
 _MOST_ROWS = 25_000
