@@ -18,6 +18,7 @@ import numpy as np
 
 import llmconf
 from benchmarks.corpus import Json, hosted_names, one_of_each_model, read_set, record_truth, set_names
+from benchmarks.scans import with_readings
 from llmconf._signals.context_words import NO_CONTEXT_WORDS, ContextWords
 from llmconf._signals.feature_table import SIGNAL_COLUMNS, column_names
 from llmconf._signals.history import History
@@ -53,6 +54,16 @@ COMMON_SENSE = Calibrator(
             "region?": -1.3,
             "rule_broken": -2.0,
             "rules?": 0.2,
+            "corrected": -1.0,
+            "near_miss": -0.5,
+            "near_miss_edits": -0.5,
+            "confirmed": 0.3,
+            "shared_place": -0.3,
+            "row_distance": -0.3,
+            "document_dissent": -0.5,
+            "failed_samples": -0.5,
+            "adds_up": 0.5,
+            "odd_characters": -0.3,
             "other_dates": -0.3,
             "after_name": 0.4,
             "name_elsewhere": -0.2,
@@ -71,6 +82,18 @@ COMMON_SENSE = Calibrator(
             "record_gap": -0.7,
             "record_lead": 0.7,
             "record_dissent": -1.0,
+            "reading_agrees": 1.0,
+            "reading_differs": -2.0,
+            "in_both_readings": 0.5,
+            "in_neither_reading": -1.0,
+            "reading_doubt_for": -1.0,
+            "reading_doubt_against": 1.5,
+            "reading_rival_given": -1.0,
+            "reading_leads": 1.5,
+            "letters_in_neither": -0.7,
+            "mended_directly": 1.0,
+            "mended_lines": -1.0,
+            "mended_nearby": -1.0,
         }
     }
 )
@@ -90,7 +113,7 @@ LABELS_PER_SET = 300
 FEWEST_ROWS = 3000
 """The rows of a smaller set are repeated, so that each meets several combinations of hidden signals."""
 
-FROM_TEXT = ("citation", "grounding", "layout", "ocr")
+FROM_TEXT = ("citation", "grounding", "layout", "ocr", "reading")
 FROM_MODEL = ("token_probability", "self_report", "citation")
 FROM_LABELS = ("cues", "history", "records")
 HIDDEN = (
@@ -119,9 +142,12 @@ class Variant(NamedTuple):
 
 
 def load(corpus: Path, name: str) -> list[Variant]:
-    """Measure a set as it is and, if several models answered, with one sample of each in two orders."""
+    """Measure a set as it is, with its second reading, and with one sample of each model in two orders."""
     schema, lines = read_set(corpus, name)
     choices = [(1.0, lines)]
+    if lines[0].get("words"):
+        # This counts for little, because a second engine is not always as much the better one as it is here.
+        choices.append((0.3, with_readings(corpus, lines)))
     if len(one_of_each_model(lines[0])) > 1:
         by_model = [(line, one_of_each_model(line)) for line in lines]
         choices.append((0.3, [line | {"samples": samples} for line, samples in by_model]))

@@ -8,6 +8,10 @@ from llmconf._signals.feature_table import FeatureTable
 _LEAST_FOR_A_MEND = 0.1
 """A value that no sample gave must have more probability than this, however unlikely the others are."""
 
+_FIRST_MODELS_EDGE = 3
+"""Another model's value displaces the first model's if it is probably right, or this many times as likely.
+Between two unlikely values, the order of the probabilities is mostly noise."""
+
 _CLEAR_SHARE = 2 / 3
 """A value wins clearly if it is probably right, and has this share of the probability at its path."""
 
@@ -25,10 +29,15 @@ def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_vote
 
     first_source = table.sources[0].samples if len(table.sources) > 1 else 0
 
-    def rank(rows: list[int]) -> tuple[int, int, float]:
+    def to_beat(row: int) -> float:
+        if table.voters[row] & first_source:
+            return max(probabilities[row], min(_FIRST_MODELS_EDGE * probabilities[row], 0.5))
+        return probabilities[row]
+
+    def rank(rows: list[int]) -> tuple[float, int, float]:
         probability = sum([probabilities[row] for row in rows])
         if not by_votes:
-            return 0, 0, probability
+            return sum(map(to_beat, rows)) if first_source else 0, 0, probability
         first_votes = sum([(table.voters[row] & first_source).bit_count() for row in rows])
         return sum([table.votes[row] for row in rows]), first_votes, probability
 

@@ -12,7 +12,7 @@ from itertools import combinations
 from llmconf._signals.feature_table import FeatureTable
 from llmconf._voting.votes import SampleBits
 
-RankRows = Callable[[list[int]], tuple[int, int, float]]
+RankRows = Callable[[list[int]], tuple[float, int, float]]
 """Says how good it would be to return these rows of the feature table together."""
 
 DisputedPaths = dict[int, list[int]]

@@ -10,6 +10,8 @@ from llmconf._signals.features import measure
 from llmconf._signals.user_code import RuleResult, UserCode, UserResults
 from llmconf._voting.parsing import parse_samples
 from llmconf._voting.tally import tally_votes
+from llmconf.calibration._model.calibrator import prior
+from llmconf.calibration._model.design_matrix import design_matrix_for
 from tests.signals.support import NUMBER, schema
 
 STORED_COLUMNS = """
@@ -26,8 +28,15 @@ STORED_COLUMNS = """
 """
 
 
-def test_the_columns_are_those_that_stored_calibrators_name():
-    assert column_names(("mine",)) == (*STORED_COLUMNS.split(), "user:mine")
+def test_the_columns_that_released_calibrators_name_are_all_there():
+    columns, stored = column_names(("mine",)), [*STORED_COLUMNS.split(), "user:mine"]
+    assert [name for name in columns if name in stored] == stored
+    assert len(set(columns)) == len(columns)
+
+
+def test_the_prior_names_only_terms_that_exist():
+    terms = set(design_matrix_for(column_names(())).terms)
+    assert all(weights.keys() <= terms for weights in prior().weights.values())
 
 
 def test_the_stored_results_of_user_code_stand_in_for_the_code():
