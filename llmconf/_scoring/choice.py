@@ -1,8 +1,9 @@
 """Which candidate is returned for each path. Scoring and held-out evaluation both decide it here."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from llmconf._scoring.dependence import DisputedPaths, keep_one_order, keep_together
+from llmconf._scoring.dependence import DisputedPaths, Rank, keep_one_order, keep_together
 from llmconf._signals.feature_table import FeatureTable
 
 _LEAST_FOR_A_MEND = 0.1
@@ -26,21 +27,7 @@ def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_vote
     Values that depend on each other are taken from one sample. A fallback sample's values always win.
     A value that no sample gave can win only by its probability, and not with `by_votes`.
     """
-
-    first_source = table.sources[0].samples if len(table.sources) > 1 else 0
-
-    def to_beat(row: int) -> float:
-        if table.voters[row] & first_source:
-            return max(probabilities[row], min(_FIRST_MODELS_EDGE * probabilities[row], 0.5))
-        return probabilities[row]
-
-    def rank(rows: list[int]) -> tuple[float, int, float]:
-        probability = sum([probabilities[row] for row in rows])
-        if not by_votes:
-            return sum(map(to_beat, rows)) if first_source else 0, 0, probability
-        first_votes = sum([(table.voters[row] & first_source).bit_count() for row in rows])
-        return sum([table.votes[row] for row in rows]), first_votes, probability
-
+    rank = partial(_rank_by_votes if by_votes else _rank_by_probability, table, probabilities)
     winners: list[int] = []
     disputed: DisputedPaths = {}
     for row, path in enumerate(table.path_numbers):
@@ -56,6 +43,31 @@ def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_vote
         keep_together(table, disputed, winners, rank, settled)
         keep_one_order(table, disputed, winners, rank)
     return winners if by_votes or not table.mends else _with_mends(table, probabilities, winners)
+
+
+def _first_model_votes(table: FeatureTable, row: int) -> int:
+    """Count a candidate's votes from the first source. They tell nothing where there is no other."""
+    return (table.voters[row] & table.sources[0].samples).bit_count() if len(table.sources) > 1 else 0
+
+
+def _rank_by_votes(table: FeatureTable, probabilities: Sequence[float], rows: list[int]) -> Rank:
+    votes, first_votes, probability = 0, 0, 0.0
+    for row in rows:
+        votes += table.votes[row]
+        first_votes += _first_model_votes(table, row)
+        probability += probabilities[row]
+    return votes, first_votes, probability
+
+
+def _rank_by_probability(table: FeatureTable, probabilities: Sequence[float], rows: list[int]) -> Rank:
+    with_edge = total = 0.0
+    for row in rows:
+        probability = probabilities[row]
+        total += probability
+        if _first_model_votes(table, row):
+            probability = max(probability, min(_FIRST_MODELS_EDGE * probability, 0.5))
+        with_edge += probability
+    return with_edge, total
 
 
 def _with_mends(table: FeatureTable, probabilities: Sequence[float], winners: list[int]) -> list[int]:

@@ -12,7 +12,9 @@ from itertools import combinations
 from llmconf._signals.feature_table import FeatureTable
 from llmconf._voting.votes import SampleBits
 
-RankRows = Callable[[list[int]], tuple[float, int, float]]
+Rank = tuple[float, ...]
+
+RankRows = Callable[[list[int]], Rank]
 """Says how good it would be to return these rows of the feature table together."""
 
 DisputedPaths = dict[int, list[int]]
