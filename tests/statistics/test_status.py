@@ -184,7 +184,7 @@ def rescan(store, number, votes):
 
 @pytest.mark.parametrize("right", [True, False])
 def test_checked_copies_of_one_document_are_one_piece_of_evidence(store, right):
-    store.set_threshold("Form", review_cost=1, error_cost=2)
+    store.set_threshold("Form", review_cost=1, error_cost=1.25)
     for number in range(25):
         result = rescan(store, number, 5)
         store.record_outcome(
