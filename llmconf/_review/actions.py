@@ -7,13 +7,15 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from llmconf._labels.answers import Target, find_target
+from llmconf._labels.applied import apply_answers
 from llmconf._labels.corrections import is_invented
 from llmconf._labels.outcomes import outcomes_of
-from llmconf._review.forms import KEY_INPUT, filled_node, member_index, read_form, values_in
+from llmconf._review.forms import KEY_INPUT, filled_node, member_index, read_form, shared_fields, values_in
 from llmconf._review.queue import display_text, offered_alternatives
 from llmconf._review.typed_values import read_typed
 from llmconf._schema.dict_keys import pair_keys
 from llmconf._schema.nodes import entry_paths
+from llmconf._schema.paths import child_path, value_at
 from llmconf._spreadsheets import Conventions
 from llmconf.errors import InputError
 from llmconf.store._records import Answer, Changes, Labelled
@@ -130,9 +132,25 @@ def _fill_form(context: _Context) -> Changes:
     """Add a row to a list or a key to a dict, or give a whole object."""
     node, action = context.target.node, context.action
     if not node.is_collection:
-        return context.correct_to(read_form(node, action.member, action.cells, {}, context.conventions))
+        return _fill_object(context)
     rows = context.added_rows()
     return context.set_added_rows([*rows, _read_row(context, rows, action.member, {})])
+
+
+def _fill_object(context: _Context) -> Changes:
+    """What was not typed stays as it is now. Fields that a union's members share are not answered by this."""
+    (path, node, extracted), action = context.target, context.action
+    outcomes = context.labelled.outcomes
+    # Answers outside the object are left out, so that no row moves from its path.
+    inside = {inner: outcomes[inner] for inner in context.entry_paths if inner in outcomes}
+    now = value_at(apply_answers(context.labelled.record, inside).data, path)
+    changes = context.correct_to(
+        read_form(node, action.member, action.cells, values_in(node, now), context.conventions)
+    )
+    for name in shared_fields(node, extracted):
+        for inner in entry_paths(node.children[name], extracted.get(name), child_path(path, name)):
+            changes.pop(inner, None)
+    return changes
 
 
 def _edit_added_row(context: _Context) -> Changes:

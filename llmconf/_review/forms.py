@@ -48,6 +48,21 @@ def member_index(node: Node, value: Any) -> int:
     return node.variants.index(node.member_for(value)) if node.variants and isinstance(value, dict) else 0
 
 
+def shared_fields(node: Node, value: Any) -> list[str]:
+    """Name the fields that all members of a union have. They keep their questions if the member changes.
+
+    There are none if the object has no other field, since the change has to be recorded on one of its own.
+    """
+    if not node.variants or not isinstance(value, dict):
+        return []
+    own = node.member_for(value).children
+    tagged = _with_tags(node)
+    shared = [
+        name for name in own if all(name in each.children and name not in tags for each, tags in tagged)
+    ]
+    return shared if len(shared) < len(own) else []
+
+
 def describe_members(node: Node) -> list[dict[str, Any]]:
     """Describe the inputs for each member that a list's rows, a dict's values or an object can be."""
     key_input = [[KEY_INPUT, "text"]] if node.values else []
@@ -83,7 +98,9 @@ def read_form(
         except TypedError as error:
             error.input = name
             raise
-    if all(value is None for value in values.values()):
+    # A tag alone will do only for a member that needs nothing else.
+    needs_a_value = not tags or any(not inner.nullable for name, inner in _inputs(member) if name not in tags)
+    if needs_a_value and all(value in (None, [], {}) for name, value in values.items() if name not in tags):
         raise InputError("type at least one value")
     return _without_unused_parts(member, nest(values))
 
@@ -107,14 +124,16 @@ def _with_tags(node: Node) -> list[tuple[Node, dict[str, Any]]]:
 
 
 def _without_unused_parts(node: Node, value: Any) -> Any:
-    """Make an inner object that was left blank null, and keep of an inner union only the member filled in."""
+    """Give each part that was left blank its empty form, and keep of a union only the member filled in."""
+    if value is None and node.is_collection and not node.nullable:
+        return [] if node.item else {}
     if not node.children:
         return value
-    tidied = {}
-    for name, child in node.children.items():
-        is_blank = bool(child.children) and child.nullable and is_empty(child, value[name])
-        tidied[name] = None if is_blank else _without_unused_parts(child, value[name])
-    if not node.variants:
-        return tidied
-    filled = {name: inner for name, inner in tidied.items() if inner is not None}
-    return dict.fromkeys(node.member_for(filled).children) | filled
+    if node.nullable and is_empty(node, value):
+        return None
+    if node.variants:
+        filled = {name: inner for name, inner in value.items() if not is_empty(node.children[name], inner)}
+        node = node.member_for(filled)
+    return {
+        name: _without_unused_parts(child, (value or {}).get(name)) for name, child in node.children.items()
+    }

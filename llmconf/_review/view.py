@@ -56,7 +56,12 @@ def describe_document(record: Record, text: str | None) -> dict[str, Any]:
         "text": text,
         "fields": [_describe_field(node) for node in nodes],
         "unions": [
-            {"path": path, "field": field_number[node], "member": forms.member_index(node, value)}
+            {
+                "path": path,
+                "field": field_number[node],
+                "member": forms.member_index(node, value),
+                "shared": [child_path(path, name) for name in forms.shared_fields(node, value)],
+            }
             for path, node, value in unions
         ],
         "entries": [

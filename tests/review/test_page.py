@@ -308,6 +308,18 @@ def test_an_object_becomes_another_member_of_its_union(tmp_db, open_page):
     assert tmp_db.get_labelled(name).truth == {"payment": {"kind": "transfer", "iban": "DE023"}}
 
 
+def test_the_fields_that_a_unions_members_share_keep_their_questions_and_answers(tmp_db, open_page):
+    shared = {"total": {"type": "number"}, "items": {"type": "array", "items": ROW}}
+    bill = {"anyOf": [schema_of(kind={"const": kind}, **shared) for kind in ("invoice", "credit")]}
+    raw = {"bill": {"kind": "invoice", "total": 1, "items": [{"name": "Bun", "price": 1.125}]}}
+    name, page = saved(tmp_db, schema=schema_of(bill=bill), raw=raw), open_page()
+    page.keys("ArrowDown", ["2"], "Enter", "ArrowUp", "ArrowUp", "F1", "Enter")
+    assert answers(tmp_db, name) == {"bill.kind": "credit", "bill.total": 2}
+    page.keys(["Tea"], "Enter", "Enter", "Enter")
+    right = {"kind": "credit", "total": 2, "items": [{"name": "Tea", "price": 1.125}]}
+    assert tmp_db.get_labelled(name).truth == {"bill": right}
+
+
 def test_the_members_of_an_enum_can_be_picked(tmp_db, open_page):
     schema = schema_of(paid={"type": "boolean"}, currency={"enum": ["EUR", "GBP", "USD"]})
     name, page = saved(tmp_db, schema=schema, raw={"paid": True, "currency": "EUR"}), open_page()

@@ -218,6 +218,7 @@ def test_a_row_becomes_another_member_of_its_union_in_its_place(tmp_db):
     schema = schema_of(payments={"type": "array", "items": PAYMENT})
     name, tab = saved(tmp_db, schema=schema, raw={"payments": [BY_CARD, BY_CARD]}), opened(tmp_db)
     tab.act("fill", "payments[0]", member=1, cells={"iban": "DE01"})
+    assert "at least one value" in tab.act("fill", "payments", member=1)["error"]
     tab.act("fill", "payments", member=1, cells={"iban": "DE02"})
     transfers = [{"kind": "transfer", "iban": iban} for iban in ("DE01", "DE02")]
     assert final_data(tmp_db, name) == {"payments": [transfers[0], BY_CARD, transfers[1]]}
@@ -227,10 +228,12 @@ def test_a_row_becomes_another_member_of_its_union_in_its_place(tmp_db):
 
 def test_a_new_row_keeps_only_the_inner_objects_and_members_that_were_filled_in(tmp_db):
     address = {"type": ["object", "null"], "properties": {"city": {"type": "string"}}}
-    schema = schema_of(orders={"type": "array", "items": schema_of(payment=PAYMENT, ship_to=address)})
+    row = schema_of(payment=PAYMENT, ship_to=address, tags={"type": "array", "items": {"type": "string"}})
+    row["required"] = ["payment", "tags"]
+    schema = schema_of(orders={"type": "array", "items": row})
     name, tab = saved(tmp_db, schema=schema, raw={"orders": []}), opened(tmp_db)
     tab.act("fill", "orders", cells={"payment.kind": "card", "payment.last4": "1234", "payment.iban": ""})
-    assert answers(tmp_db, name) == {"orders": [{"payment": BY_CARD, "ship_to": None}]}
+    assert answers(tmp_db, name) == {"orders": [{"payment": BY_CARD, "ship_to": None, "tags": []}]}
 
 
 @pytest.mark.parametrize(

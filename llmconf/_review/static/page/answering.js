@@ -1,6 +1,6 @@
 // What a reviewer can do at the entry that is shown.
 
-import { isInside, isList, partOf, relativePath, spoken } from "./document.js";
+import { isInside, isList, isShared, partOf, relativePath, spoken } from "./document.js";
 import { save } from "./saving.js";
 import {
   answerOf,
@@ -163,39 +163,36 @@ function openForm(form) {
 
 /** Makes an input the one that clicked words go into. If the member has no such input, it is the first. */
 export function focusInput(form, name) {
-  const names = form.field.members[form.member].inputs.map(([input]) => input);
+  const names = form.members[form.member].inputs.map(([input]) => input);
   form.input = names.includes(name) ? name : names[0];
 }
 
 export function openRowForm(list) {
   const title = `New ${partOf(list)} of ${list.label}`;
-  openForm({ path: list.path, isRow: true, title, field: list.field, member: 0, values: {} });
+  openForm({
+    path: list.path,
+    isRow: true,
+    title,
+    members: list.field.members,
+    member: 0,
+    initial: {},
+    values: {},
+  });
 }
 
 /** Opens the form of a null object or of a union, with the values that it has now. */
 function openObjectForm(object, member) {
-  const given = state.progress.replaced.get(object.path) ?? answerOf(object)?.object;
-  const entries = state.doc.entries.filter((entry) => isInside(entry.path, object.path));
-  const values =
-    given?.cells ??
-    Object.fromEntries(entries.map((entry) => [relativePath(entry.path, object.path), valueAsText(entry)]));
+  const { path } = object;
+  const given = state.progress.replaced.get(path) ?? answerOf(object)?.object;
+  const entries = state.doc.entries.filter((entry) => isInside(entry.path, path));
+  const extracted = entries.map((entry) => [relativePath(entry.path, path), shownValue(entry)]);
+  const initial = given?.cells ?? Object.fromEntries(extracted);
+  const shared = (object.shared ?? []).map((inner) => relativePath(inner, path));
+  const isAsked = ([name]) => !shared.some((inner) => isInside(name, inner));
+  const members = object.field.members.map((each) => ({ ...each, inputs: each.inputs.filter(isAsked) }));
+  const ids = entries.filter((entry) => !isShared(entry.path, object)).map((entry) => entry.id);
   member ??= given?.member ?? object.member ?? 0;
-  openForm({
-    path: object.path,
-    title: spoken(object.path),
-    field: object.field,
-    member,
-    values: { ...values },
-  });
-}
-
-/** A form takes a list of plain values as JSON. */
-function valueAsText(entry) {
-  if (!isList(entry) || entry.field.isDict || !entry.rowCount) return shownValue(entry);
-  const rows = state.doc.byList.get(entry.path);
-  return rows.every((row) => row.path === row.row)
-    ? JSON.stringify(rows.map(shownValue).filter(Boolean))
-    : "";
+  openForm({ path, ids, title: spoken(path), members, member, initial, values: { ...initial } });
 }
 
 /** Opens the form of the union around the entry, at its next member. */
@@ -207,11 +204,13 @@ export function changeKind() {
 }
 
 function saveForm() {
-  const { path, isRow, title, field, member, values } = state.editing.form;
-  const cells = Object.fromEntries(field.members[member].inputs.map(([name]) => [name, values[name] ?? ""]));
+  const { path, isRow, ids, title, members, member, initial, values } = state.editing.form;
+  // The server keeps what was not changed, so that it is not read again from its spelling.
+  const changed = members[member].inputs.filter(([name]) => values[name] !== initial[name]);
+  const cells = Object.fromEntries(changed.map(([name]) => [name, values[name]]));
   const action = { verb: "fill", path, member, cells };
   if (!isRow) {
-    save(action, idsInside(path), `Saved ${title}`);
+    save(action, ids, `Saved ${title}`);
     return select(nextOpen());
   }
   const list = entryWith(path);

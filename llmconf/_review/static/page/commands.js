@@ -64,7 +64,7 @@ function cancel() {
 }
 
 /**
- * `can` says whether it applies now. `keys` work while nothing is typed, and with `always` they work then too.
+ * `can` says whether it applies now. `keys` work while nothing is typed, or `always`.
  * `repeats` lets a held key or a double click run it again, which no command that answers may do.
  */
 export const COMMANDS = {

@@ -9,6 +9,8 @@ export const spoken = (path) =>
 export const isInside = (path, parent) =>
   path === parent || path.startsWith(`${parent}.`) || path.startsWith(`${parent}[`);
 export const relativePath = (path, parent) => path.slice(parent.length).replace(/^\./, "");
+/** Whether a path is in a field that all members of a union have, and that a change of member leaves alone. */
+export const isShared = (path, union) => Boolean(union.shared?.some((shared) => isInside(path, shared)));
 export const isList = (entry) => entry.field.kind === "list";
 export const partOf = (list) => (list.field.isDict ? "key" : "row");
 /** Whether an alternative has a place of its own, and is not another reading of the value's. */

@@ -60,7 +60,8 @@ function noticeText() {
   const { outage, holder, saving } = state;
   if (outage) {
     const unsaved = saving.length ? ` Not saved yet: ${count(saving.length, "answer")}.` : "";
-    return `${outage[0].toUpperCase()}${outage.slice(1).replace(/\.?$/, ".")}${unsaved} This page keeps trying.`;
+    const sentence = outage[0].toUpperCase() + outage.slice(1).replace(/\.?$/, ".");
+    return `${sentence}${unsaved} This page keeps trying.`;
   }
   if (holder?.isYou)
     return "This document is open in another tab under your name, so it can only be read here.";

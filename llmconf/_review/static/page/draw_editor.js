@@ -52,7 +52,7 @@ function fitHeight(box) {
 }
 
 function drawForm(form) {
-  const { members } = form.field;
+  const { members } = form;
   const labels = members[form.member].inputs.map(([name, hint]) => {
     const input = el("input", { name, placeholder: hint, title: hint, autocomplete: "off", dir: "auto" });
     input.onfocus = () => {

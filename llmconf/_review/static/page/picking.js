@@ -14,7 +14,7 @@ export function pickWord(span, event) {
   if (event.shiftKey) return pickSpans([[Math.min(picked[0][0], span[0]), Math.max(picked[0][1], span[1])]]);
   const [, lastEnd] = picked.at(-1);
   const hint = form
-    ? form.field.members[form.member].inputs.find(([name]) => name === form.input)?.[1]
+    ? form.members[form.member].inputs.find(([name]) => name === form.input)?.[1]
     : current().field.hint;
   // A name or a date is clicked word by word. The number after a number is another number.
   const goesOn =

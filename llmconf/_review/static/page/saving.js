@@ -86,10 +86,8 @@ export async function refresh() {
   // Added rows are known by their position, which may now be another row's.
   if (dropped.length || entryWith(state.editing.id)?.added)
     select(entryWith(dropped[0]?.editing.id) ?? nextOpen());
-  say(
-    `Someone else has changed this document's answers.${dropped.length ? " Your last one was not saved." : ""}`,
-    true,
-  );
+  const lost = dropped.length ? " Your last one was not saved." : "";
+  say(`Someone else has changed this document's answers.${lost}`, true);
 }
 
 export function closeDocument() {

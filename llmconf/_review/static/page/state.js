@@ -1,7 +1,7 @@
 // All that the page knows, and the questions that other modules ask of it. The screen is drawn from
 // this alone.
 
-import { isElsewhere, isInside, isList, pageOf, readingOrder } from "./document.js";
+import { isElsewhere, isInside, isList, isShared, pageOf, readingOrder } from "./document.js";
 
 /**
  * What the reviewer is doing at one entry. Going to another entry replaces the whole of it, so that
@@ -13,7 +13,7 @@ const editingOf = (id) => ({
   text: "",
   /** The spans of the words that were clicked to make the text. */
   picked: [],
-  /** `{path, title, field, member, values, input}` while a row or an object is typed. */
+  /** `{path, title, members, member, initial, values, input}` while a row or an object is typed. */
   form: null,
   /** `{message, choices, input}` if the server did not take the text or the form. */
   problem: null,
@@ -98,11 +98,11 @@ export const isUntouched = () => !state.editing.text && !state.editing.form;
 export const removedRowOf = (entry) =>
   entry.row && [...state.progress.removed].find((row) => isInside(entry.path, row));
 
-/** The union that holds an entry, if the reviewer has made it another member. */
+/** The union that holds an entry, if the reviewer has made it another member and so answered the entry. */
 export function replacedUnionOf(entry) {
-  const path =
-    entry.union && [...state.progress.replaced.keys()].find((union) => isInside(entry.path, union));
-  return state.doc.unions.get(path);
+  if (!entry.union) return undefined;
+  const unions = [...state.progress.replaced.keys()].map((path) => state.doc.unions.get(path));
+  return unions.find((union) => union && isInside(entry.path, union.path) && !isShared(entry.path, union));
 }
 
 /** The next entry that passes a test, going round the document in steps of 1 or -1. */

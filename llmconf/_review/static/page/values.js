@@ -1,6 +1,6 @@
 // How an entry's value and its answer are written, in the tables and in the question.
 
-import { isInside, isList, partOf, relativePath } from "./document.js";
+import { isInside, isList, isShared, partOf, relativePath } from "./document.js";
 import { count, el } from "./dom.js";
 import { answerOf, removedRowOf, replacedUnionOf, state } from "./state.js";
 
@@ -38,16 +38,14 @@ function listText(list, answer) {
 /** The new member's own fields have no cell, so they are written after the value of the first. */
 function replacedValue(entry, union) {
   const { cells } = state.progress.replaced.get(union.path);
-  const entries = state.doc.entries.filter((other) => isInside(other.path, union.path) && !isList(other));
+  const entries = state.doc.entries.filter((other) => isInside(other.path, union.path));
   const names = entries.map((other) => relativePath(other.path, union.path));
-  const name = relativePath(entry.path, union.path);
-  const own = !(name in cells)
-    ? [el("del", {}, entry.value)]
-    : cells[name] === entry.value
-      ? [entry.value]
-      : changed(entry.value, cells[name]);
-  const more =
-    entry === entries[0] && summary(Object.entries(cells).filter(([other]) => !names.includes(other)));
+  const now = cells[relativePath(entry.path, union.path)];
+  let own = changed(entry.value, now);
+  if (now === undefined) own = [el("del", {}, entry.value)];
+  else if (now === entry.value) own = [now];
+  const isFirst = entry === entries.find((other) => !isShared(other.path, union));
+  const more = isFirst && summary(Object.entries(cells).filter(([name]) => !names.includes(name)));
   return more ? [...own, " ", el("ins", { className: "more" }, more)] : own;
 }
 
