@@ -191,7 +191,7 @@ class Database:
             _repeats.set_pending(connection, extraction_id, pending)
 
     def update_record(self, record: Record) -> None:
-        """Give a stored extraction another document id, pipeline or signals. Its values must be the same."""
+        """Change an extraction's document id, pipeline, signals or other readings, but not its values."""
         with self._connections.write() as connection:
             _reruns.update_record(connection, record)
 

@@ -82,4 +82,7 @@ def update_record(connection: Connection, record: Record) -> None:
     if stored_id != result.document_id:
         _repeats.join_document(connection, number)
     update_contents = _tables.contents.update().where(_tables.contents.c.extraction == number)
-    connection.execute(update_contents.values(result=pack(result.to_dict())))
+    contents = {"result": pack(result.to_dict())}
+    if record.document and record.document.readings:
+        contents["document"] = pack(_extractions.document_to_json(record.document))
+    connection.execute(update_contents.values(contents))
