@@ -75,14 +75,14 @@ class Outlook:
         return float(np.mean([self.lucky[steps], self.unlucky[steps]]))
 
 
-def outlook_of(policy: Policy, evidence: Evidence, previous: Threshold | None) -> Outlook | None:
-    """Follow a policy with regular fits. A policy of costs waits for nothing, so it has no outlook."""
+def outlook_of(policy: Policy, evidence: Evidence, threshold: Threshold) -> Outlook | None:
+    """Follow a policy from its threshold on. A policy of costs waits for nothing, so it has no outlook."""
     if policy.limit is None:
         return None
     horizon = min(max(_HORIZON * fewest_documents(policy.limit, RISK), _SHORTEST_HORIZON), _FARTHEST)
     lucky, unlucky = (
         np.array(
-            list(takewhile(lambda step: step[0] <= horizon, projection(policy, evidence, previous, factor)))
+            list(takewhile(lambda step: step[0] <= horizon, projection(policy, evidence, threshold, factor)))
         )
         for factor in (_LUCKY, _UNLUCKY)
     )
@@ -90,7 +90,7 @@ def outlook_of(policy: Policy, evidence: Evidence, previous: Threshold | None) -
         return None
     # The two futures audit at different rates, and so take different steps.
     same_steps = np.searchsorted(unlucky[:, 0], lucky[:, 0], side="right") - 1
-    since = previous.standing_or_first.since if previous else 0.0
+    since = threshold.standing_or_first.since
     so_far = int(np.sum(evidence.routed_at >= since))
     return Outlook(lucky[:, 0], lucky[:, 1], unlucky[same_steps, 1], so_far)
 

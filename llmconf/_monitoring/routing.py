@@ -1,5 +1,6 @@
 """How a pipeline's next document will be routed, and how that has changed."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,6 +16,10 @@ from llmconf.store._promise import RoutingChange, routing_changes
 from llmconf.store._stored_calibrator import StoredCalibrator
 from llmconf.training._evidence import load_evidence
 from llmconf.training._policies import active_calibrator, count_unused_documents, threshold_in_force
+
+
+_MOST_LABELS = 100_000
+"""A forecast takes a sample of a fit that has more labels than this, which few have."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +78,17 @@ def routing_of(
         routing,
         stored=stored,
         heldout=heldout,
-        evidence=load_evidence(database, stored, table, heldout),
+        evidence=_thinned(load_evidence(database, stored, table, heldout)),
         threshold=threshold_in_force(database, stored),
         changes=[change for change in changes if change.pipeline == routing.version],
         unused_documents=count_unused_documents(database, stored),
     )
+
+
+def _thinned(evidence: Evidence | None) -> Evidence | None:
+    """Keep every nth document with its near copies."""
+    if evidence is None or len(evidence.heldout.correct) <= _MOST_LABELS:
+        return evidence
+    heldout = evidence.heldout
+    kept = heldout.document_group % math.ceil(len(heldout.correct) / _MOST_LABELS) == 0
+    return replace(evidence, heldout=heldout.of_documents(kept), routed_at=evidence.routed_at[kept])

@@ -42,7 +42,7 @@ def limit_rows(routing: Routing) -> list[LimitRow]:
 def _row(policy: Policy, routing: Routing, evidence: Evidence) -> LimitRow:
     current, previous = policy == routing.policy, routing.threshold
     threshold = previous if current and previous else threshold_on_request(policy, evidence, previous)
-    outlook = None if threshold.blocked else outlook_of(policy, evidence, previous)
+    outlook = None if threshold.state in ("blocked", "tightened") else outlook_of(policy, evidence, threshold)
     return LimitRow(
         threshold=threshold,
         needed=outlook.needed(routing.unused_documents) if outlook and not threshold.qualifies else None,
