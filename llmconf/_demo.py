@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 RECORDINGS = ROOT / "fixtures" / "demo"
 LABELLED_SHARE = 0.8
-MAX_ERROR = 0.1
+MIN_ACCURACY = 0.95
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def run_class(database: Database, schema: Schema, documents: list[InputDocument]
     for document in documents[:labelled_count]:
         record_answer(database, score(document).id, Answer(truth=document.truth, source="gold"))
     (report,) = fit(database, schema.name)
-    threshold = set_threshold(database, schema.name, max_error=MAX_ERROR)
+    threshold = set_threshold(database, schema.name, min_accuracy=MIN_ACCURACY)
     new_documents = []
     for document in documents[labelled_count:]:
         result = score(document)

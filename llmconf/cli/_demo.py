@@ -6,12 +6,12 @@ import shlex
 import shutil
 import sys
 import textwrap
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from llmconf._review.extra import REVIEW_EXTRA, has_review_extra
 from llmconf.cli._fit import describe
 from llmconf.cli._options import JsonOption
 from llmconf.errors import InputError
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _ABOUT = (
-    "This classes recordings; it needs no key and no network. The {count} invoices and receipts are "
-    "synthetic: a script wrote, printed and degraded them. The rest is real: Tesseract read each one, and a "
-    "very small model, SmolLM2-360M-Instruct, gave five samples of it through the wrapper."
+    "The demo replays recordings, so it needs no key and no network. The {count} invoices, orders and "
+    "receipts are synthetic: a script wrote, printed and degraded them. The rest is real: Tesseract read "
+    "each one, and a very small model, SmolLM2-360M-Instruct, gave five samples of it through the wrapper."
 )
 
 
@@ -55,24 +55,31 @@ def demo(
             classes.append(run_class(database, schema, documents))
             if not as_json:
                 print(f"\n{_wrapped(_describe_class(classes[-1]))}", flush=True)
-        write_report(database, report)
-    shown, command = example(classes), f"{_program()} review --store {shlex.quote(str(path))}"
+        # The advice on drawing fewer samples would take another fit of each class.
+        write_report(database, report, advice=False)
+    shown, store_option = example(classes), f"--store {shlex.quote(str(path))}"
+    review = f"{_program()} review {store_option}"
+    sheet = path.with_name(f"{path.stem}-results.xlsx")
+    results = f"{_program()} results {shlex.quote(str(sheet))} {store_option}"
     if as_json:
         summaries = [_summary(demo_class) for demo_class in classes]
-        paths = {"store": str(path), "report": str(report), "review": command}
+        paths = {"store": str(path), "report": str(report), "review": review, "results": results}
         print(json.dumps({"about": about, "classes": summaries, "example": shown.result.to_dict()} | paths))
         return
     print(f"\n{_example(shown)}\n\nThe report is in {report}")
-    needs = "" if find_spec("flask") else ", install the extra llmconf-extract[review] and run"
-    print(f"To review the fields that were not accepted{needs}:\n\n  {command}")
+    needs = "" if has_review_extra() else f", install the extra {REVIEW_EXTRA} and run"
+    print(f"To review the fields that were not accepted{needs}:\n\n  {review}")
+    print(f"\nThen get the finished data, with your corrections:\n\n  {results}")
 
 
 def _describe_class(demo_class: "DemoClass") -> str:
     counts = demo_class.counts()
+    delivered_right = 1 - counts["accepted_wrong"] / counts["fields"]
     return (
         f"{describe(demo_class.fit)}\n  {demo_class.threshold.message}\n"
         f"  Then {counts['documents']} new documents: {counts['wrong']} of their {counts['fields']} fields "
-        f"are wrong. {counts['accepted']} fields were accepted, {counts['accepted_wrong']} of them wrong."
+        f"are wrong. {counts['accepted']} fields were accepted, {counts['accepted_wrong']} of them wrong. "
+        f"Once the rest are reviewed, {delivered_right:.1%} of all fields are right."
     )
 
 
