@@ -77,7 +77,7 @@ def _read_filters(only_class: str | None) -> _Filters:
 
 
 def _row(document: ListedDocument) -> dict[str, Any]:
-    """A row holds no score and nothing about why a field waits, so it cannot tell an audit."""
+    """A row has no score, and no count of waiting fields, since all of an audited document's fields wait."""
     record, outcomes = document.labelled.record, document.labelled.outcomes.values()
     answered_at = max((outcome.recorded_at or 0 for outcome in outcomes), default=None)
     return {
@@ -85,7 +85,7 @@ def _row(document: ListedDocument) -> dict[str, Any]:
         "document_id": _printable(record.result.document_id),
         "doc_class": record.result.doc_class,
         "summary": list(islice(_first_values(document.labelled), _VALUES_SHOWN)),
-        "pending": len(document.labelled.pending),
+        "waiting": bool(document.labelled.pending),
         "holder": document.holder,
         "reviewers": sorted({_printable(outcome.reviewer) for outcome in outcomes if outcome.reviewer}),
         "extracted_at": datetime.fromtimestamp(record.created_at, UTC),
