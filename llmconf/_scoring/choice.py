@@ -6,8 +6,8 @@ from functools import partial
 from llmconf._scoring.dependence import DisputedPaths, Rank, keep_one_order, keep_together
 from llmconf._signals.feature_table import FeatureTable
 
-_LEAST_FOR_A_MEND = 0.1
-"""A value that no sample gave must have more probability than this, however unlikely the others are."""
+_LEAST_TO_MEND, _LEAST_TO_FILL = 0.02, 0.25
+"""The probability that a value which no sample gave needs, to displace another value or to displace null."""
 
 _FIRST_MODELS_EDGE = 3
 """Another model's value displaces the first model's if it is probably right, or this many times as likely.
@@ -38,8 +38,9 @@ def winning_rows(table: FeatureTable, probabilities: Sequence[float], *, by_vote
             if rank([row]) > rank([winners[path]]):
                 winners[path] = row
     if len(disputed) > 1:
-        by_records = len(table.sources) > 1 and not by_votes
-        settled = _clear_wins(disputed, winners, probabilities) if by_records else set()
+        has_outside_evidence = len(table.sources) > 1 or table.of_readings is not None
+        by_evidence = has_outside_evidence and not by_votes
+        settled = _clear_wins(disputed, winners, probabilities) if by_evidence else set()
         keep_together(table, disputed, winners, rank, settled)
         keep_one_order(table, disputed, winners, rank)
     return winners if by_votes or not table.mends else _with_mends(table, probabilities, winners)
@@ -71,9 +72,14 @@ def _rank_by_probability(table: FeatureTable, probabilities: Sequence[float], ro
 
 
 def _with_mends(table: FeatureTable, probabilities: Sequence[float], winners: list[int]) -> list[int]:
+    """Let a value that no sample gave win where it is the likeliest at its path."""
+    highest = [0.0] * len(winners)
+    for path, probability in zip(table.path_numbers, probabilities, strict=True):
+        highest[path] = max(highest[path], probability)
     for row in () if table.has_fallback_sample else table.mends:
         path = table.path_numbers[row]
-        if probabilities[row] > max(probabilities[winners[path]], _LEAST_FOR_A_MEND):
+        least = _LEAST_TO_FILL if table.kinds[winners[path]] == "null" else _LEAST_TO_MEND
+        if probabilities[row] == highest[path] > max(probabilities[winners[path]], least):
             winners[path] = row
     return winners
 

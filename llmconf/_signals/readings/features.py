@@ -31,6 +31,8 @@ class Features(NamedTuple):
     """How often it prints this amount or date after the field's name."""
     reading_adds_up: float = NAN
     """The amount is the sum or difference of two that it prints."""
+    reading_unmarked: float = NAN
+    """It prints the amount without a decimal mark, which OCR often loses."""
     reading_month_first: float = NAN
     """Wherever it prints this date, that is not the usual way to read it."""
 

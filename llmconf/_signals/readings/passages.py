@@ -1,6 +1,7 @@
 """Compare a text value with a passage word by word, and take some or all of the passage's words."""
 
 import re
+import string
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -100,7 +101,7 @@ def _in_case_of(value: str, words: str) -> str:
         return words.upper()
     if value.islower():
         return words.lower()
-    return words.title() if value.istitle() and words.isupper() else words
+    return string.capwords(words) if value.istitle() and words.isupper() else words
 
 
 def on_one_line(passage: str) -> str:

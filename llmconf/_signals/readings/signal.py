@@ -124,6 +124,8 @@ class _Measurer:
             usual_days = {mention.readings[0] for mention in dates[:MAX_MENTIONS]}
             features["reading_month_first"] = candidate.key.timetuple()[:3] not in usual_days
         if self.amounts and (amount := cents(candidate.key)):
+            printed = [index.text[start:end] for start, end in sighting.mentions[:MAX_MENTIONS]]
+            features["reading_unmarked"] = bool(printed) and all(map(str.isdigit, printed))
             features["reading_adds_up"] = in_a_sum(amount, self.amounts)
         return features
 
