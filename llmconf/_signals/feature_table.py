@@ -45,6 +45,7 @@ _CONTEXT_WORDS_START = _HISTORY_START + len(history.Features._fields)
 _SOURCES_START = _CONTEXT_WORDS_START + len(context_words.Features._fields)
 _RECORDS_START = _SOURCES_START + len(sources.Agreement._fields)
 _READING_START = _BUILT_IN_COLUMNS.index("reading")
+_READING_COLUMNS = slice(_READING_START, _READING_START + len(ReadingFeatures._fields))
 
 
 def column_names(user_signals: tuple[str, ...]) -> tuple[str, ...]:
@@ -144,7 +145,7 @@ class FeatureTable:
         if len(self.sources) > 1:
             _write(matrix, _SOURCES_START, sources.measure_agreement(self.sources, self.voters))
         if self.of_readings is not None:
-            matrix[:, _READING_START : _READING_START + self.of_readings.shape[1]] = self.of_readings
+            matrix[:, _READING_COLUMNS] = self.of_readings
         return matrix
 
     def write_records(self, matrix: Floats, records: SourceRecords) -> None:
@@ -163,12 +164,12 @@ class FeatureTable:
     def probabilities(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
         """Return the probability that each candidate is right. The matrix gets this calibrator's records."""
         self.write_records(matrix, calibrator.records)
-        if self.mends and not overruling.has_learnt_mends(calibrator):
-            probabilities = self._without_mends(calibrator, columns, matrix)
-        else:
-            probabilities = calibrator.probabilities(
-                columns, matrix, self.kinds, self.fields, self.path_numbers
-            )
+        probabilities = self._as_learnt(calibrator, columns, matrix)
+        if self.of_readings is not None and overruling.is_fitted_on_one_reading(calibrator):
+            # No label has shown what a reading's agreement is worth here, so it can only lower a confidence.
+            text_alone = matrix.copy()
+            text_alone[:, _READING_COLUMNS] = np.nan
+            probabilities = np.minimum(probabilities, self._as_learnt(calibrator, columns, text_alone))
         if any(self.outvoted):
             is_capped = np.array(self.outvoted)
             for row in {*self.grounds, *self.minority_values}:
@@ -185,8 +186,10 @@ class FeatureTable:
         )
         return sources.BETTER_MODEL if is_from_better_model else ""
 
-    def _without_mends(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
-        """A calibrator that has not learnt such values cannot judge them, so they get no probability."""
+    def _as_learnt(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
+        """A calibrator that has not learnt mends cannot judge them, so they get no probability."""
+        if not self.mends or overruling.has_learnt_mends(calibrator):
+            return calibrator.probabilities(columns, matrix, self.kinds, self.fields, self.path_numbers)
         rows = np.delete(np.arange(len(matrix)), self.mends)
         probabilities = np.zeros(len(matrix))
         probabilities[rows] = calibrator.probabilities(

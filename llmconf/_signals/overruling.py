@@ -32,3 +32,9 @@ def safe_grounds(calibrator: Calibrator) -> Sequence[str]:
 def expects_readings(calibrator: Calibrator) -> bool:
     """Tell whether all but a few of the documents that it was trained on had a second reading."""
     return ONE_READING not in calibrator.seen_flags.get(SEEN_READINGS, [ONE_READING])
+
+
+def is_fitted_on_one_reading(calibrator: Calibrator) -> bool:
+    """Tell whether it is a fit whose documents had no second reading. The prior has no flags at all."""
+    seen = calibrator.seen_flags
+    return bool(seen) and SEEN_READINGS not in seen and LEARNT_MENDS not in seen

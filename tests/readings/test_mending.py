@@ -71,8 +71,12 @@ def test_without_a_second_reading_the_samples_value_stays_and_is_reviewed(store)
 def test_a_fit_that_saw_no_readings_sends_a_disputed_value_to_review():
     document, samples, truth = MISREAD[0]
     with fitted(range(40), with_readings=False, first_errs=0) as store:
-        result = llmconf.score(SCHEMA, document, samples, store=store)
+        result, alone = (
+            llmconf.score(SCHEMA, each, samples, store=store) for each in (document, document.text)
+        )
     assert result.data == json.loads(samples[0])
+    assert result.fields["seller"].signals.reading == 1
+    assert result.fields["seller"].confidence <= alone.fields["seller"].confidence
     assert [field.decision for field in result.fields.values()] == ["accept", "review"]
     assert result.fields["total"].alternatives[0].value == truth["total"]
 

@@ -28,8 +28,8 @@ _MAX_LINE_HEIGHT = 96
 _MAX_ELONGATION = 150
 """What is longer than this many times its height is a rule or an edge, and would take gigabytes to read."""
 
-_WIDENING = 1.3
-"""A line that is read again is stretched by this much, which gives the engine more steps for each letter."""
+_NARROWING = 0.85
+"""A line that is read again gets this share of its width. It reads as well, with other errors."""
 
 _CLEARLY_LONG = 2
 _SAMPLE_LINES = 3
@@ -138,14 +138,11 @@ def _read(image: Image.Image, again: bool, corners: np.ndarray) -> _Line:
     )
     if height > _MAX_LINE_HEIGHT:
         strip = strip.reduce(math.ceil(height / _MAX_LINE_HEIGHT))
-    return _Line(corners, models().read_line(_seen_otherwise(strip) if again else strip))
+    return _Line(corners, models().read_line(_narrowed(strip) if again else strip))
 
 
-def _seen_otherwise(strip: Image.Image) -> Image.Image:
-    wider = strip.convert("L").resize(
-        (round(strip.width * _WIDENING), strip.height), Image.Resampling.LANCZOS
-    )
-    return ImageOps.autocontrast(wider)
+def _narrowed(strip: Image.Image) -> Image.Image:
+    return strip.resize((math.ceil(strip.width * _NARROWING), strip.height), Image.Resampling.LANCZOS)
 
 
 def _turned(corners: np.ndarray, quarters: int) -> np.ndarray:
