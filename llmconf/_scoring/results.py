@@ -104,7 +104,7 @@ def _with_readings(
     unseen: dict[int, str], table: FeatureTable, active: ActiveCalibrator, rows: list[int]
 ) -> dict[int, str]:
     if table.of_readings is None:
-        is_unusual = overruling.expects_readings(active.calibrator)
+        is_unusual = overruling.lacks_usual_reading(active.calibrator, table.kind_of_readings)
         return dict.fromkeys(range(len(rows)), "no_reading") if is_unusual else unseen
     if overruling.SEEN_READINGS not in active.calibrator.seen_flags:
         disputed = np.flatnonzero(table.of_readings[rows, 0] < 1).tolist()

@@ -221,7 +221,7 @@ def _missing_reading(job: Job, active: ActiveCalibrator) -> Note | None:
     """Explain why no second reading was used, where the caller or the calibrator expects one."""
     if job.document and job.document.readings:
         text = "no other reading was used: each is empty, a copy of the text, or of other pages"
-    elif overruling.expects_readings(active.calibrator):
+    elif overruling.lacks_usual_reading(active.calibrator, overruling.ONE_READING):
         text = "the document has no second reading, and those that the calibrator was fitted on had one"
     else:
         return None

@@ -87,6 +87,8 @@ class FeatureTable:
     """The rows of the values that no sample gave."""
     of_readings: Floats | None = None
     """The features that come from the document's other readings, if it has any."""
+    is_repeated: bool = False
+    """Whether it has none that counts, but one that is the text word for word."""
 
     @classmethod
     def of(cls, measured: Measured, with_words: bool = True) -> "FeatureTable":
@@ -110,6 +112,7 @@ class FeatureTable:
             document_words=context_words.words_in(context.text_index if with_words else None),
             sample_count=len(tally.samples),
             sources=tally.sources,
+            is_repeated=measured.is_repeated,
             minority_values=_minority_values(candidates) if len(tally.sources) > 1 else frozenset(),
             has_fallback_sample=tally.fallback_sample is not None,
             reordered_lists=frozenset(row_numbers[row] for row in row_numbers if type(row) is FieldVotes),
@@ -146,6 +149,8 @@ class FeatureTable:
             _write(matrix, _SOURCES_START, sources.measure_agreement(self.sources, self.voters))
         if self.of_readings is not None:
             matrix[:, _READING_COLUMNS] = self.of_readings
+        elif self.is_repeated:
+            matrix[:, _BUILT_IN_COLUMNS.index("reading_repeats")] = 1.0
         return matrix
 
     def write_records(self, matrix: Floats, records: SourceRecords) -> None:
@@ -176,6 +181,12 @@ class FeatureTable:
                 is_capped[row] &= not self.grounds_of(row, calibrator)
             np.minimum(probabilities, MAX_OUTVOTED_CONFIDENCE, out=probabilities, where=is_capped)
         return probabilities
+
+    @property
+    def kind_of_readings(self) -> str:
+        if self.of_readings is not None:
+            return overruling.SEVERAL_READINGS
+        return overruling.REPEATED_READING if self.is_repeated else overruling.ONE_READING
 
     def grounds_of(self, row: int, calibrator: Calibrator) -> str:
         """Name the independent evidence for an outvoted value. The name is empty if there is none."""

@@ -59,6 +59,8 @@ class Measured:
     """What the document's other readings say, if it has any."""
     of_readings: NDArray[np.float64] | None = None
     """The features that come from those."""
+    is_repeated: bool = False
+    """Whether its only other readings do not count, and one of them is the text word for word."""
 
 
 def measure(
@@ -75,7 +77,9 @@ def measure(
     from llmconf._signals.readings import comparison, reading, signal
 
     if not (readings := reading.readings_of(index)):
-        return Measured(context, _values(schema, context))
+        words = index.document.text.split()
+        is_repeated = any(words and other.text.split() == words for other in index.document.readings)
+        return Measured(context, _values(schema, context), is_repeated=is_repeated)
     compared = comparison.add_mends(context, readings)
     if compared.mends:
         context = _context(index, tally, samples_drawn, user_code)

@@ -15,7 +15,7 @@ LEARNT_MENDS = "mended"
 SAFE_GROUNDS = "safe_grounds"
 
 SEEN_READINGS = "readings"
-ONE_READING, SEVERAL_READINGS = "one", "several"
+ONE_READING, REPEATED_READING, SEVERAL_READINGS = "one", "repeated", "several"
 """The kinds of document that it was trained on. Without `SEEN_READINGS`, each had one reading."""
 
 
@@ -29,9 +29,10 @@ def safe_grounds(calibrator: Calibrator) -> Sequence[str]:
     return calibrator.seen_flags.get(SAFE_GROUNDS, ())
 
 
-def expects_readings(calibrator: Calibrator) -> bool:
-    """Tell whether all but a few of the documents that it was trained on had a second reading."""
-    return ONE_READING not in calibrator.seen_flags.get(SEEN_READINGS, [ONE_READING])
+def lacks_usual_reading(calibrator: Calibrator, kind: str) -> bool:
+    """Tell whether a document of this kind lacks the second reading that nearly all those of the fit had."""
+    seen = calibrator.seen_flags.get(SEEN_READINGS)
+    return seen is not None and ONE_READING not in seen and kind not in seen
 
 
 def is_fitted_on_one_reading(calibrator: Calibrator) -> bool:

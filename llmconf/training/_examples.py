@@ -17,6 +17,7 @@ from llmconf._signals.context_words import DocumentWords, Words, words_leading_t
 from llmconf._signals.feature_table import FeatureTable
 from llmconf._signals.features import measure
 from llmconf._signals.history import Review
+from llmconf._signals.overruling import ONE_READING
 from llmconf._voting.dropped import count_dropped
 from llmconf._voting.parsing import ParsedSample, parse_samples
 from llmconf._voting.tally import Tally, tally_votes
@@ -125,7 +126,7 @@ def measure_labelled(
     all_samples = _subset(job, tally, len(samples), labels)
     first_samples = list(_first_samples(job, extraction, labels, parsed, samples)) if with_subsets else []
     words = _document_words(job, tally, labels, all_samples.table.document_words)
-    if not with_subsets or job.document is None or all_samples.table.of_readings is None:
+    if not with_subsets or job.document is None or all_samples.table.kind_of_readings == ONE_READING:
         return Measurement(all_samples, first_samples, words)
     for field in tally.fields:
         field.remove_added_candidates()

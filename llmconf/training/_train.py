@@ -266,13 +266,9 @@ def with_seen_flags(calibrator: Calibrator, examples: Sequence[Example]) -> Cali
 
 
 def _seen_readings(examples: Sequence[Example]) -> dict[str, list[str]]:
-    several = sum(example.all_samples.table.of_readings is not None for example in examples)
-    if several < _FEWEST_OF_A_KIND:
-        return {}
-    kinds = [overruling.SEVERAL_READINGS]
-    if len(examples) - several >= _FEWEST_OF_A_KIND:
-        kinds.append(overruling.ONE_READING)
-    return {overruling.SEEN_READINGS: kinds}
+    counts = Counter(example.all_samples.table.kind_of_readings for example in examples)
+    kinds = sorted(kind for kind, count in counts.items() if count >= _FEWEST_OF_A_KIND)
+    return {overruling.SEEN_READINGS: kinds} if overruling.SEVERAL_READINGS in kinds else {}
 
 
 def score_subset(

@@ -81,6 +81,25 @@ def test_a_fit_that_saw_no_readings_sends_a_disputed_value_to_review():
     assert result.fields["total"].alternatives[0].value == truth["total"]
 
 
+def test_engines_that_often_agree_word_for_word_vouch_for_no_document_that_has_one_reading():
+    def exact(number, **rates):
+        document, samples, truth = invoice(number, **rates)
+        reading = Document(invoice(number, first_errs=0)[0].text)
+        return Document(document.text, readings=[reading]), samples, truth
+
+    with llmconf.Store(":memory:") as store:
+        for document, samples, truth in map(exact, range(50)):
+            store.record_outcome(llmconf.score(SCHEMA, document, samples, store=store).id, truth=truth)
+        store.fit()
+        store.set_threshold("Invoice", max_error=0.1, audit_rate=1e-9)
+        document, samples, _ = exact(1000, first_errs=0)
+        agreed, alone = (
+            llmconf.score(SCHEMA, each, samples, store=store) for each in (document, document.text)
+        )
+    assert (agreed.fields["total"].decision, alone.fields["total"].decision) == ("accept", "review")
+    assert alone.fields["total"].confidence < agreed.fields["total"].confidence
+
+
 def test_a_mend_is_reviewed_while_few_labels_back_such_choices():
     with fitted(range(8), first_errs=1) as store:
         label(store, range(8, 30), first_errs=0)

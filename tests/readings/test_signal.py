@@ -138,6 +138,16 @@ def test_an_empty_field_is_offered_only_what_the_text_lacks(kind, reading, expec
     assert (seen.signals.reading, seen.alternatives) == (None, [])
 
 
+def test_an_empty_field_is_not_offered_the_misread_value_of_another():
+    document = Document("Issued 16/03/2024\nTea 3 2.50", readings=[Document("Issued 15/03/2024\nTea 8 2.50")])
+    optional_number = {"type": ["number", "null"]}
+    bill = schema(due=DATE | {"type": ["string", "null"]}, items=rows(name=TEXT, discount=optional_number))
+    result = llmconf.score(
+        bill, document, [sample({"due": None, "items": [{"name": "Tea", "discount": None}]})]
+    )
+    assert not any(field.alternatives for field in result.fields.values())
+
+
 def test_a_value_that_breaks_the_schema_is_not_offered():
     assert field(NUMBER | {"minimum": 0}, 47.2, "Total 47.20", "Total -47.20").alternatives == []
     assert field({"type": "integer"}, 47, "Total 47", "Total 4.7").alternatives == []

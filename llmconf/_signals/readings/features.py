@@ -79,3 +79,5 @@ class Features(NamedTuple):
     """The share of the reading that the text lacks."""
     reading_page: float = NAN
     """Its engine's doubt about its words on average."""
+    reading_repeats: float = NAN
+    """No reading counts, but one is the text word for word. Only labels can show that this means anything."""

@@ -11,10 +11,7 @@ from rapidfuzz.distance import Levenshtein
 from llmconf._signals.context import MAX_MENTIONS
 from llmconf._signals.grounding.match import name_words
 from llmconf._signals.readings.offer import Offer, Way
-from llmconf._signals.readings.passages import (
-    LONGEST_TEXT,
-    on_one_line,
-)
+from llmconf._signals.readings.passages import LONGEST_TEXT, on_one_line
 from llmconf._signals.readings.reading import Reading
 from llmconf._signals.readings.sightings import InText, Sighting, counterpart, values_beside
 from llmconf._signals.readings.text_mends import missed_lines, text_offers
@@ -25,9 +22,13 @@ from llmconf._voting.votes import Candidate
 
 _MAX_GUESSES = 3
 """How many values are taken from each search that does not start at the value's own place."""
+
 _LABEL_REACH = 40
+"""How many characters after the field's name its value may start."""
+
 _MAX_LABELS = 20
 _SHORTEST_NAME = 3
+"""A shorter name is printed in any document."""
 
 
 def offers(
@@ -131,7 +132,7 @@ def _one_digit_off(reading: Reading, candidate: Candidate) -> list[Printed]:
 
 
 def _dates_of(reading: Reading, candidate: Candidate, shape: Shape) -> list[Printed]:
-    """Return the reading's first dates, from those that the text does not have."""
+    """Return a few of the reading's dates, starting with those that the text does not have."""
     if shape is not Shape.DATE:
         return []
     places = reading.date_places[:_MAX_GUESSES]
@@ -146,13 +147,19 @@ def _for_empty(reading: Reading, candidate: Candidate, shape: Shape, in_text: In
         found = _text_after_field_name(reading, candidate)
     else:
         found = _after_field_name(reading, candidate, shape) or _dates_of(reading, candidate, shape)
-    node = candidate.field.node
     for printed in found:
-        offer = _offer(printed, candidate, shape)
-        if reading.is_its_own(printed.place) or not reading.is_in_text(node, offer.value):
-            yield offer._replace(way=Way.AT_PLACE)
+        if _is_missed(reading, printed.place, candidate, shape):
+            yield _offer(printed, candidate, shape)._replace(way=Way.AT_PLACE)
     if shape is Shape.TEXT and not candidate.field.row:
         yield from missed_lines(reading)
+
+
+def _is_missed(reading: Reading, place: Span, candidate: Candidate, shape: Shape) -> bool:
+    """Tell whether the text has nothing at a place that a model could have taken for such a value."""
+    span = reading.span_of(place)
+    if span is None or shape is Shape.TEXT:
+        return reading.is_its_own(place)
+    return not values_at(reading.text, span, shape, candidate)
 
 
 def _text_after_field_name(reading: Reading, candidate: Candidate) -> list[Printed]:
