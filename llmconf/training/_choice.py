@@ -46,14 +46,27 @@ It says None for a tie, which the Brier score decides.
 
 
 class _Contest(NamedTuple):
-    """The Brier scores of the new model and the old one, on the same held-out documents."""
+    """The Brier scores and accuracies of the new model and the old one, on the same held-out documents."""
 
     new: float
     old: float
+    new_accuracy: float
+    old_accuracy: float
     documents: int
 
+    @property
+    def is_won(self) -> bool:
+        """The models may return other values, and being sure that a wrong one is wrong costs no Brier score.
+
+        Adding the error rate gives the Brier score of the answer itself, which rewards mending the value.
+        """
+        return self.new - self.old < self.new_accuracy - self.old_accuracy
+
     def __str__(self) -> str:
-        return f"Brier {self.new:.4f} against {self.old:.4f} on {self.documents} held-out documents"
+        text = f"Brier {self.new:.4f} against {self.old:.4f}"
+        if round(self.new_accuracy, 3) != round(self.old_accuracy, 3):
+            text += f" and accuracy {self.new_accuracy:.1%} against {self.old_accuracy:.1%}"
+        return f"{text} on {self.documents} held-out documents"
 
 
 def choose_first_model(
@@ -62,7 +75,7 @@ def choose_first_model(
     """Choose between a new model and its starting point, for a pipeline that has no calibrator."""
     new, old = cross_validate(examples, history, start.model, start.model, adaptive)
     contest = _contest(new.heldout, old.heldout, np.ones(len(new.heldout.document_key), np.bool_))
-    if contest.new < contest.old:
+    if contest.is_won:
         return _train_on_all(examples, history, start, new, f"{start.name} ({contest})")
     message = (
         f"The new model was no better than {start.name} ({contest}), "
@@ -106,7 +119,7 @@ def choose_next_model(
         )
         if is_better is None:
             contest = _contest(new.heldout, old.heldout, is_new)
-            is_better, finding = contest.new < contest.old, str(contest)
+            is_better, finding = contest.is_won, str(contest)
         if is_better:
             return _train_on_all(examples, history, start, new, f"calibrator {incumbent.version} ({finding})")
         reason = f"the new model was no better ({finding})"
@@ -130,6 +143,8 @@ def _contest(new: HeldOut, old: HeldOut, documents: Mask) -> _Contest:
     return _Contest(
         new=brier(new.confidence, new.correct, new.weight),
         old=brier(old.confidence, old.correct, old.weight),
+        new_accuracy=new.field_scores().accuracy,
+        old_accuracy=old.field_scores().accuracy,
         documents=new.group_count,
     )
 
