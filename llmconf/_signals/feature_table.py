@@ -199,8 +199,10 @@ class FeatureTable:
 
     def _as_learnt(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
         """A calibrator that has not learnt mends cannot judge them, so they get no probability."""
-        if not self.mends or overruling.has_learnt_mends(calibrator):
+        if not self.mends:
             return calibrator.probabilities(columns, matrix, self.kinds, self.fields, self.path_numbers)
+        if overruling.has_learnt_mends(calibrator):
+            return self._with_mends(calibrator, columns, matrix)
         rows = np.delete(np.arange(len(matrix)), self.mends)
         probabilities = np.zeros(len(matrix))
         probabilities[rows] = calibrator.probabilities(
@@ -211,6 +213,20 @@ class FeatureTable:
             [self.path_numbers[row] for row in rows],
         )
         return probabilities
+
+    def _with_mends(self, calibrator: Calibrator, columns: tuple[str, ...], matrix: Floats) -> Floats:
+        """Scale down the probabilities at a path, as `Calibrator.probabilities` does.
+
+        A path may have dozens of unlikely mends. So each counts only as far as it rivals the likeliest value.
+        """
+        paths, mends = np.array(self.path_numbers), list(self.mends)
+        unscaled = calibrator.probabilities(columns, matrix, self.kinds, self.fields, range(len(matrix)))
+        highest = np.zeros(paths[-1] + 1)
+        np.maximum.at(highest, paths, unscaled)
+        counted = unscaled.copy()
+        counted[mends] *= unscaled[mends] / highest[paths[mends]]
+        scaled: Floats = unscaled / np.maximum(np.bincount(paths, counted), 1.0)[paths]
+        return scaled
 
     def _write_context_words(self, matrix: Floats, words: ContextWords) -> None:
         rows = words.measure(self.fields, self.words_before, self.document_words)

@@ -6,6 +6,7 @@ fit counts the document once, and the monitor never takes a rerun for a new docu
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -112,6 +113,7 @@ def keep_labels_on_one(database: Database, result: Extraction[Any], priors: Sequ
     is_superseded = as_stored is not None and as_stored.superseded
     if in_pipeline and in_pipeline[0] != result.id:
         if not is_labelled and not is_superseded:
+            _pass_on_readings(database, result.id, in_pipeline[0])
             database.supersede(result.id)
         return in_pipeline[0]
     if is_superseded:
@@ -119,6 +121,16 @@ def keep_labels_on_one(database: Database, result: Extraction[Any], priors: Sequ
     if labelled and not is_labelled:
         transfer_labels(database, labelled[0].id, result.id)
     return result.id
+
+
+def _pass_on_readings(database: Database, new_id: str, labelled_id: str) -> None:
+    """A fit measures the extraction that has the labels, so that one needs the document's new readings."""
+    new = database.get(new_id).document
+    if new is None or not new.readings:
+        return
+    record = database.get(labelled_id)
+    if record.document and record.document.text == new.text and record.document.readings != new.readings:
+        database.update_record(replace(record, document=replace(record.document, readings=new.readings)))
 
 
 def _return_to_review_queue(database: Database, result: Extraction[Any]) -> None:

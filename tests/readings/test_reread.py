@@ -1,6 +1,8 @@
 """`Document.reread` and `run --reread` add a reading that is evidence of its own."""
 
+import json
 from importlib.util import find_spec
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -11,6 +13,7 @@ from llmconf import Document
 from llmconf._documents.reader import ocr
 from llmconf.errors import InputError, LlmconfWarning
 from llmconf.runs import run
+from llmconf.runs.replay import replay
 from tests.documents.pdfs import pdf, read, saved, scan, text
 from tests.readings.scans import SCHEMA, invoice
 from tests.signals.support import NUMBER, sample, schema
@@ -93,6 +96,23 @@ def test_a_run_goes_on_past_a_document_with_no_file_or_a_damaged_one():
     assert [item.result.fields["total"].signals.reading for item in (plain, reread)] == [None, 0]
     assert "cannot be read again" in damaged.problem
     assert messages == ["documents[0] has no PDF or image, so --reread skips it and any others like it"]
+
+
+def test_the_command_rereads_and_a_replay_keeps_the_readings(cli):
+    Path("a17.pdf").write_bytes(PRINTED)
+    Path("schema.json").write_text(json.dumps(TOTAL | {"title": "Receipt"}))
+    Path("docs.jsonl").write_text(json.dumps(line(MISREAD) | {"file": "a17.pdf", "truth": {"total": 41.2}}))
+    ran = cli("run", "docs.jsonl", "--schema", "schema.json", "--reread", "--store", "store.db")
+    assert json.loads(ran.out)["fields"]["total"]["alternatives"][0]["value"] == 41.2
+
+    def call(document: Document):
+        return llmconf.score(TOTAL, document, [sample({"total": 47.2})], **options)
+
+    results = []
+    with llmconf.Store("store.db") as store:
+        options = {"store": store, "doc_class": "Receipt", "prompt_version": "new"}
+        replay(store, "Receipt", call, on_line=results.append)
+    assert results[0].result.fields["total"].signals.reading == 0
 
 
 def test_readings_that_are_added_to_labelled_documents_reach_the_next_fit():
