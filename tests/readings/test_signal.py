@@ -1,5 +1,8 @@
 """What a second reading adds without a fit: a signal, a reason and an alternative."""
 
+import json
+from itertools import product
+
 import pytest
 
 import llmconf
@@ -151,6 +154,45 @@ def test_an_empty_field_is_not_offered_the_misread_value_of_another():
 def test_a_value_that_breaks_the_schema_is_not_offered():
     assert field(NUMBER | {"minimum": 0}, 47.2, "Total 47.20", "Total -47.20").alternatives == []
     assert field({"type": "integer"}, 47, "Total 47", "Total 4.7").alternatives == []
+
+
+ODD_VALUES = [
+    0,
+    -0.0,
+    10**400,
+    1e300,
+    1e-300,
+    "",
+    " ",
+    "-",
+    "é",
+    "x" * 2000,
+    "9999-12-31",
+    True,
+    None,
+    [1],
+    {},
+]
+ODD_TEXTS = [
+    "",
+    "-",
+    "0",
+    "1.2E+999",
+    "1" * 400,
+    "30/02/2024 25:61",
+    "<b></b>",
+    "1,234 1.234",
+    "x" * 2000,
+    "ﬁ½",
+]
+
+
+@pytest.mark.parametrize("value", ODD_VALUES, ids=lambda value: str(value)[:12])
+def test_odd_values_and_readings_still_give_a_result(value):
+    for text, reading in product([str(value), "1.2E+300"], ODD_TEXTS):
+        result = scored({}, value, f"Total {text}", f"Total {reading}")
+        assert result.data == {"total": value}
+        json.dumps(result.to_dict(), allow_nan=False)
 
 
 def test_a_reading_that_lacks_the_page_says_nothing_of_the_value():

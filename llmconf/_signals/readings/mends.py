@@ -118,7 +118,7 @@ def _after_field_name(reading: Reading, candidate: Candidate, shape: Shape) -> l
 def _one_digit_off(reading: Reading, candidate: Candidate) -> list[Printed]:
     if not isinstance(candidate.key, int | float | Decimal):
         return []
-    digits = f"{abs(candidate.key):.2f}".replace(".", "")
+    digits = f"{abs(Decimal(candidate.key)):.2f}".replace(".", "")
     amounts = reading.index.amounts
     near = process.extract(
         digits,

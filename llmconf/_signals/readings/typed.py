@@ -2,7 +2,6 @@
 
 import math
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, time
@@ -102,8 +101,8 @@ def _numbers(text: str, start: int, end: int, place: Span, like: Candidate) -> I
             continue
         numeral = text[low:high]
         sizes = numeral_values(f"0.{numeral}" if has_leading_mark(text, low) else numeral)
-        if sizes:
-            size = min(sizes, key=lambda size: _distance(size, like.key))
+        if sizes and math.isfinite(sizes[0]):
+            size = min(sizes, key=lambda size: _distance(size, like.key)) if len(sizes) > 1 else sizes[0]
             yield Printed(-size if sign_at(text, low, high).sign is Sign.MINUS else size, (low, high))
 
 
@@ -117,7 +116,7 @@ def _distance(size: float, key: Any) -> float:
     """Of the two values of "1.234", the one nearer to what the model read has the document's decimal mark."""
     if not isinstance(key, int | float | Decimal) or not key or not size:
         return 0.0
-    return abs(math.log(size) - math.log(max(abs(float(key)), sys.float_info.min)))
+    return abs(math.log(size) - float(abs(Decimal(key)).ln()))
 
 
 def written_like(number: float, like: Candidate) -> Any:
