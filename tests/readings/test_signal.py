@@ -43,6 +43,7 @@ def test_the_signal_says_whether_a_reading_agrees_and_is_null_without_one():
     )
     assert [each.signals.reading for each in (agreed, alone, disputed)] == [1, None, 0]
     assert agreed.sources == ["reading 2"]
+    assert agreed.confidence > alone.confidence > disputed.confidence + 0.2
 
 
 ENUM = {"enum": ["paid", "unpaid", "void"]}

@@ -95,6 +95,7 @@ def test_the_prior_only_offers_what_the_text_has(job, scored):
     assert [(other.value, other.votes, other.origin) for other in offered] == [
         ("Kiln Yard", 0, "text"),
         ("2024-03-15", 0, "text"),
+        (2, 0, "text"),
         (41.2, 0, "text"),
     ]
     assert "other_value" not in {reason.code for field in fields.values() for reason in field.reasons}
