@@ -89,6 +89,7 @@ def _thinned(evidence: Evidence | None) -> Evidence | None:
     """Keep every nth document with its near copies."""
     if evidence is None or len(evidence.heldout.correct) <= _MOST_LABELS:
         return evidence
-    heldout = evidence.heldout
+    # The forecast needs no keys, and not every fit has them.
+    heldout = replace(evidence.heldout, document_key=np.zeros((len(evidence.routed_at), 2), np.int64))
     kept = heldout.document_group % math.ceil(len(heldout.correct) / _MOST_LABELS) == 0
     return replace(evidence, heldout=heldout.of_documents(kept), routed_at=evidence.routed_at[kept])

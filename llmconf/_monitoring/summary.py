@@ -149,14 +149,24 @@ def _describe_accuracy(findings: Findings, accuracy: Estimate | None, delivered:
     if accuracy is None or delivered is None:
         return f"Not known: there are too few checks of automated {units} ({so_far})."
     right = str(accuracy).capitalize()
-    overall = f"With the reviewed ones, that is {delivered} of all delivered {units}."
+    overall = _describe_delivered(delivered, findings.routing)
     if accuracy.source == "checks":
-        return f"{right} of automated {units} were right ({_interval(accuracy)}; {so_far}). {overall}"
+        return f"{right} of automated {units} were right ({_interval(accuracy)}; {so_far}).{overall}"
     bound = "" if accuracy.accuracy == 1 else f"at least {share(accuracy.low)}, "
     return (
-        f"{right} of automated {units} should be right ({bound}at 95% confidence). {overall} "
+        f"{right} of automated {units} should be right ({bound}at 95% confidence).{overall} "
         f"This is a forecast from the fit's labels, since live use has too few checks ({so_far})."
     )
+
+
+def _describe_delivered(delivered: Estimate, routing: Routing) -> str:
+    """Return a sentence to add, or nothing where it could only give a weaker bound than the promise has."""
+    if delivered.accuracy == 1 and routing.policy and routing.policy.min_accuracy:
+        return ""
+    about = "" if delivered.accuracy == 1 else "about "
+    text = f" With the reviewed ones, that is {about}{delivered} of all delivered {routing.per}s"
+    has_interval = about and delivered.high is not None
+    return f"{text} ({share(delivered.low)} to {share(delivered.high or 1)})." if has_interval else f"{text}."
 
 
 def _interval(estimate: Estimate | Accuracy) -> str:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from llmconf._monitoring.outlook import outlook_of
+from llmconf._monitoring.routing import _thinned
 from llmconf._monitoring.volume import SECONDS_PER_DAY, weekly_volume
 from llmconf._monitoring.words import share
 from llmconf._thresholds.lifetime import next_threshold
@@ -84,6 +85,13 @@ def test_an_accuracy_target_says_how_far_the_review_load_will_fall(store):
     low, high = status(store).forecast.later_load
     assert low <= high
     assert low < threshold.review_load - 0.1
+
+
+def test_a_very_large_fit_is_forecast_from_a_sample_of_whole_documents(monkeypatch):
+    monkeypatch.setattr("llmconf._monitoring.routing._MOST_LABELS", 200)
+    life = Life(Policy(max_error=0.05), World(), Team(gold=100), 0)
+    evidence = _thinned(life.evidence(np.zeros(2)))
+    assert (len(evidence.heldout.correct), len(evidence.routed_at)) == (34 * 6, 34)
 
 
 def test_rounding_never_says_all_or_none():

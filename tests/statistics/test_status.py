@@ -130,6 +130,15 @@ def test_enough_audits_give_the_accuracy_and_that_of_all_that_is_delivered(store
     assert found.delivered.low == pytest.approx(1 - automated * (1 - found.accuracy.low))
 
 
+def test_checks_without_an_error_give_no_weaker_bound_beside_an_accuracy_target(store, rng):
+    store.set_threshold("Form", min_accuracy=0.98, audit_rate=0.6)
+    route(store, rng, 25, right={3: 1, 4: 1, 5: 1})
+    found = status(store)
+    assert (found.promise, found.accuracy.accuracy) == ("in_force", 1)
+    assert found.summary["Accuracy"].startswith("At least ")
+    assert "delivered" not in found.summary["Accuracy"]
+
+
 def test_a_broken_promise_is_void(store, rng):
     store.set_threshold("Form", max_error=LIMIT)
     label(store, rng, 30, right=OFTEN_WRONG)
