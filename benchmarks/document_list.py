@@ -46,7 +46,8 @@ def fill(database: Database, count: int) -> None:
         for start in range(2, count + 1, BATCH):
             numbers = range(start, min(start + BATCH, count + 1))
             names = [
-                {"number": n, "id": str(n), "document_id": f"doc-{n}", "pending": n % 2} for n in numbers
+                {"number": n, "id": str(n), "document_id": f"doc-{n}", "repeat_key": str(n), "pending": n % 2}
+                for n in numbers
             ]
             words = [
                 _search.extraction_columns(f"doc-{n}", RAW, " ".join(draw.choices(vocabulary, k=300)))

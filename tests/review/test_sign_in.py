@@ -4,6 +4,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+import llmconf
+from llmconf import wsgi
 from llmconf._spreadsheets import Conventions
 from llmconf.errors import InputError, StoreError
 from llmconf.store._database import Database
@@ -231,3 +233,16 @@ def test_a_mistyped_store_is_not_created(cli):
 def test_options_that_would_be_unsafe_or_useless_are_refused(cli, tmp_db, options, cause):
     saved(tmp_db)
     assert cause in cli("review", "--port", 0, *options.split()).err
+
+
+def test_the_wsgi_application_keeps_to_its_class_and_checks_the_users_rules(tmp_db):
+    other = saved(tmp_db, "b", doc_class="Contract")
+    saved(tmp_db)
+    rule = llmconf.Rule("the total is small", ["total"], lambda receipt: receipt["total"] < 100)
+    app = wsgi.create_app(
+        tmp_db, doc_class="Receipt", user_header="X-User", trusted_proxies="127.0.0.1", rules=[rule]
+    )
+    tab = Tab(lambda path, body: app.test_client().post(path, json=body, headers={"X-User": "Ann"}).json)
+    assert "Larkham" not in str(tab.open(other))
+    tab.next()
+    assert "the total is small" in str(tab.act("type", "total", text="500"))
