@@ -60,15 +60,16 @@ function framing(page, boxes, width, height) {
   const [left, top, right, bottom] = inPixels(page, around(boxes));
   const [, lineTop, , lineBottom] = inPixels(page, boxes[0]);
   const level = wordsOf(page).filter(({ box }) => box[1] < boxes[0][3] && box[3] > boxes[0][1]);
-  const [lineStart] = inPixels(page, around([...boxes, ...level.map(({ box }) => box)]));
+  const [lineStart, , lineEnd] = inPixels(page, around([...boxes, ...level.map(({ box }) => box)]));
   const forLineOf = (pixels) => (pixels * devicePixelRatio) / (lineBottom - lineTop);
-  const fromEdge = (edge) => (FILL * width) / (right - edge);
-  const largest = Math.min(forLineOf(LARGEST_LINE), fromEdge(left), (FILL * height) / (bottom - top));
+  const toFit = (from, to) => (FILL * width) / (to - from);
+  const largest = Math.min(forLineOf(LARGEST_LINE), toFit(left, right), (FILL * height) / (bottom - top));
+  const smallest = Math.min(largest, forLineOf(SMALLEST_LINE));
 
-  // A value's label mostly begins its line, so the crop does too, unless the print would be too small.
-  const showsLine = fromEdge(lineStart) >= Math.min(largest, forLineOf(SMALLEST_LINE));
-  const scale = showsLine ? Math.min(largest, fromEdge(lineStart)) : largest;
+  // The label and the unit are on the value's line, so as much of that is shown as can still be read.
+  const withLine = [toFit(lineStart, lineEnd), toFit(lineStart, right)].find((scale) => scale >= smallest);
+  const scale = Math.min(largest, withLine ?? largest);
   const spare = width / scale - (right - left);
-  const x = showsLine ? lineStart - ((1 - FILL) / 2) * (width / scale) : left - SPARE_BEFORE * spare;
+  const x = withLine ? lineStart - ((1 - FILL) / 2) * (width / scale) : left - SPARE_BEFORE * spare;
   return { scale, x, y: (top + bottom - height / scale) / 2 };
 }
