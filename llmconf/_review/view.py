@@ -17,6 +17,8 @@ from llmconf.result import Alternative, FieldResult
 from llmconf.store._records import Record
 
 _SECOND_DECIMAL_IS_ZERO = re.compile(r"[.,]\d0\D*$")
+_NAMES_ALTERNATIVE = re.compile(r"\d+ of \d+ samples (read|left it empty)")
+"""Such a reason says no more than the alternative's own button."""
 _LARGEST_EXACT = 1e13
 """Past this, a float cannot hold two decimals."""
 _MAX_OPTIONS = 9
@@ -111,6 +113,8 @@ def _describe_field(node: Node) -> dict[str, Any]:
 def _describe_entry(record: Record, text: str, path: str, value: Any) -> dict[str, Any]:
     field = record.result.fields[path]
     in_review = field.decision == "review"
+    alternatives = offered_alternatives(record, path)
+    reasons = blind_reasons(field) if in_review else []
     is_collection = record.schema.node_at(path).is_collection
     return {
         "path": path,
@@ -118,8 +122,8 @@ def _describe_entry(record: Record, text: str, path: str, value: Any) -> dict[st
         "value": "" if is_collection else _as_printed(value, text, field.span),
         "span": field.span,
         "origin": "" if field.origin == "samples" else _origin(field, 0),
-        "reasons": blind_reasons(field) if in_review else [],
-        "alternatives": [_describe_alternative(other, text) for other in offered_alternatives(record, path)],
+        "reasons": [reason for reason in reasons if not (alternatives and _NAMES_ALTERNATIVE.match(reason))],
+        "alternatives": [_describe_alternative(other, text) for other in alternatives],
     }
 
 

@@ -198,6 +198,8 @@ def test_an_empty_field_shows_the_passage_of_its_alternative(tmp_db, open_page):
     expect(page["mark.other"]).to_have_text("PO-7731")
     expect(page["mark.other"]).to_be_in_viewport()
     expect(page["#line"]).to_have_text("Order PO-7731 of May")
+    expect(page[".choice"]).to_contain_text("1 sample")
+    expect(page["#reasons"]).not_to_contain_text("samples read")
 
 
 def test_a_cell_of_an_added_row_is_corrected_like_any_other(tmp_db, open_page):

@@ -6,7 +6,7 @@ import { around, boxesOf, outlinesOf, pageOfDocument, wordsOf } from "./page_ima
 import { current, marks, place, state } from "./state.js";
 
 /** The heights of a line of print in the crop, in pixels. */
-const [SMALLEST_LINE, LARGEST_LINE] = [18, 34];
+const [SMALLEST_LINE, LARGEST_LINE] = [15, 34];
 /** What is shown takes at most this share of the crop. */
 const FILL = 0.92;
 /** The share of the spare width that is left of the value. */

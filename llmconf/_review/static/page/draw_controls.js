@@ -19,7 +19,7 @@ export function setUpControls() {
       title: `${help} (${shortKey(keys[0])})`,
       ariaKeyShortcuts: keys.map(ariaKey).join(" "),
     });
-    button.append(el("kbd", { ariaHidden: "true" }, shortKey(keys[0])));
+    button.append(el("kbd", { ariaHidden: "true" }, shortKey(keys[0]).replace("Shift+", "⇧")));
   }
   const line = ({ keys, help }) =>
     el("tr", {}, el("th", {}, keys.map(shortKey).join(" or ")), el("td", {}, help));
