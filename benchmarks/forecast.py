@@ -1,6 +1,6 @@
 """Does the forecast hold still from night to night, and does it cover what then happens?
 
-python -m benchmarks.forecast [CORPUS] [--runs 20] [--orders 2] [--keep DIR]
+python -m benchmarks.forecast [CORPUS] [--runs 5] [--orders 1] [--keep DIR]
 
 Every stream has 25 documents a day, an answer to each review and a fit each night.
 """
@@ -8,6 +8,7 @@ Every stream has 25 documents a day, an answer to each review and a fit each nig
 import argparse
 import pickle
 import random
+import sys
 import time
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -213,8 +214,8 @@ def print_waits(streams: dict[str, list[list[Evidence]]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, nargs="?")
-    parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--orders", type=int, default=2)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--orders", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the corpus's streams")
     options = parser.parse_args()
     # The ranges were sized on seeds below 100.
@@ -226,13 +227,14 @@ def main() -> None:
         folder = options.corpus / name
         waits[name] = [kept(options.keep, f"{name}-{n}", corpus_nights, folder, n) for n in orders]
     print_waits(waits)
+    sys.stdout.flush()
 
     target, limit = Policy(min_accuracy=0.98), Policy(max_error=0.05)
     weeks = {
         "Synthetic, 98% delivered": [synthetic_weeks(target, seed) for seed in runs],
         "Synthetic, 5% of accepted": [synthetic_weeks(limit, seed) for seed in runs],
     }
-    for name in sets[:2]:
+    for name in sets[:1]:
         folder = options.corpus / name
         streams = [kept(options.keep, f"{name}-{n}-weeks", corpus_weeks, folder, target, n) for n in orders]
         weeks[f"{name}, 98% delivered"] = streams

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from llmconf._monitoring.words import share
 from llmconf.calibration._intervals import Z_95, accuracy_interval
 from llmconf.calibration._scores import Scores
 from llmconf.calibration.metrics import ece
@@ -39,8 +40,8 @@ class Accuracy:
     def __str__(self) -> str:
         if not self.conclusive:
             return f"too few checks to tell ({self.labels:,} checked, {self.wrong:,} wrong)"
-        interval = f"95% interval {self.low:.1%} to {self.high:.1%}"
-        return f"{self.accuracy:.1%} right ({interval}, {self.labels:,} checked)"
+        interval = f"95% interval {share(self.low)} to {share(self.high)}"
+        return f"{share(self.accuracy)} right ({interval}, {self.labels:,} checked)"
 
 
 @dataclass(frozen=True)

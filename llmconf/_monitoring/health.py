@@ -112,7 +112,8 @@ class Health:
 
     def describe_status(self) -> str:
         """Return the headline, the alarms and the status, without the figures behind them."""
-        title = self.doc_class if self.latest else f"{self.doc_class}, on an earlier pipeline"
+        other = f"another pipeline ({(self.pipeline or '')[:8]})" if self.status else "an earlier pipeline"
+        title = self.doc_class if self.latest else f"{self.doc_class}, on {other}"
         alarms = [line("ALARM", alarm.finding) for alarm in self.alarms]
         if self.status:
             return "\n  ".join([f"{title}: {self.status.headline}", *alarms, *self.status.lines()])

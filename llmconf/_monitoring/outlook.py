@@ -16,6 +16,9 @@ from llmconf.calibration._intervals import RISK
 _LUCKY, _UNLUCKY = 0.5, 1.75
 """The two ends of a range take this many times the errors that the labels so far suggest."""
 
+_STILL_LEARNING = 100
+"""A calibrator fitted on few documents will still improve. At this many, the lucky factor is halved."""
+
 _HORIZON, _SHORTEST_HORIZON = 30, 3000
 """The future is followed for this many times the fewest documents that can show a limit, or this many."""
 
@@ -80,18 +83,17 @@ def outlook_of(policy: Policy, evidence: Evidence, threshold: Threshold) -> Outl
     if policy.limit is None:
         return None
     horizon = min(max(_HORIZON * fewest_documents(policy.limit, RISK), _SHORTEST_HORIZON), _FARTHEST)
-    lucky, unlucky = (
-        np.array(
-            list(takewhile(lambda step: step[0] <= horizon, projection(policy, evidence, threshold, factor)))
-        )
-        for factor in (_LUCKY, _UNLUCKY)
-    )
+    so_far = int(np.sum(evidence.routed_at >= threshold.standing_or_first.since))
+
+    def follow(error_factor: float) -> Floats:
+        steps = projection(policy, evidence, threshold, error_factor)
+        return np.array(list(takewhile(lambda step: step[0] <= horizon, steps)))
+
+    lucky, unlucky = follow(_LUCKY * so_far / (so_far + _STILL_LEARNING)), follow(_UNLUCKY)
     if len(lucky) == 1:
         return None
     # The two futures audit at different rates, and so take different steps.
     same_steps = np.searchsorted(unlucky[:, 0], lucky[:, 0], side="right") - 1
-    since = threshold.standing_or_first.since
-    so_far = int(np.sum(evidence.routed_at >= since))
     return Outlook(lucky[:, 0], lucky[:, 1], unlucky[same_steps, 1], so_far)
 
 

@@ -19,7 +19,7 @@ _VOIDED_BY = {
     "accuracy": "Checks show that too many wrong values were accepted, so do not rely on it.",
     "feedback": "Reported errors show that too many wrong values were accepted, so do not rely on it.",
     "audits": "Too many audits were left unanswered, so nothing shows that it still holds.",
-    "pipeline": "It was made for the earlier pipeline, and does not cover this one.",
+    "pipeline": "It was made for another pipeline, and does not cover this one.",
 }
 """The alarms that end a promise, each with its reason."""
 
@@ -161,11 +161,12 @@ def _describe_accuracy(findings: Findings, accuracy: Estimate | None, delivered:
 
 def _describe_delivered(delivered: Estimate, routing: Routing) -> str:
     """Return a sentence to add, or nothing where it could only give a weaker bound than the promise has."""
-    if delivered.accuracy == 1 and routing.policy and routing.policy.min_accuracy:
+    target = routing.policy.min_accuracy if routing.policy else None
+    if delivered.accuracy == 1 and target:
         return ""
     about = "" if delivered.accuracy == 1 else "about "
     text = f" With the reviewed ones, that is {about}{delivered} of all delivered {routing.per}s"
-    has_interval = about and delivered.high is not None
+    has_interval = about and delivered.high is not None and not (target and delivered.accuracy >= target)
     return f"{text} ({share(delivered.low)} to {share(delivered.high or 1)})." if has_interval else f"{text}."
 
 
