@@ -17,7 +17,6 @@ from llmconf.store._stored_calibrator import StoredCalibrator
 from llmconf.training._evidence import load_evidence
 from llmconf.training._policies import active_calibrator, count_unused_documents, threshold_in_force
 
-
 _MOST_LABELS = 100_000
 """A forecast takes a sample of a fit that has more labels than this, which few have."""
 
