@@ -8,11 +8,10 @@ import gzip
 import io
 import itertools
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-
-from llmconf._text.patterns import lazy_pattern
 
 MAX_LINE_BYTES = 256_000_000
 
@@ -22,7 +21,7 @@ DAMAGED_GZIP = "the gzip stream is damaged or cut short"
 _GZIP_FIRST_BYTE = b"\x1f"
 """No text starts with this control character, and a pipe promises only one byte to peek at."""
 _BLANK = b" \t\r\n" + codecs.BOM_UTF8
-_RECORDS_START = lazy_pattern(rb'(\[\s*)?\{\s*"')
+_RECORDS_START = re.compile(rb'(\[\s*)?\{\s*"')
 _SKIP_BYTES = 1 << 20
 _ONE_OBJECT = "expected one JSON object on each line"
 _NOT_UTF8 = "not UTF-8; save the file as UTF-8"
