@@ -37,6 +37,9 @@ _MAX_NEW_WORDS = 8
 _CORRECTION_SMOOTHING, _RECURRENCE_SMOOTHING, _VOCABULARY_SMOOTHING = 0.5, 5, 30
 """Reviews that are added to a denominator, so that a short history proves little."""
 
+_MAX_REMEMBERED = 256
+"""How many values' features a field keeps at hand."""
+
 _USUAL_SHARE = 10
 """A trait counts as neither usual nor unusual if one value in this many has it."""
 
@@ -124,8 +127,11 @@ class _FieldHistory:
         self.sizes: dict[Hashable, int] = {}
         self.starts: dict[Hashable, int] = {}
         self.ends: dict[Hashable, int] = {}
+        self._measured: dict[tuple[ValueProfile, bool], Features] = {}
+        """A fit measures the same values many times between two changes."""
 
     def change(self, review: Review, change: int) -> None:
+        self._measured.clear()
         right, wrong = review
         self.review_count += change
         if right.key is not None:
@@ -146,6 +152,15 @@ class _FieldHistory:
         change_count(self.ends, traits.end, change)
 
     def measure(self, value: ValueProfile, path_has_confirmed_value: bool) -> Features:
+        case = (value, path_has_confirmed_value)
+        features = self._measured.get(case)
+        if features is None:
+            if len(self._measured) >= _MAX_REMEMBERED:
+                self._measured.clear()
+            features = self._measured[case] = self._measure(value, path_has_confirmed_value)
+        return features
+
+    def _measure(self, value: ValueProfile, path_has_confirmed_value: bool) -> Features:
         confirmations = self.right_values.counts.get(value.key, 0)
         corrections = self.wrong_values.get(value.key, 0)
         confirmed, traits = confirmations > 0, value.traits

@@ -13,8 +13,8 @@ from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration._scores import sigmoid
 from llmconf.training._train import ScoredDocument
 
-_MAX_DOCUMENTS = 500
-"""More documents of one fold would cost time and hardly change the figures."""
+_MAX_DOCUMENTS, _ENOUGH_FIELDS = 500, 2000
+"""More documents or fields of one fold would cost time and hardly change the figures."""
 
 _DIGITS = 6
 
@@ -43,7 +43,8 @@ def _rises(
     fold: ScoredFold,
     random: np.random.Generator,
 ) -> Iterator[tuple[str, float]]:
-    documents = fold.documents[:_MAX_DOCUMENTS]
+    field_counts = np.cumsum([len(document.fields) for document in fold.documents[:_MAX_DOCUMENTS]])
+    documents = fold.documents[: min(_MAX_DOCUMENTS, int(np.searchsorted(field_counts, _ENOUGH_FIELDS)) + 1)]
     matrix = np.concatenate([document.matrix for document in documents])
     correct = np.concatenate([document.correct for document in documents])
     weight = np.concatenate([document.weight for document in documents])

@@ -25,7 +25,7 @@ from llmconf.training._examples import Example, SampleSubset
 _PARTS = 10
 """The examples are split into this many parts, each of which is measured with the labels of the others."""
 
-_MAX_WHOLE_DOCUMENTS = 1500
+_MAX_WHOLE_DOCUMENTS = 500
 """This many are enough for the two weights of the document's confidence."""
 
 _FEWEST_MENDED = 5

@@ -2,14 +2,19 @@
 
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import llmconf
+from llmconf._scoring.choice import winning_rows
+from llmconf._signals.context_words import ContextWords
 from llmconf.calibration._model.calibrator import Calibrator, prior
 from llmconf.calibration._model.source_records import SourceRecords
 from llmconf.errors import StoreError
+from llmconf.training._fit import load_examples
+from llmconf.training._train import training_matrices
 
 NUMBER = {"type": ["number", "null"]}
 SCHEMA = {"title": "Trial", "type": "object", "properties": {"events": NUMBER, "size": NUMBER}}
@@ -119,3 +124,60 @@ def test_records_are_stored_as_plain_json_and_damage_is_refused():
     assert json.loads(json.dumps(Calibrator.from_json(stored).to_json())) == stored
     with pytest.raises(StoreError, match="damaged"):
         Calibrator.from_json(stored | {"sources": [source | {"fields": {"size": [1, "2"]}}]})
+
+
+@pytest.fixture(scope="module")
+def routed():
+    """Model b is always right, and the two samples of model a share a wrong size in every other document."""
+    with llmconf.Store(":memory:") as store:
+        for number in range(100):
+            text, right, wrong = trial(number)
+            of_a = right | {"size": wrong["size"]} if number % 2 else right
+            samples = [sample("a", **of_a)] * 2 + [sample("b", **right)]
+            store.record_outcome(llmconf.score(SCHEMA, text, samples, store=store).id, truth=right)
+        store.fit()
+        store.set_threshold("Trial", review_cost=1, error_cost=2, audit_rate=1e-9)
+        yield store
+
+
+def test_a_better_models_value_wins_against_the_majority_and_is_accepted_once_shown_safe(routed):
+    text, right, wrong = trial(1003)
+    samples = [sample("a", **right | {"size": wrong["size"]})] * 2 + [sample("b", **right)]
+    size = llmconf.score(SCHEMA, text, samples, store=routed).fields["size"]
+    assert (size.value, size.decision) == (right["size"], "accept")
+    assert size.confidence > 0.8
+
+
+def test_a_worse_models_value_is_not_accepted_against_the_majority_even_if_the_text_has_it(routed):
+    text, right, _ = trial(1004)
+    samples = [sample("a", **right)] + [sample("b", **right | {"size": 123456})] * 2
+    size = llmconf.score(SCHEMA, text, samples, store=routed).fields["size"]
+    assert size.value == 123456 or size.decision == "review"
+
+
+def test_a_value_that_only_a_new_model_gave_goes_to_review(routed):
+    text, right, _ = trial(1005)
+    known, renamed = (
+        llmconf.score(SCHEMA, text, [sample(model, **right)] * 3, store=routed).fields["events"]
+        for model in ("b", "b-2")
+    )
+    assert (known.decision, renamed.decision) == ("accept", "review")
+    assert "unseen_in_training" in [reason.code for reason in renamed.reasons]
+
+
+def test_a_documents_records_in_training_do_not_depend_on_its_own_labels(store):
+    examples, reviews, _ = load_examples(store._database, "Trial", store._database.pipelines("Trial")[0])
+    measurement = examples[0].measurement
+    flipped = measurement.all_samples._replace(correct=1 - measurement.all_samples.correct)
+    relabelled = [replace(examples[0], measurement=measurement._replace(all_samples=flipped)), *examples[1:]]
+    words = ContextWords.learn([example.words for example in examples])
+    before, after = (training_matrices(each, reviews.history, words) for each in (examples, relabelled))
+    assert np.array_equal(before[0][0], after[0][0], equal_nan=True)
+    assert not np.array_equal(before[1][0], after[1][0], equal_nan=True)
+
+
+@pytest.mark.parametrize(("first", "other", "winner"), [(0.2, 0.4, 0), (0.1, 0.4, 1), (0.4, 0.55, 1)])
+def test_between_two_unlikely_values_the_first_models_stays(store, first, other, winner):
+    examples, _, _ = load_examples(store._database, "Trial", store._database.pipelines("Trial")[0])
+    table = replace(examples[0].all_samples.table, path_numbers=[0, 0], votes=[1, 1], voters=[1, 2], mends=())
+    assert winning_rows(table, [first, other], by_votes=False) == [winner]

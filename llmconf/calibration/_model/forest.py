@@ -6,7 +6,7 @@ They find what a sum of weights misses, such as a feature that adds nothing once
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,14 +34,20 @@ _LOGIT_DIVISOR = 3
 
 def tree_inputs(table: Floats, fields: Sequence[str], flagged_fields: Sequence[str]) -> Floats:
     """Return the features, then a 0/1 column for each of `flagged_fields`. There is a row per candidate."""
-    flags = np.array([[field == flagged for flagged in flagged_fields] for field in fields], float)
-    features = np.where(np.isnan(table), _NULL, table)
-    return np.concatenate([features, flags.reshape(len(table), -1)], axis=1)
+    column_of = {field: column for column, field in enumerate(flagged_fields)}
+    flags = np.equal.outer([column_of.get(field, -1) for field in fields], np.arange(len(flagged_fields)))
+    return np.concatenate([np.where(np.isnan(table), _NULL, table), flags], axis=1)
 
 
 def as_term(probability: Floats) -> Floats:
     """Turn the trees' mean prediction into the term that the logistic regression reads."""
     return np.log((probability + _SMOOTHING) / (1 + _SMOOTHING - probability)) / _LOGIT_DIVISOR
+
+
+@lru_cache(maxsize=64)
+def _positions(names: tuple[str, ...], columns: tuple[str, ...]) -> NDArray[np.intp]:
+    """Return the position of each name among the columns, or -1."""
+    return np.array([columns.index(name) if name in columns else -1 for name in names], np.intp)
 
 
 class _Nodes(NamedTuple):
@@ -115,7 +121,7 @@ class Forest:
     def _in_own_columns(self, columns: tuple[str, ...], table: Floats) -> Floats:
         """A borrowed calibrator may know features that this pipeline lacks. They are read as null."""
         with_null_column = np.concatenate([table, np.full((len(table), 1), np.nan)], axis=1)
-        return with_null_column[:, [columns.index(name) if name in columns else -1 for name in self.columns]]
+        return with_null_column[:, _positions(tuple(self.columns), columns)]
 
     def to_json(self) -> dict[str, Any]:
         return {part.name: list(getattr(self, part.name)) for part in dataclasses.fields(self)}
