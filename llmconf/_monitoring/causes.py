@@ -194,10 +194,7 @@ def _new_failure(database: Database, before: FieldTable, after: FieldTable) -> C
     for code, cause in _FAILURES.items():
         if new.get(code, 0) - old.get(code, 0) >= _MORE_OFTEN:
             return cause
-    if (
-        "reading" in SIGNALS
-        and _availability(before, "reading") - _availability(after, "reading") >= _MORE_OFTEN
-    ):
+    if _availability(before, "reading") - _availability(after, "reading") >= _MORE_OFTEN:
         return _FAILURES[WarningCode.NO_SECOND_READING]
     return None
 

@@ -11,6 +11,7 @@ import llmconf
 from llmconf import Store
 from llmconf._monitoring.steps import Commands
 from llmconf._thresholds.policy import Policy
+from llmconf.result import SIGNALS
 from tests.synthetic.samples import FIELDS, SCHEMA, label, scored
 
 LIMIT = 0.08
@@ -180,6 +181,24 @@ def test_a_store_of_the_last_release_has_a_status(tmp_path):
     with Store(shutil.copy(Path(__file__).parents[2] / "fixtures/stores/format-1.db", tmp_path)) as store:
         found = store.monitor("Receipt", max_age_days=10**6).classes[0].status
     assert list(found.summary) == ["Automated now", "Accuracy", "Promise", "Forecast"]
+
+
+def test_the_monitor_sees_the_second_reading_beside_extractions_that_have_none():
+    schema = {"title": "Receipt", "type": "object", "properties": {"total": {"type": "number"}}}
+    documents = [
+        llmconf.Document(
+            f"Till {till} Total 21.80", readings=[llmconf.Document("TiII Total 21.80")] * (till % 2)
+        )
+        for till in range(4)
+    ]
+    with Store(":memory:") as store:
+        results = [llmconf.score(schema, each, ['{"total": 21.8}'], store=store) for each in documents]
+        stored = store._database.field_table("Receipt").signals
+    expected = np.array(
+        [list(result.fields["total"].signals.to_dict().values()) for result in results], float
+    )
+    np.testing.assert_array_equal(stored, expected)
+    assert np.isnan(stored[:, SIGNALS.index("reading")]).tolist() == [True, False, True, False]
 
 
 def rescan(store, number, votes):
