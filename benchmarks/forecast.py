@@ -9,7 +9,6 @@ import argparse
 import pickle
 import random
 import sys
-import time
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -26,7 +25,7 @@ from llmconf._monitoring.forecast import forecast_of
 from llmconf._monitoring.level import current_level
 from llmconf._monitoring.outlook import outlook_of
 from llmconf._monitoring.routing import Routing
-from llmconf._monitoring.volume import SECONDS_PER_DAY, Volume
+from llmconf._monitoring.volume import Volume
 from llmconf._thresholds.evidence import Evidence
 from llmconf._thresholds.lifetime import next_threshold
 from llmconf._thresholds.policy import Policy
@@ -151,19 +150,18 @@ def corpus_days(folder: Path, policy: Policy, order: int) -> Iterator[tuple[llmc
     """Yield the store after each night's fit, with the number of that day's reviews."""
     schema, lines = schema_of(folder), read(folder, "labelled")
     random.Random(order).shuffle(lines)
-    real_time = time.time
     with llmconf.Store(":memory:") as store:
         store.set_threshold("Corpus", **policy.to_json())
         for day in range(len(lines) // PER_DAY):
-            with patch("time.time", lambda day=day: real_time() + day * SECONDS_PER_DAY):
-                reviews = 0
-                for line, result in scored(store, schema, lines[day * PER_DAY : (day + 1) * PER_DAY]):
-                    if asked := sum(entry.decision == "review" for entry in result.fields.values()):
-                        # Only the routed fields count as labels. Answers for the others are feedback.
-                        store.record_outcome(result.id, truth=line["truth"])
-                        reviews += asked
-                store.fit()
-                yield store, reviews
+            reviews = 0
+            for line, result in scored(store, schema, lines[day * PER_DAY : (day + 1) * PER_DAY]):
+                if asked := [name for name, entry in result.fields.items() if entry.decision == "review"]:
+                    answers = {"corrected": {name: line["truth"][name] for name in asked}}
+                    in_full = len(asked) == len(result.fields)
+                    store.record_outcome(result.id, **({"truth": line["truth"]} if in_full else answers))
+                    reviews += len(asked)
+            store.fit()
+            yield store, reviews
 
 
 def corpus_nights(folder: Path, order: int) -> list[Evidence]:
@@ -174,11 +172,17 @@ def corpus_nights(folder: Path, order: int) -> list[Evidence]:
 
 
 def corpus_weeks(folder: Path, policy: Policy, order: int) -> list[Week]:
-    nights = [
-        (store.monitor().classes[0].status.forecast, count)
-        for store, count in corpus_days(folder, policy, order)
-    ]
-    return [(forecast.reviews, count) for (forecast, _), (_, count) in pairwise(nights) if forecast.days]
+    forecasts, reviews = [], []
+    for night, (store, count) in enumerate(corpus_days(folder, policy, order), 1):
+        # The stream takes minutes, so the store's own times show no weeks.
+        volume = Volume(WEEK * PER_DAY, WEEK * PER_DAY, night)
+        with patch("llmconf._monitoring.inspection.weekly_volume", return_value=volume):
+            (health,) = store.monitor().classes
+        for alarm in health.alarms:
+            print(f"{folder.name}, night {night}: {alarm.finding}")
+        forecasts.append(health.status.forecast.reviews)
+        reviews.append(count)
+    return list(zip(forecasts, reviews[1:], strict=False))
 
 
 def kept(folder: Path | None, name: str, make: Callable[..., Any], *arguments: Any) -> Any:
@@ -234,7 +238,7 @@ def main() -> None:
         "Synthetic, 98% delivered": [synthetic_weeks(target, seed) for seed in runs],
         "Synthetic, 5% of accepted": [synthetic_weeks(limit, seed) for seed in runs],
     }
-    for name in sets[:1]:
+    for name in sets[:2]:
         folder = options.corpus / name
         streams = [kept(options.keep, f"{name}-{n}-weeks", corpus_weeks, folder, target, n) for n in orders]
         weeks[f"{name}, 98% delivered"] = streams
