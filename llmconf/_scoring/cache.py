@@ -29,8 +29,8 @@ V = TypeVar("V")
 _MAX_PIPELINES, _MAX_SCHEMAS = 32, 4
 """How many calibrators and histories of one class stay in memory. A history is far the larger."""
 
-_CALLS_BETWEEN_COUNTS = 10
-"""While a threshold has an allowance of documents, the class's documents are counted this often."""
+_FEWEST_CALLS_BETWEEN_COUNTS, _COUNTS_PER_ALLOWANCE = 10, 200
+"""How often the class's documents are counted, while a threshold has an allowance of them."""
 
 
 @dataclass(frozen=True)
@@ -153,11 +153,11 @@ class ClassCache:
             cached = _CachedCalibrator(_load_calibrator(database, job, pipeline), revisions)
             _remember(self._calibrators, key, cached, _MAX_PIPELINES)
         threshold = cached.active.threshold
-        if threshold and cached.calls % _CALLS_BETWEEN_COUNTS == 0:
-            cached.active = replace(
-                cached.active, threshold=current_threshold(database, job.doc_class, threshold)
-            )
-        cached.calls += 1
+        if threshold and threshold.standing and (allowance := threshold.standing.allowance):
+            if cached.calls % max(_FEWEST_CALLS_BETWEEN_COUNTS, allowance // _COUNTS_PER_ALLOWANCE) == 0:
+                threshold = current_threshold(database, job.doc_class, threshold)
+                cached.active = replace(cached.active, threshold=threshold)
+            cached.calls += 1
         return cached.active
 
     def _reviews(self, database: "Database", job: Job, revision: Revision) -> RecentReviews:

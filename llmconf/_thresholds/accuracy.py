@@ -8,14 +8,14 @@ The target is for all that has been delivered. As U falls, earlier days turn out
 share of errors. That slack pays for a higher q, for a limited number of documents.
 """
 
-import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from llmconf._thresholds.allowance import rounded_up
 from llmconf._thresholds.cutoffs import labelled_fields, passing_units, scores_per
-from llmconf._thresholds.evidence import Deliveries, Evidence
+from llmconf._thresholds.evidence import Evidence
 from llmconf._thresholds.policy import Policy, Threshold
 from llmconf._thresholds.risk_control import cutoffs_to_try, predicted_errors
 from llmconf._thresholds.standing import Standing
@@ -36,7 +36,9 @@ _SHORTEST_ALLOWANCE = 200
 _PAST_CUTOFF_STEP = 5
 """Earlier cutoffs are rounded down to every fifth of today's, so that few bounds are needed."""
 
-_RATE_STEPS = 1000
+_LUCK = 2.0
+"""The likely errors stay this many standard deviations below the limit, to leave room for bad luck."""
+
 _TINY = 1e-12
 
 
@@ -58,9 +60,21 @@ def pass_rates(limit: float, budget: float | Floats, highest: float, bound: Floa
     return np.minimum(highest, np.minimum(budget / bound, limit / np.maximum(likely, _TINY)))
 
 
+def with_bad_luck(likely: Floats, limit: float, values: float, cluster: Floats | float = 1.0) -> Floats:
+    """Raise error rates so that passing limit / rate of the documents leaves room for an unlucky count.
+
+    The count is taken over this many values, and errors come in clusters of this size. The result solves
+    q·likely + spread·√q = limit for limit / q.
+    """
+    spread = _LUCK * np.sqrt(likely * cluster / values)
+    return np.asarray((spread + np.sqrt(spread**2 + 4 * likely * limit)) ** 2 / (4 * limit))
+
+
 class _Budget(NamedTuple):
     slack: float
     allowance: int
+    values: float
+    """How many fields, or documents, the allowance is."""
     rate: float
     """The share of the next `allowance` documents' values that may be wrong."""
 
@@ -91,22 +105,28 @@ def plan_accuracy(
         return Threshold(policy, "", standing=standing.without_cutoffs())
     cutoffs = cutoffs_to_try(scores)
     labels = _Labels(scores, cutoffs, sum_by_document(scores, cutoffs, of_all=True), risk)
-    budget = _budget(policy, labels, evidence.deliveries.since(standing.counted_from), evidence.other_slack)
+    budget = _budget(policy, labels, evidence, standing)
     highest = highest_pass_rate(policy, checked_documents(heldout))
     predicted = predicted_errors(scores, cutoffs, limit) / scores.weight.sum()
     observed, coverage = labels.share(labels.sums.wrong), labels.share(labels.sums.accepted)
-    likely = np.maximum(observed, predicted)
+    cluster = np.maximum(1, labels.share(labels.sums.wrong**2) / np.maximum(observed, _TINY))
+    likely = with_bad_luck(np.maximum(observed, predicted), limit, budget.values, cluster)
 
     # The first cutoff is chosen without the labels. Lower ones follow while they need no more audits.
     total = float(scores.weight.sum())
     expected = expected_bound(predicted * total, total, labels.sums.typical_size, risk)
-    start = int(np.argmax(coverage * pass_rates(limit, budget.rate, highest, expected, predicted)))
+    unlucky = with_bad_luck(predicted, limit, budget.values)
+    start = int(np.argmax(coverage * pass_rates(limit, budget.rate, highest, expected, unlucky)))
     affordable = min(budget.rate / max(highest, _TINY), 0.99)
     chosen = labels.sums.last_shown(affordable, risk, start, highest * likely <= limit) or start
 
     bound = labels.bounds([chosen])
-    audit_rate = _audit_rate(pass_rates(limit, budget.rate, highest, bound, likely[[chosen]]))
-    lasting_rate = _audit_rate(pass_rates(limit, limit, highest, bound, likely[[chosen]]))
+    if np.isnan(evidence.heldout.document_audit_rate).any():
+        # With guessed rates, documents of which nothing was accepted count too much and dilute the errors.
+        unpooled = scores_per(heldout, policy.per)
+        bound *= max(1, unpooled.mean(unpooled.confidence >= cutoffs[chosen]) / max(coverage[chosen], _TINY))
+    audit_rate = rounded_up(1 - pass_rates(limit, budget.rate, highest, bound, likely[[chosen]])[0])
+    lasting_rate = rounded_up(1 - pass_rates(limit, limit, highest, bound, likely[[chosen]])[0])
     if not coverage[chosen]:
         return Threshold(policy, "", standing=standing.without_cutoffs())
     by_field = dict.fromkeys(labelled_fields(heldout), float(cutoffs[chosen]))
@@ -129,17 +149,12 @@ def checked_documents(heldout: HeldOut) -> float:
     return float((heldout.audit_rates() / copies).sum())
 
 
-def _audit_rate(pass_rate: Floats) -> float:
-    """Round up, so that the rate is short to print."""
-    return math.ceil(round((1 - float(pass_rate[0])) * _RATE_STEPS, 6)) / _RATE_STEPS
-
-
-def _budget(policy: Policy, labels: _Labels, past: Deliveries, other_slack: float) -> _Budget:
+def _budget(policy: Policy, labels: _Labels, evidence: Evidence, standing: Standing) -> _Budget:
     """Set the errors that the target has allowed so far against a bound on those that were delivered."""
     limit = policy.limit
     assert limit is not None
-    by_document = policy.per == "document"
-    size = np.ones(len(past.routed_at)) if by_document else past.field_count
+    past = evidence.deliveries.between(standing.counted_from, np.inf)
+    size = past.size(policy.per)
     unchecked = size * (1 - past.audit_rate)
     passed = unchecked > 0
 
@@ -149,13 +164,17 @@ def _budget(policy: Policy, labels: _Labels, past: Deliveries, other_slack: floa
     positions, which = np.unique(rounded, return_inverse=True)
     bounded = float(unchecked[passed] @ labels.bounds(positions.tolist())[which]) if passed.any() else 0.0
     # Earlier calibrators may have been worse than today's, which only their own audits would show.
-    audited = np.minimum(past.wrong_audits, size) @ (1 / past.audit_rate - 1)
-    reported = np.minimum(past.reported_errors, size).sum()
-    slack = limit * float(size[past.finished].sum()) - max(bounded, float(audited), float(reported))
+    slack = limit * float(size[past.finished].sum()) - max(bounded, past.errors_found(policy.per))
+    # What a rise in the errors let through is made up for before any slack is spent.
+    before_rise = evidence.deliveries.between(standing.promised_at, standing.since)
+    slack -= max(
+        0.0, before_rise.errors_found(policy.per) - limit * float(before_rise.size(policy.per).sum())
+    )
 
     allowance = allowance_for(len(size))
     typical_size = float(size.mean() if len(size) else labels.sums.total.max())
-    return _Budget(slack, allowance, limit + max(0.0, slack + other_slack) / (allowance * typical_size))
+    values = allowance * typical_size
+    return _Budget(slack, allowance, values, limit + max(0.0, slack + evidence.other_slack) / values)
 
 
 def with_delivered_figures(threshold: Threshold, heldout: HeldOut) -> Threshold:

@@ -1,9 +1,12 @@
-"""End the lower audit rate that the slack of an accuracy target has paid for."""
+"""The slack of an accuracy target pays for a lower audit rate, but only for an allowance of documents."""
 
+import math
 from dataclasses import replace
 
 from llmconf._thresholds.messages import describe_threshold
 from llmconf._thresholds.policy import Threshold
+
+_RATE_STEPS = 1000
 
 
 def after_allowance(threshold: Threshold, documents: int) -> Threshold:
@@ -13,3 +16,19 @@ def after_allowance(threshold: Threshold, documents: int) -> Threshold:
         return threshold
     lasting = replace(threshold, audit_rate=standing.audit_rate, standing=replace(standing, allowance=0))
     return replace(lasting, bound=standing.bound, message=describe_threshold(lasting))
+
+
+def renew_allowance(threshold: Threshold, documents: int, now: float) -> Threshold:
+    """Spread what is left of the slack over a whole allowance again, so that it never ends abruptly."""
+    threshold = after_allowance(threshold, documents)
+    standing = threshold.standing_or_first
+    if not standing.allowance or not documents:
+        return threshold
+    saving = (standing.audit_rate - threshold.audit_rate) * (1 - documents / standing.allowance)
+    audit_rate = rounded_up(standing.audit_rate - saving)
+    return replace(threshold, audit_rate=audit_rate, standing=replace(standing, allowance_from=now))
+
+
+def rounded_up(audit_rate: float) -> float:
+    """Make a rate short to print."""
+    return math.ceil(round(audit_rate * _RATE_STEPS, 6)) / _RATE_STEPS

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from llmconf._thresholds.cutoffs import NO_BACKLOG, Backlog, discount_audits
+from llmconf._thresholds.policy import Per
 from llmconf.calibration._arrays import Floats, Ints, Mask, Strings
 from llmconf.calibration._heldout import HeldOut
 
@@ -27,9 +28,19 @@ class Deliveries:
     reported_errors: Floats
     """The accepted fields that somebody said were wrong."""
 
-    def since(self, start: float) -> "Deliveries":
-        kept = self.routed_at >= start
+    def between(self, start: float, end: float) -> "Deliveries":
+        kept = (start <= self.routed_at) & (self.routed_at < end)
         return Deliveries(*(getattr(self, column.name)[kept] for column in fields(self)))
+
+    def size(self, per: Per) -> Floats:
+        """Return how much each document counts toward a target."""
+        return self.field_count if per == "field" else np.ones(len(self.field_count))
+
+    def errors_found(self, per: Per) -> float:
+        """Estimate the wrong values that were delivered, by the audits or by reported errors."""
+        size = self.size(per)
+        by_audits = np.minimum(self.wrong_audits, size) @ (1 / self.audit_rate - 1)
+        return float(max(by_audits, np.minimum(self.reported_errors, size).sum()))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from llmconf._thresholds.accuracy import plan_accuracy, with_delivered_figures
-from llmconf._thresholds.allowance import after_allowance
+from llmconf._thresholds.allowance import renew_allowance
 from llmconf._thresholds.cutoffs import (
     derive_threshold,
     labelled_fields,
@@ -92,8 +92,7 @@ def carried_over(policy: Policy, evidence: Evidence, previous: Threshold | None)
     )
     if standing.tightened_at is not None:
         return replace(kept, reason=previous.reason)
-    # An allowance that is half used might not last until the next fit.
-    return after_allowance(kept, 2 * evidence.allowance_used)
+    return renew_allowance(kept, evidence.allowance_used, evidence.now)
 
 
 def _check_newest(kept: Threshold, evidence: Evidence) -> Threshold:
@@ -110,7 +109,7 @@ def _check_newest(kept: Threshold, evidence: Evidence) -> Threshold:
     cutoffs = cutoffs_to_try(heldout.field_scores())
     median = cutoffs[len(cutoffs) // 2]
     since = end_of_bad_run(_by_document(heldout, heldout.confidence >= median, routed_at), standing.since)
-    return replace(kept, standing=replace(standing, since=since))
+    return replace(kept, standing=standing.counting_from(since))
 
 
 def _tighten_if_risen(threshold: Threshold, evidence: Evidence, odds: float) -> Threshold:

@@ -5,10 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llmconf._thresholds.accuracy import allowance_for, checked_documents, highest_pass_rate, pass_rates
+from llmconf._thresholds.accuracy import (
+    allowance_for,
+    checked_documents,
+    highest_pass_rate,
+    pass_rates,
+    with_bad_luck,
+)
 from llmconf._thresholds.cutoffs import scores_per
 from llmconf._thresholds.evidence import Evidence
-from llmconf._thresholds.lifetime import unblocked_threshold
 from llmconf._thresholds.policy import Policy, Threshold
 from llmconf._thresholds.risk_control import cutoffs_to_try, likely_errors, predicted_errors
 from llmconf._thresholds.standing import RISK_AFTER_ALARM
@@ -34,16 +39,17 @@ class _Document(NamedTuple):
 
 
 def projection(
-    policy: Policy, evidence: Evidence, previous: Threshold | None, error_factor: float = 1.0
+    policy: Policy, evidence: Evidence, now: Threshold, error_factor: float = 1.0
 ) -> Iterator[tuple[int, float]]:
     """Yield ever larger numbers of further documents, from 0, each with the share automated by then.
 
     There is no end, unless more documents would change nothing.
 
+    `now` is the policy worked out on this evidence.
+
     It assumes regular fits, an answer to every review and a calibrator that stays as good as it is. It leaves
     out the limits of named fields. `error_factor` scales the errors that are expected.
     """
-    now = unblocked_threshold(policy, evidence, previous)
     yield 0, now.automated
     standing = now.standing_or_first
     heldout = evidence.without_open_audits(standing.since)
@@ -54,7 +60,7 @@ def projection(
     average = _average_document(scores[scores.weight > 0], checked, policy.limit, error_factor)
     risk = RISK_AFTER_ALARM if standing.since else standing.risk or RISK
 
-    past = evidence.deliveries.since(standing.counted_from)
+    past = evidence.deliveries.between(standing.counted_from, np.inf)
     delivered, unchecked = len(past.routed_at), float((1 - past.audit_rate).sum())
     share, pass_rate, done = now.automated, (1 - now.audit_rate) * now.qualifies, 0
     while True:
@@ -66,9 +72,10 @@ def projection(
         else:
             bound = average.bound(checked, average.size, risk)
             slack = np.maximum(0, policy.limit * (delivered + done) - unchecked * bound)
-            budget = policy.limit + slack / allowance_for(delivered + done)
+            allowance = allowance_for(delivered + done)
+            likely = with_bad_luck(average.wrong / average.size, policy.limit, allowance * average.size)
             highest = highest_pass_rate(policy, checked)
-            rates = pass_rates(policy.limit, budget, highest, bound, average.wrong / average.size)
+            rates = pass_rates(policy.limit, policy.limit + slack / allowance, highest, bound, likely)
         shares = rates * average.accepted / average.size
         if shares.max() > share:
             share, pass_rate = float(shares.max()), float(rates[np.argmax(shares)])

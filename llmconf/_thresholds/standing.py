@@ -18,7 +18,8 @@ class Standing:
     """When the policy was set."""
     since: float = 0.0
     """Documents that were routed earlier are no evidence, because the errors rose. It is 0 until they do."""
-    since_before_alarm: float = 0.0
+    since_before_alarm: float | None = None
+    """What `since` goes back to if the answers behind an alarm turn out to be mistakes."""
     tightened_at: float | None = None
     """When the errors were found to have risen, as long as the routing has not recovered."""
     risk: float | None = None
@@ -43,6 +44,10 @@ class Standing:
     def counted_from(self) -> float:
         """The time from which deliveries and audits count toward the promise."""
         return max(self.promised_at, self.since)
+
+    def counting_from(self, since: float) -> "Standing":
+        """Move the start of the evidence. Past the answers that raised it, an alarm cannot be withdrawn."""
+        return self if since == self.since else replace(self, since=since, since_before_alarm=None)
 
     def without_cutoffs(self) -> "Standing":
         """Keep what also holds for another calibrator."""

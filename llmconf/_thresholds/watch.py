@@ -82,7 +82,8 @@ def ease(threshold: Threshold, audits: AuditsByLimit) -> Threshold:
     for name, limit in limits.items():
         recent = counted[name][counted[name].routed_at >= since]
         bound = DocumentSums.of_counts(recent.wrong, recent.checked).upper_bound(RISK_AFTER_ALARM)[0]
-        shown = min(shown, limit / float(bound)) if recent.checked.any() else 0.0
+        is_better = recent.wrong.sum() < limit * recent.checked.sum()
+        shown = min(shown, limit / float(bound)) if is_better else 0.0
     if threshold.policy.min_accuracy is None:
         # More audits do not lower the error rate of what is still accepted.
         share_restored = float(shown == 1)
@@ -91,7 +92,7 @@ def ease(threshold: Threshold, audits: AuditsByLimit) -> Threshold:
     audit_rate = round(1 - share_restored * (1 - standing.audit_rate), 12)
     if not limits or (audit_rate == threshold.audit_rate and share_restored < 1):
         return threshold
-    threshold = replace(threshold, standing=replace(standing, since=since))
+    threshold = replace(threshold, standing=standing.counting_from(since))
     if share_restored == 1:
         return _recovered(threshold)
     return _changed(threshold, audit_rate, "recovered" if audit_rate < threshold.audit_rate else "tightened")
@@ -100,6 +101,8 @@ def ease(threshold: Threshold, audits: AuditsByLimit) -> Threshold:
 def withdraw_if_mistaken(threshold: Threshold, audits: AuditsByLimit) -> Threshold:
     """Undo a tightening, if its documents keep every limit now that their answers have been corrected."""
     standing = threshold.standing_or_first
+    if standing.since_before_alarm is None:
+        return threshold
     for name, limit in watched_limits(threshold).items():
         counted = audits[name][audits[name].routed_at >= standing.since]
         if counted.wrong.sum() > limit * counted.checked.sum():

@@ -17,8 +17,8 @@ from llmconf.result import Extraction
 from llmconf.store._codec import AnyText, JsonText, pack, unpack
 from llmconf.store._fingerprints import fingerprint_of
 from llmconf.store._format_2_feed import add_feed
+from llmconf.store._format_2_promise import add_promise_tables
 from llmconf.store._format_2_team import add_team_tables
-from llmconf.store._promise_format_2 import add_promise_tables
 from llmconf.store._records import Outcome
 from llmconf.store._release_wording import reason_code, warning_code
 from llmconf.store._stored_calibrator import heldout_from_bytes

@@ -88,6 +88,18 @@ def documents_since(connections: ConnectionManager, doc_class: str, start: float
         return connection.execute(select(func.count()).select_from(newer.subquery())).scalar_one()
 
 
+def first_calibrator(connections: ConnectionManager, doc_class: str, pipeline: str) -> int | None:
+    """Return the first stored calibrator that scored a document of a pipeline. It may be another's."""
+    query = select(_extraction.calibrator).where(
+        _extraction.doc_class == doc_class,
+        _extraction.pipeline == pipeline,
+        _extraction.calibrator.is_not(None),
+    )
+    with connections.connect() as connection:
+        version: int | None = connection.scalar(query.order_by(_extraction.created_at).limit(1))
+    return version
+
+
 def document_names(connections: ConnectionManager, doc_class: str) -> dict[str, tuple[str, str | None]]:
     """Return the document id and text digest of each extraction that has had an outcome, by its id."""
     query = select(*_extraction["id", "document_id", "text_digest"]).join(_tables.reviewed)

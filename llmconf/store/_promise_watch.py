@@ -6,7 +6,7 @@ threshold, leads to a check, and that reads one small row for each recent audit.
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -69,8 +69,8 @@ class _Pipeline:
     has_audit: bool = False
     has_wrong_audit: bool = False
     newest_report: float | None = None
-    corrected_at: list[float] = field(default_factory=list)
-    """When the documents were routed that have lost an error."""
+    has_correction: bool = False
+    """Whether a document has lost an error."""
 
 
 class Watcher:
@@ -105,8 +105,7 @@ class Watcher:
         pipeline.has_wrong_audit |= overall.wrong > 0
         if overall.reported:
             pipeline.newest_report = max(pipeline.newest_report or 0.0, record.created_at)
-        if overall.errors < earlier.errors:
-            pipeline.corrected_at.append(record.created_at)
+        pipeline.has_correction |= overall.errors < earlier.errors
 
     def finish(self) -> None:
         """Tighten or ease the thresholds that the changes bear on."""
@@ -194,13 +193,11 @@ def _tightened(connection: Connection, pipeline: _Pipeline) -> Threshold:
 
 
 def _eased(connection: Connection, pipeline: _Pipeline) -> Threshold:
-    threshold, standing = pipeline.threshold, pipeline.threshold.standing_or_first
-    if not (pipeline.has_audit or pipeline.corrected_at):
+    threshold = pipeline.threshold
+    if not (pipeline.has_audit or pipeline.has_correction):
         return threshold
     rows = _recent_rows(connection, pipeline)
-    if any(
-        standing.since <= routed_at <= (standing.tightened_at or 0) for routed_at in pipeline.corrected_at
-    ):
+    if pipeline.has_correction:
         withdrawn = withdraw_if_mistaken(threshold, _audits(threshold, rows, with_reports=True))
         if withdrawn is not threshold:
             return withdrawn
@@ -217,6 +214,7 @@ def _recent_rows(connection: Connection, pipeline: _Pipeline) -> list[_Row]:
         select(_extraction.id, _audit.routed_at, _audit.counts)
         .select_from(_tables.audits.join(_tables.extractions))
         .where(_audit.doc_class == pipeline.doc_class, _audit.pipeline == pipeline.name)
+        .where(~_extraction.superseded)
         .where(_audit.routed_at >= pipeline.threshold.standing_or_first.counted_from)
         .order_by(_audit.routed_at.desc())
         .limit(_MOST_AUDITS)

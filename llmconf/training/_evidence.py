@@ -104,17 +104,12 @@ def _count(table: FieldTable, which: Mask) -> Floats:
 def _routed(table: FieldTable, changes: list[RoutingChange]) -> _Routed:
     first_entry = np.searchsorted(table.extraction, np.arange(table.extraction.max(initial=-1) + 1))
     at, pipeline = table.created_at[first_entry], table.pipeline[first_entry]
-    cutoff, audit_rate = np.full(len(at), np.inf), np.ones(len(at))
-    for name in {change.pipeline for change in changes}:
-        own = [change for change in changes if change.pipeline == name]
-        last = np.searchsorted([change.at for change in own], at, side="right") - 1
-        applies = (pipeline == name) & (last >= 0)
-        cutoff[applies] = np.array([np.inf if change.cutoff is None else change.cutoff for change in own])[
-            last[applies]
-        ]
-        audit_rate[applies] = np.array([change.audit_rate for change in own])[last[applies]]
+    cutoff, audit_rate = np.full(len(at), np.inf), np.full(len(at), np.nan)
     # Where a field reached its cutoff, the extraction has the rate itself.
     audit_rate[table.extraction[table.accepted]] = table.review_probability[table.accepted]
+    for name in set(pipeline.tolist()):
+        own, log = pipeline == name, [change for change in changes if change.pipeline == name]
+        cutoff[own], audit_rate[own] = _as_logged(at[own], audit_rate[own], log)
     np.minimum.at(cutoff, table.extraction[table.accepted], table.confidence[table.accepted])
     audit_rate[table.extraction[table.source == "gold"]] = 1.0
 
@@ -124,6 +119,17 @@ def _routed(table: FieldTable, changes: list[RoutingChange]) -> _Routed:
     return _Routed(
         first_entry, at, cutoff, audit_rate, np.minimum(first_labelled[reading], np.arange(len(at)))
     )
+
+
+def _as_logged(at: Floats, own_rate: Floats, log: list[RoutingChange]) -> tuple[Floats, Floats]:
+    """Return the cutoff and the audit rate at each time. `own_rate` is NaN where a document shows none."""
+    entry = np.searchsorted([change.at for change in log], at, side="right")
+    cutoffs = np.array([np.inf, *(np.inf if change.cutoff is None else change.cutoff for change in log)])
+    logged_rate = np.array([np.nan, *(change.audit_rate for change in log)])[entry]
+    # The first release kept no log, so there the last document that shows a rate stands for those after it.
+    has_rate = ~np.isnan(own_rate)
+    last_rate = np.append(1.0, own_rate[has_rate])[np.cumsum(has_rate)]
+    return cutoffs[entry], np.where(has_rate | (entry == 0), last_rate, logged_rate)
 
 
 def _by_key(

@@ -13,6 +13,7 @@ from llmconf.calibration._model.calibrator import prior
 from llmconf.calibration.metrics import Metrics, summarize
 from llmconf.store import Record
 from llmconf.store._database import Database
+from llmconf.store._promise import first_calibrator
 from llmconf.store._stored_calibrator import FitSummary, StoredCalibrator
 from llmconf.training._choice import (
     Choice,
@@ -173,10 +174,14 @@ def _has_same_labels(scores: HeldOut, examples: list[Example]) -> bool:
 def _starting_point(database: Database, training: TrainingSet) -> StartingPoint:
     """Start from the calibrator that the pipeline borrowed, unless it saw these documents or copies."""
     built_in = StartingPoint(prior(), "the built-in prior")
-    calibration = training.newest.result.calibration
-    if calibration.status != "borrowed" or calibration.version is None:
+    newest = training.newest
+    doc_class, version = newest.result.doc_class, newest.result.calibration.version
+    if newest.result.calibration.status != "borrowed":
+        # Later fits go on from what the first one borrowed.
+        version = first_calibrator(database.connections, doc_class, newest.pipeline.version)
+    borrowed = None if version is None else database.calibrator(version)
+    if borrowed is None or (borrowed.doc_class, borrowed.pipeline) == (doc_class, newest.pipeline):
         return built_in
-    borrowed = database.calibrator(calibration.version)
     its_scores = database.load_heldout(borrowed.version)
     if its_scores is None or borrowed.pipeline.features != FEATURES_VERSION:
         return built_in

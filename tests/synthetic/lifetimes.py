@@ -81,6 +81,10 @@ class Day:
     model: np.ndarray
     threshold: Threshold | None = field(repr=False)
 
+    @property
+    def routing(self) -> tuple[float, ...]:
+        return (*self.model, *self.threshold.cutoffs.values())
+
 
 class Life:
     """One class under one policy. A document's time is its number plus one."""
@@ -106,7 +110,7 @@ class Life:
         self.routed = self.answered = team.gold
         self.model, self.threshold = np.zeros(2), None
 
-    def run(self) -> list[Day]:
+    def run(self, until_tightened: bool = False) -> list[Day]:
         days = []
         if self.team.gold:
             self._fit()
@@ -114,6 +118,8 @@ class Life:
             days.append(self._route_a_day())
             self.answered = max(self.team.gold, self.routed - self.team.lag * self.team.per_day)
             self._watch()
+            if until_tightened and self.threshold and self.threshold.state == "tightened":
+                break
             if self.answered and (self.team.last_fit is None or number <= self.team.last_fit):
                 self._fit()
         return days
@@ -224,9 +230,18 @@ class Life:
 
 
 def broke_its_promise(policy: Policy, days: list[Day], population: Documents) -> bool:
-    """Judge an accuracy target on all deliveries up to each day, and an error rate on each threshold."""
-    if policy.min_accuracy is not None:
-        wrong, count = np.cumsum([day.wrong for day in days]), np.cumsum([day.count for day in days])
-        return bool((wrong > policy.limit * count).any())
-    used = {(*day.model, *day.threshold.cutoffs.values()): day for day in days if day.accepted}
-    return any(population.error_of_accepted(day.model, day.threshold) > policy.limit for day in used.values())
+    """Judge by true error rates: an accuracy target on all deliveries up to each day, or else each day."""
+    error_of = {}
+    for day in days:
+        if day.accepted and day.routing not in error_of:
+            error_of[day.routing] = population.error_of_accepted(day.model, day.threshold)
+    if policy.min_accuracy is None:
+        return max(error_of.values(), default=0) > policy.limit
+    wrong = np.cumsum([day.accepted and day.accepted * error_of[day.routing] for day in days])
+    return bool((wrong > policy.limit * np.cumsum([day.count for day in days])).any())
+
+
+def counted_above_limit(policy: Policy, days: list[Day]) -> np.ndarray:
+    """Say for each day whether the errors that really got through so far are more than the limit allows."""
+    among = [day.accepted if policy.min_accuracy is None else day.count for day in days]
+    return np.cumsum([day.wrong for day in days]) > policy.limit * np.cumsum(among)
