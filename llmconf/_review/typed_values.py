@@ -14,16 +14,11 @@ from llmconf._schema.nodes import NUMBER_KINDS
 from llmconf._schema.raw_values import to_raw
 from llmconf._spreadsheets import AmbiguousCell, Conventions, read_cell
 from llmconf._spreadsheets.conventions import quoted
-from llmconf._text.currencies import SYMBOL
+from llmconf._spreadsheets.slips import is_plain
 from llmconf._text.dates import read_date
-from llmconf._text.numbers import DECIMAL_MARKS, read_number, split_number
+from llmconf._text.numbers import DECIMAL_MARKS, read_number
 from llmconf.errors import InputError
 
-# A currency code is plain only in capitals, and not if it is also a word, as in "12 TOP" or "12 ALL".
-_WORD_CODES = "ALL|TOP|TRY|CUP|PEN|MAD|BOB|GEL|SOS|MOP|RUB|CAD|COP|DOP|YER"
-_CURRENCY = rf"(?:[A-Z]{{0,3}}{SYMBOL}|(?!{_WORD_CODES})[A-Z]{{3}}|RM|R[ps]\.?|kr\.?|zł|Kč|円|元|원)"
-_PLAIN_BEFORE = re.compile(rf"[-+]? ?{_CURRENCY}? ?-?")
-_PLAIN_AFTER = re.compile(rf" ?{_CURRENCY}?")
 _PLAIN_JSON = re.compile(r"[\[{].*|true|false|-?(0|[1-9]\d*)(\.\d+)?", re.DOTALL)
 _ONE_GROUP = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _DIGITS_OF_A_THOUSAND = 3
@@ -76,7 +71,7 @@ def _ask_about_number(text: str, node: Node, conventions: Conventions) -> None:
     if any(abs(value.adjusted()) > _MAX_DIGITS for value in values):
         raise TypedError(f"{quoted(text)} is not a number")
     is_percent = "%" in text or "％" in text
-    if len(values) == 1 and fits_convention and (_is_plain(text) or (is_percent and conventions.percent)):
+    if len(values) == 1 and fits_convention and (is_plain(text) or (is_percent and conventions.percent)):
         return
     if is_percent:
         values += [value / 100 for value in values]
@@ -86,14 +81,6 @@ def _ask_about_number(text: str, node: Node, conventions: Conventions) -> None:
         raise TypedError(f"{quoted(text)} is not a whole number")
     choices = [Choice(f"{value.normalize():f}", _spelled(value, conventions)) for value in values]
     raise TypedError(_question(text, choices), choices)
-
-
-def _is_plain(text: str) -> bool:
-    """Say whether a number has no exponent, and no more around it than a leading sign and a currency."""
-    number = split_number(text)
-    if number is None or "e" in number.numeral.lower():
-        return False
-    return bool(_PLAIN_BEFORE.fullmatch(number.before) and _PLAIN_AFTER.fullmatch(number.after))
 
 
 def _spelled(value: Decimal, conventions: Conventions) -> str:

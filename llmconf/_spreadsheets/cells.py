@@ -12,6 +12,7 @@ from llmconf._schema import Kind, Node
 from llmconf._schema.raw_values import to_raw
 from llmconf._spreadsheets.conventions import AmbiguousCell, Conventions, kind_of, quoted
 from llmconf._spreadsheets.sheet import is_blank
+from llmconf._spreadsheets.slips import may_be_a_slip
 from llmconf._text.dates import read_date
 from llmconf._text.normalize import name_key
 from llmconf._text.numbers import read_number
@@ -122,6 +123,8 @@ def _read_number(text: str, kind: Kind, conventions: Conventions) -> Decimal:
         whole = {mark: values for mark, values in by_mark.items() if values[0] == int(values[0])}
         by_mark = whole or by_mark
     value = conventions.choose("decimal", by_mark, text, "a number")
+    if may_be_a_slip(text) and abs(value.adjusted()) <= _MAX_EXPONENT:
+        raise AmbiguousCell(f"{quoted(text)} may be a typing error", f"; if you mean {value:f}, write that")
     if kind == Kind.NUMBER and ("%" in text or "％" in text):
         return conventions.choose("percent", {"points": [value], "fraction": [value / 100]}, text, "a number")
     return value

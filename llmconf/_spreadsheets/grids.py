@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from llmconf._spreadsheets.writing import guarded_text
 from llmconf.errors import InputError, LimitError
 
 Grid = Iterable[tuple[int, list[Any]]]
@@ -19,7 +20,7 @@ MAX_WORKBOOK_BYTES = 1_000_000_000
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"\0])', re.IGNORECASE)
 # Programs write ="007" or '007 to keep a spreadsheet from reading text as a number or a formula.
-_ESCAPED_TEXT = re.compile(r"""="(?P<formula>[^"]*)"|'(?P<apostrophe>\d+|\s*[=+\-@].*)""", re.DOTALL)
+_ESCAPED_TEXT = re.compile(r"""="(?P<formula>[^"]*)"|'(?P<digits>\d+)""")
 _ZERO_PADDED_FORMAT = re.compile("00+")
 # Two of openpyxl's data types.
 _FORMULA, _NUMBER = "f", "n"
@@ -54,7 +55,9 @@ def _csv_grid(text: str, separator: str, name: str) -> Grid:
 
 def _unescaped(cell: str) -> str:
     if cell.startswith(("=", "'")) and (match := _ESCAPED_TEXT.fullmatch(cell)):
-        return match["apostrophe"] or match["formula"]
+        return match["digits"] or match["formula"]
+    if cell.startswith("'") and guarded_text(cell[1:]) == cell:
+        return cell[1:]
     return cell
 
 

@@ -20,7 +20,10 @@ CUT_MARK = " [cut]"
 _NARROWEST_COLUMN, _WIDEST_COLUMN = 14, 40
 
 # A spreadsheet would run this as a formula, strip it of its zeros, or round it.
-_CHANGED_BY_SPREADSHEETS = re.compile(r"\s*[=+\-@]|\s*(0\d+|\d{12,}|\d+[Ee]\d+)\s*$")
+# In East Asian settings, the full-width signs start a formula too.
+_CHANGED_BY_SPREADSHEETS = re.compile(
+    r"\s*[=+\-@＝＋－＠]|\s*(0\d+([.,]\d+)?|\d{12,}([.,]\d+)?|\d+([.,]\d+)?[Ee][+-]?\d+)\s*$"
+)
 _NOT_IN_CSV = re.compile("[\x00\ud800-\udfff]")
 # XML can hold none of these. A workbook spells them as _x0001_, so a text like that is escaped too.
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")

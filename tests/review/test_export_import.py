@@ -179,6 +179,24 @@ def test_every_row_at_fault_is_named_and_nothing_is_imported(tmp_db, tmp_path):
     assert tmp_db.revision("Receipt").outcomes == 0
 
 
+@pytest.mark.parametrize("typed", ["12 top", "44e1"])
+def test_an_amount_that_may_be_a_slip_is_not_imported(tmp_db, tmp_path, typed):
+    name = saved(tmp_db)
+    with pytest.raises(InputError, match=f'row 2: "{typed}" may be a typing error'):
+        import_outcomes(tmp_db, answers_file(tmp_path, name, ("total", "", typed)))
+    assert not tmp_db.get_labelled(name).outcomes
+
+
+@pytest.mark.parametrize("text", ["12E3", "1.5e-3", "007.50", "123456789012.5", "＝1+1", "=1+1", "007"])
+def test_an_exported_text_that_is_copied_into_a_correction_loses_its_apostrophe(tmp_db, tmp_path, text):
+    name, path = saved(tmp_db, raw=RAW | {"vendor": text}), tmp_path / "queue.csv"
+    export_outcomes(tmp_db, path)
+    (cell,) = (row["value"] for row in read(path) if row["field"] == "vendor")
+    assert cell == f"'{text}"
+    import_outcomes(tmp_db, answers_file(tmp_path, name, ("items[0].name", "", cell)))
+    assert tmp_db.get_labelled(name).outcomes["items[0].name"].truth == text
+
+
 def test_a_value_that_a_spreadsheet_respelled_is_still_confirmed(tmp_db, tmp_path):
     path = answers_file(tmp_path, saved(tmp_db), ("total", "ok", "", "27,8"), ("date", "ok", "", "3/15/2026"))
     assert import_outcomes(tmp_db, path).changed == 2
