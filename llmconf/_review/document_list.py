@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 
 from flask import Blueprint, abort, current_app, render_template, request
 
+from llmconf._labels.applied import right_value
 from llmconf._review.sign_in import SIGN_IN_ROUTES
 from llmconf._schema.nodes import CONTAINER_KINDS, entries
 from llmconf.store._database import Database
@@ -97,8 +98,7 @@ def _first_values(labelled: Labelled) -> Iterator[str]:
     """Yield the values by which a person knows the document, as corrected."""
     record = labelled.record
     for path, node, value in entries(record.schema.root, record.result.json_data):
-        outcome = labelled.outcomes.get(path)
-        shown = outcome.truth if outcome and not outcome.correct else value
+        shown = right_value(node, value, labelled.outcomes.get(path))
         if node.kind not in CONTAINER_KINDS and type(shown) in (str, int, float) and shown != "":
             text = _printable(str(shown))
             yield text if len(text) <= _MAX_VALUE_LENGTH else text[:_MAX_VALUE_LENGTH] + "…"

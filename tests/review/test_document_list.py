@@ -64,6 +64,11 @@ def test_a_correction_that_is_replaced_is_no_longer_found(tmp_db):
     assert "Bluefen" in client.get("/documents").text
 
 
+def test_a_correction_of_only_case_shows(tmp_db):
+    record_outcome(tmp_db, saved(tmp_db), corrected={"vendor": "LARKHAM Bakery"})
+    assert "LARKHAM Bakery" in client_of(tmp_db).get("/documents").text
+
+
 def test_the_document_with_exactly_that_id_comes_first(db):
     for name in ("27", "127", "other"):
         saved(db, name)
