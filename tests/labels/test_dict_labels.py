@@ -13,8 +13,9 @@ import llmconf
 from llmconf._labels.gold.labels import read_truth
 from llmconf._labels.recording import record_changes
 from llmconf._labels.transfer import transfer_labels
-from llmconf._review import view
+from llmconf._review import forms, view
 from llmconf._review.actions import Action, changes_for
+from llmconf._review.progress import describe_progress
 from llmconf._schema import compile_schema
 from llmconf._scoring.job import stored_job
 from llmconf._scoring.scorer import SampleSet, Scorer
@@ -121,18 +122,20 @@ def test_a_sheet_answers_key_by_key(store, tmp_path):
 
 def test_the_page_answers_key_by_key(store):
     result = save(store)
-    shown = view.document(store.get(result.id))["entries"]
+    shown = view.describe_document(store.get(result.id), None)["entries"]
     assert [entry.get("key") for entry in shown] == [None, "Na", "K", "Zn"]
     for action in [
         Action(verb="confirm", path="values.Na"),
         Action(verb="type", path="values.K", text="4.1"),
         Action(verb="remove", path="values.Zn"),
-        Action(verb="fill", path="values", cells={view.KEY_INPUT: "Cl", "": "101"}),
+        Action(verb="fill", path="values", cells={forms.KEY_INPUT: "Cl", "": "101"}),
     ]:
-        recorded = record_changes(store._database, result.id, partial(changes_for, action, Conventions()))
+        changes = partial(changes_for, action, Conventions(), steps=None)
+        recorded = record_changes(store._database, result.id, changes)
     assert state(store, result) == (LABELS, {"values": RIGHT})
-    progress = view.progress(recorded.labelled)
-    assert (progress["removed"], progress["answers"]["values"]["added"][0][0]) == (["values.Zn"], "Cl")
+    progress = describe_progress(recorded.labelled)
+    (added,) = progress["answers"]["values"]["added"]
+    assert (progress["removed"], added["cells"][forms.KEY_INPUT]) == (["values.Zn"], "Cl")
 
 
 def test_a_replay_takes_over_the_keys_that_were_checked(store):
