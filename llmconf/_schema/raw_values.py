@@ -79,7 +79,8 @@ def _leaf_to_raw(node: Node, value: Any) -> Any:
     raw = _to_json(node, value)
     key = node.key(raw)
     if key is None:
-        return None
+        # Where the schema takes no null, a blank text is how a person says that there is none.
+        return raw if node.kind is Kind.TEXT and not node.nullable else None
     is_number_as_text = node.kind in NUMBER_KINDS and isinstance(raw, str) and isinstance(key, float)
     if is_number_as_text and "string" not in node.types:
         raw = key

@@ -150,3 +150,14 @@ def test_data_that_the_model_refuses_raises(store, extract):
         store.final(name).as_model(Bill)
     with pytest.raises(InputError, match="model class"):
         store.final(name).as_model({})
+
+
+def test_a_required_text_that_is_corrected_to_blank_still_fits_the_model(store, extract):
+    class Note(BaseModel):
+        remark: str
+
+    for answer in ({"corrected": {"remark": ""}}, {"truth": {"remark": ""}}):
+        name = extract(Note, {"remark": "Paid"}, text=str(answer))
+        store.record_outcome(name, **answer)
+        final = store.final(name)
+        assert (final.data, final.as_model(Note).remark) == ({"remark": ""}, "")
