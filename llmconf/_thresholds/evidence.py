@@ -65,6 +65,8 @@ class Evidence:
     now: float
     policy_set_at: float
     backlog: Backlog = NO_BACKLOG
+    audit_discount: float = 1.0
+    """That of the backlog among the documents that the reviewers have reached."""
     other_slack: float = 0.0
     """The slack of the class's other pipelines, since an accuracy target is for the whole class."""
     allowance_used: int = 0
@@ -78,7 +80,7 @@ class Evidence:
 
     def without_open_audits(self, since: float = 0.0) -> HeldOut:
         """Return the labels that estimates rest on."""
-        return discount_audits(self.answered(since)[0], self.backlog.audit_discount)
+        return discount_audits(self.answered(since)[0], self.audit_discount)
 
     def for_bound(self, since: float) -> HeldOut:
         """Return the labels that a bound may rest on.
@@ -96,7 +98,7 @@ class Evidence:
             heldout = heldout.of_documents(routed_at <= end)
             if (skipped := is_open & (audits.routed_at <= end)).any():
                 heldout += _as_wrong(audits, skipped, like=heldout)
-        return discount_audits(heldout, self.backlog.audit_discount)
+        return discount_audits(heldout, self.audit_discount)
 
 
 def _best_end(routed_at: Floats, audit_rate: Floats, open_at: Floats) -> float:

@@ -8,7 +8,7 @@ an approximation, which tests/synthetic/simulations.py measures.
 """
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -42,10 +42,6 @@ class CutoffSums:
     def error(self) -> Floats:
         """The error rate of what each cutoff accepts, or NaN where it accepts nothing."""
         return self.wrong / np.where(self.accepted > 0, self.accepted, np.nan)
-
-    def times(self, factor: float) -> "CutoffSums":
-        """Return the sums that `factor` times as many documents of the same kind would give."""
-        return CutoffSums(*(getattr(self, column.name) * factor for column in fields(self)))
 
     def upper_bound(self, risk: float) -> Floats:
         """Return the upper limit on each cutoff's error rate."""

@@ -86,6 +86,7 @@ def load_record(
         now=now,
         policy_set_at=_promise.policy_set_at(database.connections, doc_class) or now,
         backlog=backlog(table, pipeline),
+        audit_discount=_audit_discount(table, pipeline),
         other_slack=sum(map(_slack, thresholds.values())),
         allowance_used=int(np.count_nonzero(routed.at >= allowance_from)),
     )
@@ -185,8 +186,19 @@ def backlog(table: FieldTable, pipeline: PipelineKey) -> Backlog:
     audits, reviews, unanswered = routed & table.audit, routed & ~table.accepted, table.weight == 0
     answered = np.unique(table.extraction[(table.pipeline == pipeline.version) & ~unanswered])
     overdue = _are_overdue(table, audits & unanswered, answered)
-    counted = (audits, audits & unanswered, reviews, reviews & unanswered, overdue)
-    return Backlog(*(int(np.count_nonzero(mask)) for mask in counted))
+    return _counted(audits, audits & unanswered, reviews, reviews & unanswered, overdue)
+
+
+def _audit_discount(table: FieldTable, pipeline: PipelineKey) -> float:
+    """Leave out the newest documents. They have fewer audits, so a mere lag would look like a preference."""
+    routed, unanswered = under_threshold(table, pipeline), table.weight == 0
+    routed &= table.extraction <= table.extraction[routed & ~unanswered].max(initial=-1)
+    audits, reviews = routed & table.audit, routed & ~table.accepted
+    return _counted(audits, audits & unanswered, reviews, reviews & unanswered).audit_discount
+
+
+def _counted(*masks: Mask) -> Backlog:
+    return Backlog(*(int(np.count_nonzero(mask)) for mask in masks))
 
 
 def _are_overdue(table: FieldTable, open_audits: Mask, answered: Ints) -> Mask:

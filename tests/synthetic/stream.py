@@ -93,6 +93,7 @@ def evidence_of(labels: HeldOut, backlog: Backlog = NO_BACKLOG) -> Evidence:
         now=count + 1.0,
         policy_set_at=count + 1.0,
         backlog=backlog,
+        audit_discount=backlog.audit_discount,
     )
 
 
