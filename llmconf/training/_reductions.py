@@ -55,7 +55,7 @@ def _fewer_samples(records: Sequence[Record]) -> Iterator[Reduction]:
     if records[0].pipeline.adaptive:
         # "auto" has stopped early on many documents already.
         return
-    usual = median_low(max(Counter(_models(record.samples)).values()) for record in records)
+    usual = median_low(max(Counter(_models(record.samples)).values(), default=0) for record in records)
     several = any(len(set(_models(record.samples))) > 1 for record in records)
     for count in _FEWER_SAMPLES:
         if count < usual:

@@ -1,9 +1,11 @@
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from llmconf import Store
 from llmconf.report import write_report
 from tests.offline.loopback_only import CHROMIUM_ARGUMENTS
 from tests.synthetic.samples import label, scored
@@ -58,3 +60,13 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched_or_overflows(store,
         for width in (1280, 360):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_labelled_records_without_samples_get_a_report_with_no_advice(rng, tmp_path):
+    with Store(":memory:") as scratch, Store(":memory:") as store:
+        for _ in range(30):
+            result, truth = scored(scratch, rng)
+            store._database.save(replace(scratch.get(result.id), samples=[]))
+            store.record_outcome(result.id, truth=truth)
+        page = write_report(store, tmp_path / "out.html").read_text(encoding="utf-8")
+    assert "no sample, source or reading that it could do without" in page
