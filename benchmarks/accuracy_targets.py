@@ -59,7 +59,7 @@ def recall_lead(systems: dict[str, Graded], system: str) -> Figure:
 Row = tuple[str, Callable[[Results, str, str], Figure], str, float, float]
 
 _HEADLINE: list[Row] = [
-    ("AURC, geometric mean of the ratios", mean_ratio, "aurc", 0.6, 0.5),
+    ("AURC, geometric mean of the ratios", mean_ratio, "aurc", 0.52, 0.45),
     ("Review at 5% error, ratio of the means", ratio_of_means, "review_at_5pct", 0.5, 0.45),
     ("Mean ECE", mean, "ece", 0.025, 0.015),
 ]
