@@ -14,6 +14,7 @@ from llmconf.testing import FakeProvider
 from llmconf.training._advice import advise
 from llmconf.training._reductions import reductions_of, saving_of
 from llmconf.training._review_work import Basis, ReviewWork, compare_review
+from tests.store.records import make_record
 
 SCHEMA = {"title": "Bill", "type": "object", "properties": {"total": {"type": "integer"}}}
 
@@ -146,3 +147,7 @@ def test_a_limit_on_all_that_is_delivered_needs_less_review():
         ReviewWork(scores, Basis(0.25, "field", of_all), 4).accepted(np.ones(4)) for of_all in (False, True)
     ]
     assert accepted == [1, 2]
+
+
+def test_records_without_samples_have_nothing_to_reduce():
+    assert reductions_of([replace(make_record(), samples=[])]) == []
