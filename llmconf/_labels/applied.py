@@ -49,6 +49,12 @@ def apply_to(root: Node, values: Any, outcomes: Mapping[str, Outcome]) -> Applie
     return Applied(data, applier.row_sources, applier.replaced_objects, applier.removed)
 
 
+def apply_at(node: Node, value: Any, path: str, outcomes: Mapping[str, Outcome]) -> Any:
+    """Apply outcomes to the one part of the data that was returned at a path."""
+    inside = {inner: outcomes[inner] for inner, _, _ in entries(node, value, path) if inner in outcomes}
+    return _Applier(inside).apply(node, value, path)
+
+
 def replaced_objects(record: Record, outcomes: Mapping[str, Outcome]) -> dict[str, Any]:
     """Return, by path, the whole right value of each object that should be another member of its union."""
     if not any(outcome.shape for outcome in outcomes.values()):

@@ -81,7 +81,8 @@ def amendment(labelled: Labelled, changes: Changes, truth: Any = None) -> Amendm
 def _answers_taken_over(labelled: Labelled, current: Labelled, has_new_gold: bool) -> Changes:
     """An answer makes a replaced extraction the current one, and the answers given so far go with it."""
     taken: Changes = {}
-    for path, outcome in carried_outcomes(current.record, current.outcomes, labelled.record).items():
+    carried = carried_outcomes(current.record, current.outcomes, labelled.record, keep_rows=True)
+    for path, outcome in carried.items():
         if has_new_gold and outcome.source == "gold":
             # New gold labels take the place of the old ones as a whole.
             continue

@@ -151,6 +151,77 @@ def test_answers_for_two_tries_are_joined_and_count_once(any_store):
     assert (queued(any_store), any_store.final(second).reviewers) == ([first], ["Ann"])
 
 
+SCONE, JAM = {"name": "Scone", "price": 91.25}, {"name": "Quince jam", "price": 730.5}
+
+
+def items_after_a_change_of_try(store, answer, rows):
+    """Ann answers one try. Ben then answers the vendor of another, which has these rows."""
+    first = saved(store._database)
+    store.record_outcome(first, reviewer="Ann", **answer)
+    second = saved(store._database, raw=RAW | {"items": rows})
+    store.record_outcome(second, confirmed=["vendor"], reviewer="Ben")
+    final = store.final(first)
+    assert (final.id, set(final.reviewers)) == (second, {"Ann", "Ben"})
+    return final.data["items"], "items" in final.waiting
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected", "waits"),
+    [
+        (ROWS[:1], [ROWS[0], SCONE], True),
+        ([], [SCONE], True),
+        ([*ROWS, JAM], [*ROWS, JAM, SCONE], False),
+        ([SCONE, *ROWS], [SCONE, *ROWS], False),
+        ([ROWS[0], SCONE | {"price": 97.25}], [ROWS[0], SCONE], True),
+    ],
+)
+def test_an_added_row_is_kept_once_by_a_try_with_other_rows(store, rows, expected, waits):
+    assert items_after_a_change_of_try(store, {"added": {"items": [SCONE]}}, rows) == (expected, waits)
+
+
+def test_a_corrected_row_is_kept_by_a_try_that_lacks_it(store):
+    answer = {"corrected": {"items[1].price": 4.75}}
+    assert items_after_a_change_of_try(store, answer, ROWS[:1]) == (
+        [ROWS[0], ROWS[1] | {"price": 4.75}],
+        True,
+    )
+
+
+def test_a_row_that_was_corrected_into_the_other_trys_row_is_not_doubled(store):
+    answer = {"corrected": {"items[1]": JAM}}
+    assert items_after_a_change_of_try(store, answer, [JAM])[0] == [JAM]
+
+
+def test_a_removed_row_does_not_come_back(store):
+    answer = {"corrected": {"items[1]": None, "total": 1.5}}
+    assert items_after_a_change_of_try(store, answer, [JAM, ROWS[1]])[0] == [JAM]
+
+
+@pytest.mark.parametrize(
+    "other", [{"fees": {"post": 1, "tip": 3}, "buyer": None}, {"fees": None, "buyer": None}]
+)
+def test_answers_in_a_dict_or_an_object_are_kept_by_a_try_that_lacks_them(store, other):
+    text = {"type": "string"}
+    properties = {
+        "total": {"type": "number"},
+        "fees": {"type": ["object", "null"], "additionalProperties": {"type": "number"}},
+        "buyer": {"type": ["object", "null"], "properties": {"name": text, "town": text}},
+    }
+
+    def extract(data):
+        samples = [json.dumps(data | {"total": 9})]
+        schema = TOTAL | {"properties": properties}
+        return llmconf.score(schema, TEXT, samples, store=store, document_id="a").id
+
+    first = extract({"fees": {"post": 1, "wrap": 2}, "buyer": {"name": "Al", "town": "Ely"}})
+    corrected = {"fees.wrap": 5, "buyer.name": "Alma"}
+    store.record_outcome(first, corrected=corrected, added={"fees": {"tip": 4, "bag": 6}})
+    store.record_outcome(extract(other), confirmed=["total"])
+    data = store.final(first).data
+    assert data["fees"] == (other["fees"] or {}) | {"wrap": 5, "tip": 4, "bag": 6}
+    assert data["buyer"] == {"name": "Alma", "town": "Ely"}
+
+
 def test_a_replay_delivers_and_queues_nothing(store):
     old = llmconf.score(TOTAL, TEXT, ['{"total": 278}'], store=store, document_id="a")
     store.record_outcome(old.id, truth={"total": 27.8})
