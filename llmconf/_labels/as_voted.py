@@ -1,10 +1,17 @@
 """Put an extraction's outcomes under the paths of its tally, from which a fit measures the features."""
 
+import math
 from dataclasses import replace
+from typing import Any
 
 from llmconf._schema.paths import value_at
 from llmconf._schema.tracing import Trace
 from llmconf.store._records import Labelled, Outcome
+
+_UNIT_FACTORS = (100, 1000, 1e6, 0.01, 0.001, 1e-6, -1, -100)
+"""What a validator may multiply a number by, as from euros to cents or from a percentage to a share."""
+
+_LARGEST_EXACT = 10**15
 
 
 def as_voted(labelled: Labelled) -> Labelled:
@@ -29,8 +36,33 @@ def as_voted(labelled: Labelled) -> Labelled:
         outcome = labelled.outcomes.get(path)
         # A default object has several entries for one voted null, which is right only if they all are.
         if outcome and (source not in outcomes or not outcome.correct):
-            truth = voted if outcome.correct and not is_list else outcome.truth
+            truth = outcome.truth
+            if not is_list:
+                truth = voted if outcome.correct else _before_validators(truth, voted, field.value)
             outcomes[source] = replace(outcome, path=source, truth=truth)
     voted_result = replace(result, data=result.raw, fields=fields, validated=None)
     scoring = replace(record.scoring, trace=Trace())
     return Labelled(replace(record, result=voted_result, scoring=scoring), outcomes, labelled.truth)
+
+
+def _before_validators(truth: Any, voted: Any, returned: Any) -> Any:
+    """Undo in a correction what validators did to the returned value, so that it can judge other candidates.
+
+    The validators are not at hand in a fit. A change of unit, and text put around a value, can be seen.
+    """
+    if all(type(each) in (int, float) for each in (truth, voted, returned)):
+        return _in_voted_unit(truth, voted, returned)
+    if all(isinstance(each, str) and each for each in (truth, voted, returned)):
+        before, found, after = returned.partition(voted)
+        if found and truth.startswith(before) and truth.endswith(after):
+            return truth.removeprefix(before).removesuffix(after)
+    return truth
+
+
+def _in_voted_unit(truth: float, voted: float, returned: float) -> float:
+    if not voted or max(abs(truth), abs(voted), abs(returned)) > _LARGEST_EXACT:
+        return truth
+    for factor in _UNIT_FACTORS:
+        if math.isclose(voted * factor, returned):
+            return float(f"{truth / factor:.15g}")
+    return truth

@@ -1,7 +1,9 @@
 """Features of pydantic models that the JSON Schema does not show."""
 
+from typing import Annotated
+
 import pytest
-from pydantic import AliasChoices, BaseModel, Field, field_serializer, field_validator
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, field_serializer, field_validator
 
 import llmconf
 from llmconf._labels.as_voted import as_voted
@@ -41,6 +43,18 @@ def test_a_failing_serialiser_does_not_lose_the_extraction(store):
             raise RuntimeError
 
     assert store.get(llmconf.score(Bill, "5", ['{"total": 5}'], store=store).id).result.raw == {"total": 5}
+
+
+def test_a_fit_is_given_corrections_as_the_samples_would_write_them(store):
+    class Bill(BaseModel):
+        cents: Annotated[float, AfterValidator(lambda amount: round(100 * amount))]
+        number: Annotated[str, AfterValidator(lambda number: f"N-{number}")]
+        whole: Annotated[float, AfterValidator(lambda amount: round(amount))]
+
+    result = llmconf.score(Bill, "Bill", ['{"cents": 47.2, "number": "17", "whole": 3.2}'], store=store)
+    store.record_outcome(result.id, truth=Bill(cents=41.21, number="11", whole=8.2))
+    outcomes = as_voted(store._database.get_labelled(result.id)).outcomes
+    assert {path: outcomes[path].truth for path in outcomes} == {"cents": 41.21, "number": "11", "whole": 8}
 
 
 def test_a_fit_is_given_each_outcome_under_its_voted_path(store):
