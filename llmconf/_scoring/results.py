@@ -37,6 +37,8 @@ _UNSEEN_CASES = {
     "model": "it comes from a model with a new name",
 }
 
+_TIGHTENED = Note(ReasonCode.PROMISE_AT_RISK, "sent to review: recent audits found too many errors")
+
 _CONFIDENCE_DIGITS, _SIGNAL_DIGITS = 6, 4
 
 _LOWEST_CONFIDENCE = 1e-6
@@ -83,6 +85,10 @@ def field_results(
     for position, flag in unseen.items():
         text = f"sent to review: {_UNSEEN_CASES[flag]}, and training had too few such cases"
         results[position].reasons.append(Note(ReasonCode.UNSEEN_IN_TRAINING, text))
+    if threshold and threshold.state == "tightened":
+        for result in results:
+            if result.audit:
+                result.reasons.append(_TIGHTENED)
     paths = [field.path for field in scored.chosen]
     return RoutedFields(dict(zip(paths, results, strict=True)), document_confidence)
 

@@ -106,6 +106,15 @@ def tightened(store, rng):
     return done
 
 
+def test_a_field_that_only_tightened_routing_holds_back_says_so(store, rng, tightened):
+    fields = [
+        field for result, _ in work(store, rng, 5, answer=no_answer) for field in result.fields.values()
+    ]
+    told = [any(reason.code == "promise_at_risk" for reason in field.reasons) for field in fields]
+    assert any(told)
+    assert told == [field.audit for field in fields]
+
+
 def test_a_tightening_is_withdrawn_when_its_answers_are_corrected(store, tightened):
     for result, _ in tightened:
         review(store, result, result.data)
