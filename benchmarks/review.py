@@ -104,12 +104,10 @@ def time_answers(browser: Browser, row_count: int) -> None:
             page.keyboard.type("7" if number % 2 else "")
             page.keyboard.press("Enter")
             times.append(page.evaluate("() => window.times"))
-    for name, column in zip(
-        ("the next field shows", "the saved answer shows"), zip(*times, strict=True), strict=True
-    ):
+    for name, column in zip(("the answer shows", "it shows as saved"), zip(*times, strict=True), strict=True):
         median, slow = statistics.median(column), statistics.quantiles(column, n=20)[-1]
         print(
-            f"{row_count:5,} rows: {name:23} in {median:4.0f} ms (median), {slow:4.0f} ms (95th percentile)"
+            f"{row_count:5,} rows: {name:17} in {median:4.0f} ms (median), {slow:4.0f} ms (95th percentile)"
         )
 
 

@@ -14,6 +14,7 @@ def test_keys_pressed_ahead_answer_the_fields_that_were_shown_and_not_the_next_d
     page = open_page()
     release = page.hold_next_request()
     page.press_ahead("Enter", ["28"], *["Enter"] * 5, ["x"])
+    expect(page["#fields .saving ins"]).to_have_text("28")
     release()
     page.settled().is_at("b")
     expect(page["#typed"]).to_have_value("")

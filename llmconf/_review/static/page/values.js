@@ -17,7 +17,16 @@ const summary = (cells) =>
     .map(([name, text]) => `${name}: ${text}`)
     .join(", ");
 
+/** The correction that is on its way to the server, if there is one. */
+function unsavedText(entry) {
+  const action = state.saving.findLast(({ ids }) => ids.has(entry.id))?.action;
+  if (action?.verb === "pick") return entry.alternatives[action.index].value;
+  return { type: action?.text, empty: "" }[action?.verb];
+}
+
 export function drawValue(entry) {
+  const unsaved = unsavedText(entry);
+  if (unsaved !== undefined) return changed(entry.value, unsaved);
   const answer = answerOf(entry);
   const union = replacedUnionOf(entry);
   if (removedRowOf(entry))
@@ -54,6 +63,7 @@ export function valueVersion(entry) {
   const union = replacedUnionOf(entry);
   return JSON.stringify([
     entry.value,
+    unsavedText(entry),
     answerOf(entry),
     removedRowOf(entry),
     union && state.progress.replaced.get(union.path),
