@@ -265,3 +265,13 @@ def test_two_readings_of_one_file_are_copies_whatever_their_texts(store):
     label(store, [(llmconf.Document("Larkham Bakery", file=file), truth), numbered(3)])
     assert history_of(store, llmconf.Document("quite another reading", file=file), truth) is None
     assert history_of(store, "quite another reading", truth) == 1
+
+
+def test_a_stamped_copy_of_a_short_form_does_not_see_the_corrections_of_the_other():
+    schema = {"title": "Form", "type": "object", "properties": {"order": {"type": "string"}}}
+    form = "Order form of Larkham Bakery\norder 40170\nshelf 41171\nvan 42172\nReceived 2026-03-01 no "
+    with llmconf.Store(":memory:") as store:
+        first = llmconf.score(schema, form + "7", ['{"order": "41171"}'], store=store)
+        store.record_outcome(first.id, corrected={"order": "unknown"})
+        second = llmconf.score(schema, form + "8", ['{"order": "41171"}'], store=store)
+    assert second.fields["order"].signals.history is None

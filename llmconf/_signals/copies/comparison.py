@@ -93,13 +93,14 @@ def are_near_copies(first: Fingerprint, second: Fingerprint) -> bool:
     if not _share_enough_words(words, numbers):
         return False
     differences = _differences(first, second, words, numbers)
+    changed = _changed_numbers(numbers, _stamps(first, second, numbers))
     if not differences:
         has_date = any(values.kind == "date" and values.texts for values in first.values.values())
         noise = _NOISE_IN_NUMBERS_OF_ONE_DAY if has_date else _NOISE_IN_NUMBERS
-        return _changed_numbers(numbers, _stamps(first, second, numbers)) <= noise * _garbled(words, numbers)
+        return changed <= noise * _garbled(words, numbers)
     if first.text.edges != second.text.edges and _are_other_questions(differences, words, numbers):
         return True
-    is_noise = _changed_numbers(numbers, set()) <= _NOISE_IN_NUMBERS * _garbled(words, numbers)
+    is_noise = changed <= _NOISE_IN_NUMBERS * _garbled(words, numbers)
     return is_noise and _are_mistakes(differences, words, numbers)
 
 
