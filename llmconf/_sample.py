@@ -37,10 +37,13 @@ class Spent(NamedTuple):
     """In US dollars, or None if the price is unknown."""
 
 
+_MAPPING = (dict, Mapping)
+"""A dict is named first, because the check for any mapping is several times slower."""
+
 _OPTIONAL_KEYS: dict[str, tuple[type | tuple[type, ...], str]] = {
     "logprobs": ((list, tuple), "a list of pairs"),
-    "quotes": (Mapping, "an object keyed by field path"),
-    "self_reports": (Mapping, "an object keyed by field path"),
+    "quotes": (_MAPPING, "an object keyed by field path"),
+    "self_reports": (_MAPPING, "an object keyed by field path"),
     "model": (str, "a string"),
     "prompt": (str, "a string"),
 }
@@ -95,7 +98,7 @@ class Sample:
             return recorded
         if isinstance(recorded, str):
             return cls(recorded)
-        if not isinstance(recorded, Mapping) or not _has_content(recorded):
+        if not isinstance(recorded, _MAPPING) or not _has_content(recorded):
             raise InputError('a sample must be the text of a reply, or an object with a string "content"')
         _check_optional_keys(recorded)
         return cls(
@@ -107,7 +110,7 @@ class Sample:
             repeat=bool(recorded.get("repeat")),
             model=recorded.get("model"),
             prompt=recorded.get("prompt"),
-            spent=_read_spent(recorded.get("spent")),
+            spent=_read_spent(recorded["spent"]) if "spent" in recorded else None,
         )
 
     def to_json(self) -> dict[str, Any]:

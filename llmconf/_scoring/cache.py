@@ -43,6 +43,8 @@ class ActiveCalibrator:
     threshold: Threshold | None = None
     """Only a pipeline's own fit has one."""
     warning: Note | None = None
+    has_history: bool = True
+    """It is false without a store."""
 
     @property
     def is_prior(self) -> bool:
@@ -53,8 +55,11 @@ class ActiveCalibrator:
         return "prior" if self.is_prior else self.calibrator.group(kind, field)
 
 
-def built_in_prior(pipeline: PipelineKey, warning: Note | None = None) -> ActiveCalibrator:
-    return ActiveCalibrator(prior(), Calibration("prior", None, pipeline.version), warning=warning)
+def built_in_prior(
+    pipeline: PipelineKey, warning: Note | None = None, has_history: bool = True
+) -> ActiveCalibrator:
+    calibration = Calibration("prior", None, pipeline.version)
+    return ActiveCalibrator(prior(), calibration, warning=warning, has_history=has_history)
 
 
 def _own(stored: "StoredCalibrator", pipeline: PipelineKey) -> ActiveCalibrator:

@@ -58,7 +58,8 @@ def score_candidates(
     """Measure the candidates, apply the calibrator, and choose one for each path."""
     measured = measure(job.schema, job.document_index, tally, samples_drawn, job.user_code)
     context = measured.context
-    table = FeatureTable.of(measured, with_words=bool(active.context_words.words))
+    with_words = bool(active.context_words.words)
+    table = FeatureTable.of(measured, with_words, with_profiles=active.has_history)
     columns, matrix = column_names(job.user_code.signal_names), matrix_of(table)
     probabilities = table.probabilities(active.calibrator, columns, matrix)
     winners = winning_rows(

@@ -173,7 +173,7 @@ class Scorer:
 
     def _calibrator(self, job: Job, pipeline: PipelineKey) -> tuple[ActiveCalibrator, MatrixOf]:
         if self.database is None:
-            active = built_in_prior(pipeline)
+            active = built_in_prior(pipeline, has_history=False)
             return active, lambda table: table.matrix(History(), active.context_words)
         cache = self._caches.get(job.doc_class)
         if cache is None:

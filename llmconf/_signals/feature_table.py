@@ -91,18 +91,21 @@ class FeatureTable:
     """Whether it has none that counts, but one that is the text word for word."""
 
     @classmethod
-    def of(cls, measured: Measured, with_words: bool = True) -> "FeatureTable":
-        """Leave the document behind. Reading its words can be skipped for a calibrator that knows none."""
+    def of(cls, measured: Measured, with_words: bool = True, with_profiles: bool = True) -> "FeatureTable":
+        """Leave the document behind.
+
+        Its words can be skipped for a calibrator that knows none, and the profiles where there is no history.
+        """
         context = measured.context
         candidates, tally = context.candidates, context.tally
-        profiles = [profile_of(c.field.node, c.value, c.key) for c in candidates]
+        profiles = [profile_of(c.field.node, c.value, c.key) for c in candidates] if with_profiles else []
         row_numbers: dict[FieldVotes | RowVotes | None, int] = {None: 0}
         rows = [c.field.reordered_list or c.field.row for c in candidates]
         table = cls(
             measured=measured.values,
             profiles=profiles,
             kinds=list(map(kind_of, candidates)),
-            fields=[profile.field for profile in profiles],
+            fields=[candidate.field.node.field for candidate in candidates],
             path_numbers=[number for number, field in enumerate(tally.fields) for _ in field.candidates],
             votes=[len(candidate.votes) for candidate in candidates],
             voters=[_sample_bits(candidate.votes, len(tally.samples)) for candidate in candidates],
