@@ -17,7 +17,7 @@ from llmconf._signals.feature_table import FeatureTable
 from llmconf._thresholds.policy import FieldRouting, Threshold, route
 from llmconf._voting.votes import Candidate
 from llmconf.calibration._arrays import Floats
-from llmconf.calibration._model.out_of_distribution import unseen_flags
+from llmconf.calibration._model.out_of_distribution import NEVER_EMPTY, unseen_flags
 from llmconf.notes import Note, ReasonCode
 from llmconf.result import SIGNALS, FieldResult, Signals
 
@@ -29,6 +29,7 @@ UNSEEN_PROMPT = (
 _UNSEEN_CASES = {
     "absent": "the value is not in the text",
     "near": "the value differs from the text",
+    "empty": "the field is empty",
     "rule_broken": "the value fails a check",
     "no_text": "the call has no document text",
     "no_logprobs": "the call has no logprobs",
@@ -99,6 +100,9 @@ def _unseen_cases(
     """Return, by position among the chosen rows, how a value is unlike those that the calibrator knows."""
     table, seen = scored.table, active.calibrator.seen_flags
     unseen = unseen_flags(seen, scored.columns, matrix, names)
+    for position, row in enumerate(rows):
+        if table.kinds[row] == "null" and names[position] in seen.get(NEVER_EMPTY, ()):
+            unseen[position] = "empty"
     if table.of_readings is not None or overruling.SEEN_READINGS in seen:
         unseen = _with_readings(unseen, table, active, rows)
     voters = [table.voters[row] for row in rows]

@@ -16,7 +16,7 @@ from llmconf._voting.sources import Source
 from llmconf.calibration._arrays import Floats, Ints, Mask
 from llmconf.calibration._model.calibrator import Calibrator
 from llmconf.calibration._model.fitting import effective_weights, fit_document, fit_model
-from llmconf.calibration._model.out_of_distribution import seen_flags
+from llmconf.calibration._model.out_of_distribution import NEVER_EMPTY, never_empty, seen_flags
 from llmconf.calibration._model.source_records import Counts, SourceRecords, add_counts
 from llmconf.calibration._model.training_rows import TrainingRows
 from llmconf.training._evidence_sample import EntrySample
@@ -246,6 +246,7 @@ def with_seen_flags(calibrator: Calibrator, examples: Sequence[Example]) -> Cali
     """Record in the calibrator which warning signs the examples' right values show, and their models."""
     matrices = []
     fields: list[str] = []
+    kinds: list[str] = []
     models: set[str] = set()
     for example in examples:
         if example.measurement is None:
@@ -255,8 +256,10 @@ def with_seen_flags(calibrator: Calibrator, examples: Sequence[Example]) -> Cali
         is_right[list(table.mends)] = False
         matrices.append(table.measured[is_right])
         fields += compress(table.fields, is_right)
+        kinds += compress(table.kinds, is_right)
         models.update(source.model for source in table.sources if source.model)
     seen = seen_flags(features.NAMES, np.concatenate(matrices), fields)
+    seen[NEVER_EMPTY] = never_empty(fields, kinds)
     seen |= _seen_readings([example for example in examples if example.measurement])
     if overruling.has_learnt_mends(calibrator):
         seen[overruling.LEARNT_MENDS] = calibrator.seen_flags[overruling.LEARNT_MENDS]

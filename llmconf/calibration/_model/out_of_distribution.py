@@ -15,6 +15,9 @@ _FLAGS_OF_A_CALL = ("no_text", "no_logprobs")
 
 _EVERY_FIELD = ""
 
+NEVER_EMPTY = "never_empty"
+"""The key in `seen_flags` that names the fields in which no right value was null."""
+
 _NEAR_MATCH = 0.5
 """The grounding from which a value resembles some text. An exact match has 1."""
 
@@ -56,6 +59,12 @@ def _often_flagged(fields: Sequence[str], flagged: Mask) -> list[str]:
     return [
         name for name, count in counts.items() if count >= max(_FEWEST_VALUES, _SMALLEST_SHARE * totals[name])
     ]
+
+
+def never_empty(fields: Sequence[str], kinds: Sequence[str]) -> list[str]:
+    """Name the fields in which none of these right values is null."""
+    with_null = {name for name, kind in zip(fields, kinds, strict=True) if kind == "null"}
+    return sorted(set(fields) - with_null)
 
 
 def unseen_flags(
