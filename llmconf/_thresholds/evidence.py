@@ -71,6 +71,8 @@ class Evidence:
     """The slack of the class's other pipelines, since an accuracy target is for the whole class."""
     allowance_used: int = 0
     """The documents that the class has had since the allowance of the threshold in use began."""
+    labelled_share: float = 1.0
+    """The share of the pipeline's values whose field has labels. A replay leaves a new field without."""
 
     def answered(self, since: float) -> tuple[HeldOut, Floats]:
         """Return the labels of the documents that were routed from `since` on, and when each was."""

@@ -233,4 +233,6 @@ def _finished(threshold: Threshold, evidence: Evidence) -> Threshold:
         threshold = with_held_out_figures(threshold, heldout.pooled())
     else:
         threshold = with_delivered_figures(threshold, heldout)
+    if threshold.policy.per == "field":
+        threshold = replace(threshold, coverage=threshold.coverage * evidence.labelled_share)
     return replace(threshold, message=describe_threshold(threshold))

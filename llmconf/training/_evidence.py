@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -89,8 +90,18 @@ def load_record(
         audit_discount=_audit_discount(table, pipeline),
         other_slack=sum(map(_slack, thresholds.values())),
         allowance_used=int(np.count_nonzero(routed.at >= allowance_from)),
+        labelled_share=_labelled_share(table, pipeline),
     )
     return PipelineRecord(with_labels, _by_key(database, doc_class, table, routed, pipeline))
+
+
+def _labelled_share(table: FieldTable, pipeline: PipelineKey) -> float:
+    own = table.pipeline == pipeline.version
+    labelled = set(table.field[own & ((table.weight > 0) | table.accepted)].tolist())
+    if not labelled:
+        # An imported calibrator brings its labels along.
+        return 1.0
+    return fmean(name in labelled for name in table.field[own].tolist())
 
 
 def _slack(threshold: Threshold | None) -> float:

@@ -221,7 +221,7 @@ def _summarize(choice: Choice) -> FitSummary:
     heldout, message = choice.evaluation.heldout, choice.message
     message += _about_copies(len(heldout.document_weight), heldout.group_count)
     if heldout.correct.all():
-        message += " Every labelled field is right, so the ranking is unchecked until the first error."
+        message += " It gets every labelled field right, so its ranking is unchecked until its first error."
     elif not heldout.correct.any():
         message += " Every labelled field is wrong, so the ranking is unchecked until the first right value."
     return FitSummary(
