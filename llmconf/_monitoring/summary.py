@@ -192,7 +192,10 @@ def _promise(findings: Findings) -> tuple[PromiseState, str]:
     terms = _terms(policy, *(name for name in policy.field_limits if name in accepted))
     if doubt := _doubt(findings, policy):
         return "in_doubt", f"In doubt. The policy is that {terms}, but {doubt}."
-    return "in_force", f"In force. With 95% confidence, {terms}."
+    text = f"In force. With 95% confidence, {terms}."
+    if routing.threshold and routing.threshold.standing_or_first.since:
+        text += " That does not cover what was accepted while the errors were higher."
+    return "in_force", text
 
 
 def _doubt(findings: Findings, policy: Policy) -> str | None:
@@ -200,7 +203,10 @@ def _doubt(findings: Findings, policy: Policy) -> str | None:
     checked = findings.checked
     # The alarm asks for more evidence than the interval that is printed, and the two must not disagree.
     if checked and checked.conclusive and policy.limit:
-        fewest_errors = (1 - checked.high) * (1 if policy.max_error else findings.level.share)
+        # Once the confidences are known to be off, the best estimate is reason enough to doubt.
+        is_off = any(alarm.check == "calibration" for alarm in findings.health.alarms)
+        most_right = checked.accuracy if is_off else checked.high
+        fewest_errors = (1 - most_right) * (1 if policy.max_error else findings.level.share)
         if fewest_errors > policy.limit:
             return "recent checks found more errors than that"
     if any(alarm.check == "shift" for alarm in findings.health.alarms):

@@ -2,13 +2,17 @@ import html
 import json
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import llmconf
 from llmconf import Store
+from llmconf._monitoring import summary
+from llmconf._monitoring.checks import Accuracy
 from llmconf._monitoring.steps import Commands
 from llmconf._thresholds.policy import Policy
 from llmconf.result import SIGNALS
@@ -138,6 +142,37 @@ def test_checks_without_an_error_give_no_weaker_bound_beside_an_accuracy_target(
     assert (found.promise, found.accuracy.accuracy) == ("in_force", 1)
     assert found.summary["Accuracy"].startswith("At least ")
     assert "delivered" not in found.summary["Accuracy"]
+
+
+def promise_with(store, monkeypatch, change):
+    """The promise in words, once `change` has altered what the monitor found."""
+    promise = summary._promise
+    with monkeypatch.context() as patch:
+        patch.setattr(summary, "_promise", lambda findings: promise(change(findings)))
+        return status(store).summary["Promise"]
+
+
+def test_checks_below_the_promise_put_it_in_doubt_once_the_confidences_are_off(store, monkeypatch):
+    store.set_threshold("Form", max_error=LIMIT)
+    below = Accuracy(labels=100, accuracy=0.88, low=0.8, high=0.95, wrong=12, conclusive=True)
+
+    def with_alarms(*alarms):
+        return lambda found: found._replace(checked=below, health=replace(found.health, alarms=list(alarms)))
+
+    assert promise_with(store, monkeypatch, with_alarms()).startswith("In force")
+    off = SimpleNamespace(check="calibration")
+    assert promise_with(store, monkeypatch, with_alarms(off)).startswith("In doubt")
+
+
+def test_a_promise_that_started_again_says_what_it_leaves_out(store, monkeypatch):
+    threshold = store.set_threshold("Form", max_error=LIMIT)
+    again = replace(threshold, standing=threshold.standing_or_first.counting_from(1.0))
+
+    def started_again(found):
+        return found._replace(routing=replace(found.routing, threshold=again))
+
+    assert "does not cover" not in status(store).summary["Promise"]
+    assert "does not cover what was accepted" in promise_with(store, monkeypatch, started_again)
 
 
 def test_a_broken_promise_is_void(store, rng):
