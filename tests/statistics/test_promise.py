@@ -241,5 +241,7 @@ def test_after_a_replay_with_a_new_field_the_others_keep_their_automation(rng, p
         return llmconf.score(wider, text, replies, store=store)
 
     assert not replay(store, "Form", with_currency, concurrency=1).problems
-    assert in_force(store).automated > before - 0.05
+    # The new field goes to review, so all that is automated is of the old ones.
+    of_old_fields = in_force(store).automated * (len(FIELDS) + 1) / len(FIELDS)
+    assert of_old_fields > before - 0.05
     assert set(in_force(store).cutoffs) == set(FIELDS)
