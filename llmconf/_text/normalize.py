@@ -9,7 +9,6 @@
 import re
 import unicodedata
 
-_NOT_ALNUM = re.compile(r"[\W_]+")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _ASCII_NOT_ALNUM = bytes(code for code in range(128) if not chr(code).isalnum())
 _ASCII = bytes(range(128))
@@ -56,7 +55,7 @@ def fold(text: str) -> str:
 def letters_and_digits(text: str) -> str:
     """Remove spacing, punctuation and symbols."""
     if text.isascii():
-        return _NOT_ALNUM.sub("", text)
+        return text.encode().translate(None, _ASCII_NOT_ALNUM).decode()
     # Vowel signs in Hindi or Thai are marks (M), and words differ by them.
     return "".join(char for char in text if unicodedata.category(char)[0] in "LNM")
 
