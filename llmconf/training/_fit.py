@@ -223,7 +223,7 @@ def _summarize(choice: Choice) -> FitSummary:
     if heldout.correct.all():
         message += " It gets every labelled field right, so its ranking is unchecked until its first error."
     elif not heldout.correct.any():
-        message += " Every labelled field is wrong, so the ranking is unchecked until the first right value."
+        message += " It gets every labelled field wrong, so its ranking is unchecked until it gets one right."
     return FitSummary(
         message=message,
         documents=len(heldout.document_weight),
