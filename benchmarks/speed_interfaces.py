@@ -165,9 +165,9 @@ def million(options: argparse.Namespace) -> Measured:
 def review(options: argparse.Namespace) -> Measured:
     output = _output("review.py", "--documents", 50 if options.quick else 5000)
     markdown.table(
-        "The review page, server side, on synthetic records",
-        ["Rows", "Open a document, ms", "Answer a field, ms"],
-        _rows(rf"([\d,]+) rows: open +{_NUMBER} ms, answer +{_NUMBER} ms", output),
+        "The review page in a browser, on synthetic records",
+        ["Rows", "Until", "Median, ms", "95th percentile, ms"],
+        _rows(rf"([\d,]+) rows: (.+?) +in +{_NUMBER} ms \(median\), +{_NUMBER} ms", output),
     )
     markdown.table(
         f"The review queue as a file: {_rows('^.* waiting fields', output)[0]}",
