@@ -1,13 +1,12 @@
 """Give an extraction of a wrapped client its span, and add its replies to the totals of spend."""
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from llmconf._client import send_async, send_sync
+from llmconf._client import send_async
 from llmconf._client.drawing import Drawing
 from llmconf._client.plan import Plan
 from llmconf._scoring import telemetry
@@ -60,15 +59,7 @@ class Account:
                 yield
             finally:
                 if (charges := self._charges()) and self._database:
-                    await self._write_off_loop(charges)
-
-    async def _write_off_loop(self, charges: list[Charge]) -> None:
-        task = asyncio.current_task()
-        if task and task.cancelling():
-            # A cancelled call must end at once, even if the store is slow.
-            send_sync.in_thread(partial(self._write, charges))
-        else:
-            await send_async.off_loop(partial(self._write, charges))
+                    await send_async.clean_up_off_loop(partial(self._write, charges))
 
     def _charges(self) -> list[Charge]:
         """Return a charge for each new reply, and count it on the span."""

@@ -52,12 +52,12 @@ class _PlannedCall:
     def __init__(self, steps: Steps, method: Method, arguments: Json) -> None:
         self._steps, self._method = steps, method
         self._started_at = time.monotonic()
-        self._captures = OpenCaptures()
+        self.captures = OpenCaptures()
         obstacle = method.obstacle or _OBSTACLE_BY_METHOD.get(method.name)
         if method.form is not Form.PARSED and not method.api.url_path:
             obstacle = f"llmconf cannot score raw responses of {method.api.name}"
         has_timeout = steps.client.timeout != sys.modules[method.api.sdk].DEFAULT_TIMEOUT
-        keywords = self._captures.keywords
+        keywords = self.captures.keywords
         call = Call(method.api, arguments, method.name == "parse", keywords, obstacle, has_timeout)
         server = Server.of(steps.client, method.api.sdk)
         self.plan = plan = plan_call(call, server, steps.shared.settings, steps.shared.recent_calls)
@@ -71,7 +71,7 @@ class _PlannedCall:
     def _before_scoring(self, plan: Plan) -> None:
         # An agent's turn may call an ordinary tool, and then it is no structured call.
         if plan.is_retry or not plan.request.may_call_tools:
-            self._captures.note_structured_call(plan.is_retry)
+            self.captures.note_structured_call(plan.is_retry)
         if plan.unrepeatable:
             text = (
                 f"a call with {plan.unrepeatable} must not be repeated, so it runs once and agreement is null"
@@ -80,10 +80,10 @@ class _PlannedCall:
 
     def _note_unscored(self, warning: Note | None) -> None:
         if warning:
-            self._captures.note_structured_call()
+            self.captures.note_structured_call()
             warn(warning)
         else:
-            self._captures.note_other_call(self._offers_tools)
+            self.captures.note_other_call(self._offers_tools)
 
     def passed_through(self, sdk_object: Any, plan: PassThrough) -> Any:
         """The response to a structured call has `extraction` even when it was not scored."""
@@ -94,9 +94,9 @@ class _PlannedCall:
     def deliver(self, response: Response) -> Any:
         """Return the response in the form that the caller asked for. A parsed stream may need an await."""
         if response.extraction:
-            self._captures.add(response.extraction, response.saved)
+            self.captures.add(response.extraction, response.saved)
         elif response.error:
-            self._captures.note_structured_call()
+            self.captures.note_structured_call()
         else:
             self._note_unscored(response.warning)
         steps, form = self._steps, self._method.form
@@ -119,7 +119,7 @@ def _call(steps: Steps, method: Method, /, **arguments: Any) -> Any:
     if isinstance(call.plan, PassThrough):
         with steps.shared.slots:
             return call.passed_through(method.original(**call.plan.arguments), call.plan)
-    return call.deliver(steps.respond(call.plan))
+    return call.deliver(steps.respond(call.plan, call.captures))
 
 
 async def _call_async(steps: Steps, method: Method, /, **arguments: Any) -> Any:
@@ -127,7 +127,7 @@ async def _call_async(steps: Steps, method: Method, /, **arguments: Any) -> Any:
     if isinstance(call.plan, PassThrough):
         async with steps.shared.async_slots.here():
             return call.passed_through(await method.original(**call.plan.arguments), call.plan)
-    delivered = call.deliver(await steps.respond_async(call.plan))
+    delivered = call.deliver(await steps.respond_async(call.plan, call.captures))
     return await delivered if inspect.iscoroutine(delivered) else delivered
 
 
@@ -138,7 +138,7 @@ def _streaming(steps: Steps, method: Method, /, **arguments: Any) -> Iterator[An
         with method.original(**call.plan.arguments) as response:
             yield response
     else:
-        yield call.deliver(steps.respond(call.plan))
+        yield call.deliver(steps.respond(call.plan, call.captures))
 
 
 @asynccontextmanager
@@ -148,7 +148,7 @@ async def _streaming_async(steps: Steps, method: Method, /, **arguments: Any) ->
         async with method.original(**call.plan.arguments) as response:
             yield response
     else:
-        yield call.deliver(await steps.respond_async(call.plan))
+        yield call.deliver(await steps.respond_async(call.plan, call.captures))
 
 
 def _never_scored(steps: Steps, method: Method, /, **arguments: Any) -> Any:

@@ -1,14 +1,15 @@
 """`capture`: give llmconf's keywords to the calls that a framework makes, and collect their extractions."""
 
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, Self, Unpack
 
 from llmconf._client.arguments import KEYWORDS
-from llmconf._client.rejection import Saved
-from llmconf._client.send_async import off_loop
+from llmconf._client.rejection import Saved, publish
+from llmconf._client.send_async import clean_up_off_loop
 from llmconf._documents import Document
 from llmconf._schema import compile_schema
-from llmconf._scoring.job import checked_document
+from llmconf._scoring.job import Job, checked_document
 from llmconf._scoring.options import DEFAULT_OPTIONS, OptionKeywords, check_keywords
 from llmconf.errors import InputError, warn
 from llmconf.notes import Note, WarningCode
@@ -16,6 +17,8 @@ from llmconf.providers._json import Json, omit
 from llmconf.result import Extraction
 
 _INNERMOST: ContextVar["Capture | None"] = ContextVar("llmconf_capture", default=None)
+_LAST_ID: ContextVar[str] = ContextVar("llmconf_last_extraction", default="")
+"""The last extraction that this thread or task got in a capture. Others may share the capture."""
 
 _NO_CALL = Note(
     WarningCode.NOT_SCORED,
@@ -52,6 +55,8 @@ class Capture:
         self._was_entered = self._is_open = False
         self._saw_structured_call = False
         self._last_saved: Saved | None = None
+        self._provisional: dict[str, Saved] = {}
+        """The extractions that stay out of the feed until the block ends, by id."""
         self._warning_if_empty: Note | None = _NO_CALL
 
     def __enter__(self) -> Self:
@@ -63,26 +68,37 @@ class Capture:
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
-        if rejected := self._close(error):
-            rejected.send_to_review()
+        self._close()
+        self._update_store(error)
+        self._warn_if_empty(error)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
-        if rejected := self._close(error):
-            await off_loop(rejected.send_to_review)
+        self._close()
+        if self._provisional or (error and self._last_saved):
+            await clean_up_off_loop(partial(self._update_store, error))
+        self._warn_if_empty(error)
 
-    def _close(self, error: BaseException | None) -> Saved | None:
-        """End the block, and return the saved extraction if the error rejects it."""
+    def _close(self) -> None:
         self._is_open = False
         # A generator may close its block in another context, or after a later block has opened.
         if _INNERMOST.get() is self:
             _INNERMOST.set(self._outer)
+
+    def _update_store(self, error: BaseException | None) -> None:
+        """Send the last extraction to review if the error rejects it, and publish the others."""
+        saved, self._last_saved = self._last_saved, None
+        provisional, self._provisional = self._provisional, {}
+        if saved and saved.is_rejected_by(error):
+            provisional.pop(saved.extraction_id, None)
+            saved.send_to_review()
+        publish(list(provisional.values()))
+
+    def _warn_if_empty(self, error: BaseException | None) -> None:
         if error is None and not self._saw_structured_call and self._warning_if_empty:
             warn(self._warning_if_empty)
-        saved, self._last_saved = self._last_saved, None
-        return saved if saved and saved.is_rejected_by(error) else None
 
 
 def capture(**keywords: Unpack[CaptureKeywords]) -> Capture:
@@ -91,6 +107,8 @@ def capture(**keywords: Unpack[CaptureKeywords]) -> Capture:
     Use it where a framework makes the call, so that you cannot pass `document=` or read
     `response.extraction`. Each thread and each asyncio task sees only its own capture. A capture inside
     another takes the outer one's keywords as its defaults, and both collect its extractions.
+
+    The framework may still reject an answer, so `Store.finished` gives the document once the block has ended.
 
     Keyword Args:
         document: The text that the values are checked against, or a `Document`.
@@ -135,6 +153,9 @@ class OpenCaptures:
     def __init__(self) -> None:
         self._captures = _open_captures()
 
+    def __bool__(self) -> bool:
+        return bool(self._captures)
+
     @property
     def keywords(self) -> Json | None:
         """Their keywords, of which the innermost wins. It is None outside any capture."""
@@ -152,6 +173,21 @@ class OpenCaptures:
         if self._captures:
             # An outer capture may hold many documents at once, and cannot tell which an error is about.
             self._captures[0]._last_saved = saved
+            _LAST_ID.set(extraction.id)
+
+    def add_provisional(self, saved: Saved) -> None:
+        """Leave it to the innermost capture to publish an extraction. This may write to the store."""
+        innermost = self._captures[0]
+        innermost._provisional[saved.extraction_id] = saved
+        if not innermost._is_open:
+            # The call has outlived its block.
+            publish([saved])
+
+    def take_kept(self, job: Job) -> Saved | None:
+        """Return the caller's last provisional extraction if this job shows that it was kept."""
+        provisional = self._captures[0]._provisional if self._captures else {}
+        last = provisional.get(_LAST_ID.get())
+        return provisional.pop(last.extraction_id, None) if last and last.is_kept_before(job) else None
 
     def note_structured_call(self, is_retry: bool = False) -> None:
         """Note a call that is scored, raises, or has a warning of its own."""

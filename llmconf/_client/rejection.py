@@ -3,6 +3,8 @@
 import logging
 import secrets
 import threading
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -31,6 +33,15 @@ class Saved(NamedTuple):
     question: str
     """The store keeps only a digest of this, and a replacement needs the same one."""
     is_retry: bool
+    schema_digest: str
+    document_id: str
+
+    def is_kept_before(self, job: Job) -> bool:
+        """Say whether a caller who goes on to this job has finished with the data.
+
+        A call with another schema or on the same document may be part of a check, which can still fail.
+        """
+        return job.schema.digest == self.schema_digest and job.document_id != self.document_id
 
     def is_rejected_by(self, error: BaseException | None) -> bool:
         """Say whether a capture that ends with this error has rejected the data."""
@@ -49,6 +60,18 @@ class Saved(NamedTuple):
             log.warning("the rejected extraction %s was not sent to review: %s", self.extraction_id, error)
         except InputError:
             pass  # Its document has been forgotten since.
+
+
+def publish(provisional: Iterable[Saved]) -> None:
+    """Let provisional extractions into the feed. One that was rejected has been replaced, and stays out."""
+    ids_by_database: defaultdict[Database, list[str]] = defaultdict(list)
+    for saved in provisional:
+        ids_by_database[saved.database].append(saved.extraction_id)
+    for database, ids in ids_by_database.items():
+        try:
+            database.publish(ids)
+        except StoreError as error:
+            log.warning("the store failed, so a capture's documents will reach the feed late: %s", error)
 
 
 class LatestTries:

@@ -10,6 +10,7 @@ from typing import TypeVar
 import tenacity
 
 from llmconf._client.sampler import Sampler
+from llmconf._client.send_sync import in_thread
 from llmconf._client.stream_reader import StreamReader
 from llmconf._client.streams import StreamedAttempt, Streams
 from llmconf._client.transport import Sender
@@ -49,6 +50,15 @@ async def off_loop(work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(future)
     finally:
         executor.shutdown(wait=future.done())
+
+
+async def clean_up_off_loop(work: Callable[[], None]) -> None:
+    """Like `off_loop`, but a cancelled task does not wait: it must end at once, even if the store is slow."""
+    task = asyncio.current_task()
+    if task and task.cancelling():
+        in_thread(work)
+    else:
+        await off_loop(work)
 
 
 async def run(

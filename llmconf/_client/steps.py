@@ -10,10 +10,11 @@ from llmconf._client import send_async
 from llmconf._client.accounting import Account
 from llmconf._client.attachment_reader import AttachmentReader
 from llmconf._client.capabilities import CapabilityCache
+from llmconf._client.capture import OpenCaptures
 from llmconf._client.drawing import Drawing, OnReply
 from llmconf._client.other_models import OtherModel
 from llmconf._client.plan import Plan, Settings
-from llmconf._client.rejection import LatestTries, Saved
+from llmconf._client.rejection import LatestTries, Saved, publish
 from llmconf._client.response import Response, scored_response, unscored_response
 from llmconf._client.retried_calls import RecentCalls
 from llmconf._client.sampler import Sampler
@@ -62,20 +63,28 @@ class Steps:
         record = await self._take_steps_async(self._drawing(plan, paid, on_reply), self._score_and_save)
         return record.result
 
-    def respond(self, plan: Plan) -> Response:
+    def respond(self, plan: Plan, captures: OpenCaptures) -> Response:
         """Take the three steps, and put the outcome in the SDK's own type."""
-        if rejected := self._rejected_try(plan):
-            rejected.send_to_review()
-        return self._take_steps(self._drawing(plan, (), None), partial(self._response, plan.job))
+        if write := self._write_for_earlier_call(plan, captures):
+            write()
+        return self._take_steps(self._drawing(plan, (), None), partial(self._response, plan.job, captures))
 
-    async def respond_async(self, plan: Plan) -> Response:
-        if rejected := self._rejected_try(plan):
-            await send_async.off_loop(rejected.send_to_review)
-        return await self._take_steps_async(self._drawing(plan, (), None), partial(self._response, plan.job))
+    async def respond_async(self, plan: Plan, captures: OpenCaptures) -> Response:
+        if write := self._write_for_earlier_call(plan, captures):
+            await send_async.off_loop(write)
+        finish = partial(self._response, plan.job, captures)
+        return await self._take_steps_async(self._drawing(plan, (), None), finish)
 
-    def _rejected_try(self, plan: Plan) -> Saved | None:
-        """A retry takes a while and may fail, so the rejected data must leave the feed before it starts."""
-        return self.shared.latest_tries.take(plan.job) if plan.is_retry else None
+    def _write_for_earlier_call(self, plan: Plan, captures: OpenCaptures) -> Callable[[], None] | None:
+        """Return what to tell the store if this call shows that an earlier answer was rejected, or kept.
+
+        The call takes a while and may fail, so the store must be told before it starts.
+        """
+        if plan.is_retry:
+            rejected = self.shared.latest_tries.take(plan.job)
+            return rejected.send_to_review if rejected else None
+        kept = captures.take_kept(plan.job)
+        return partial(publish, [kept]) if kept else None
 
     def _take_steps(self, drawing: Drawing, finish: Callable[[Drawing, Account], T]) -> T:
         """Sample, and then let `finish` score and save."""
@@ -110,7 +119,7 @@ class Steps:
         )
         return Drawing(sources, first, sender, shared.others, paid, on_reply)
 
-    def _score_and_save(self, drawn: Drawing, account: Account) -> Record:
+    def _score_and_save(self, drawn: Drawing, account: Account, in_capture: bool = False) -> Record:
         scorer = self.shared.scorer
         # This comes first, since it waits for the attachments and gives the plan its document.
         sample_set = drawn.sources.sample_set(drawn.first)
@@ -118,14 +127,16 @@ class Steps:
         record = fail_safe.score(scorer, plan.job, sample_set)
         if plan.is_retry:
             record = replace(record, is_retry=True)
+        if in_capture and _decisions(record) == {"accept"}:
+            record = replace(record, is_provisional=True)
         if not fail_safe.save(scorer.database, record):
             account.skip_store()
         return record
 
-    def _response(self, planned: Job, drawn: Drawing, account: Account) -> Response:
+    def _response(self, planned: Job, captures: OpenCaptures, drawn: Drawing, account: Account) -> Response:
         """`planned` is the job before any attachment was read, which is how a retry will know it."""
         try:
-            record = self._score_and_save(drawn, account)
+            record = self._score_and_save(drawn, account, in_capture=bool(captures))
         except NoUsableSample as error:
             response = unscored_response(drawn.first, error)
             # A reply with no error and no warning is an ordinary turn of a tool loop.
@@ -134,8 +145,21 @@ class Steps:
             return response
         response = scored_response(drawn.first, record.result, drawn.sources.other_replies)
         database = self.shared.scorer.database
-        if database is None or all(field.decision == "review" for field in record.result.fields.values()):
+        if database is None or "accept" not in _decisions(record):
             return response
-        saved = Saved(database, record.result.id, record.question, record.is_retry)
+        saved = Saved(
+            database,
+            record.result.id,
+            record.question,
+            record.is_retry,
+            planned.schema.digest,
+            planned.document_id,
+        )
         self.shared.latest_tries.remember(planned, saved)
+        if record.is_provisional:
+            captures.add_provisional(saved)
         return response._replace(saved=saved)
+
+
+def _decisions(record: Record) -> set[str]:
+    return {field.decision for field in record.result.fields.values()}

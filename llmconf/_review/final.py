@@ -66,7 +66,8 @@ class Final:
         data: Plain JSON in the form of the extraction's `json_data`, with the answers applied.
         complete: Whether no field waits for review.
         waiting: The paths of the fields that still wait for review.
-        cursor: Its place in the feed, to pass as `after`. It is None while the document is not in the feed.
+        cursor: Its place in the feed, to pass as `after`. It is None while the document is not in the feed,
+            as inside the `capture` that made it.
         finished_at: When it was completed or last corrected, in UTC, or None.
 
     Example:

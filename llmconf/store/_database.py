@@ -26,6 +26,7 @@ from llmconf.store import (
     _field_table,
     _files,
     _outcomes,
+    _provisional,
     _queue,
     _removal,
     _repeats,
@@ -131,6 +132,11 @@ class Database:
     def save(self, record: Record) -> None:
         """Save a new record, and return once it is on disk."""
         _saving.save(self._connections, record, keep_file=self._keep_files)
+
+    def publish(self, extraction_ids: Sequence[str]) -> None:
+        """Put provisional extractions in the feed, unless they have been replaced since they were saved."""
+        with self._connections.write() as connection:
+            _provisional.publish(connection, extraction_ids)
 
     def get(self, extraction_id: str) -> Record:
         """Load a record with its document's original file. Other records come without it, as it is large."""

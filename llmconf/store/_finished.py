@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from llmconf._schema import Schema, compile_schema
 from llmconf.errors import InputError
-from llmconf.store import _extractions, _feed, _repeats, _tables
+from llmconf.store import _extractions, _feed, _provisional, _repeats, _tables
 from llmconf.store._connection import ConnectionManager
 from llmconf.store._feed import FeedItem
 from llmconf.store._records import Labelled
@@ -59,5 +59,6 @@ class Finished:
             return _feed.newest(connection, doc_class, count)
 
     def _last_position(self, after: int) -> int:
+        _provisional.publish_expired(self._connections)
         with self._connections.connect() as connection:
             return _feed.settled_position(connection, after)

@@ -35,6 +35,11 @@ def add_feed(connection: Connection) -> None:
     run = connection.exec_driver_sql
     run("ALTER TABLE llmconf_extractions ADD COLUMN repeat_key TEXT NOT NULL DEFAULT ''")
     run("ALTER TABLE llmconf_extractions ADD COLUMN replaced BOOLEAN NOT NULL DEFAULT FALSE")
+    run("ALTER TABLE llmconf_extractions ADD COLUMN provisional_until DOUBLE PRECISION")
+    run(
+        "CREATE INDEX llmconf_provisional ON llmconf_extractions (provisional_until) "
+        "WHERE provisional_until IS NOT NULL"
+    )
     _set_repeat_keys(connection)
     run("CREATE UNIQUE INDEX llmconf_current ON llmconf_extractions (repeat_key) WHERE NOT replaced")
     if connection.dialect.name == "sqlite":

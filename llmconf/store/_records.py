@@ -95,6 +95,8 @@ class Record:
     question: str = ""
     is_retry: bool = field(default=False, repr=False, compare=False)
     """Whether it repeats an extraction that the caller rejected. The store does not keep this."""
+    is_provisional: bool = field(default=False, repr=False, compare=False)
+    """Whether to keep it out of the feed until it is published. It is False in a record that was loaded."""
 
 
 @dataclass(frozen=True, slots=True)

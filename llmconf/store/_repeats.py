@@ -20,6 +20,7 @@ _outcome = _tables.outcomes.c
 _LAST_ANSWER = select(func.max(_outcome.recorded_at)).where(_outcome.extraction == _extraction.number)
 _STATES = select(
     *_extraction["number", "doc_class", "document_id", "text_digest", "repeat_key", "replaced", "pending"],
+    _tables.provisional.label("is_provisional"),
     _LAST_ANSWER.scalar_subquery().label("answered_at"),
 )
 _STATE = _STATES.where(_extraction.number == bindparam("number"))
@@ -37,7 +38,7 @@ _UPDATE = _tables.extractions.update().where(_extraction.number == bindparam("ro
 
 _State = Row[*tuple[Any, ...]]
 
-SET_ASIDE = {"replaced": True, "superseded": True, "pending": 0}
+SET_ASIDE = {"replaced": True, "superseded": True, "pending": 0, "provisional_until": None}
 """The columns of an extraction that is in neither the queue, the feed nor the monitor."""
 
 
@@ -58,6 +59,9 @@ def make_way_for(
 
 
 def _is_open(connection: Connection, current: _State) -> bool:
+    if current.is_provisional:
+        # A claim names only the document, so the reviewer has another of its extractions open.
+        return False
     return bool(connection.scalar(_IS_CLAIMED, {"document_id": current.document_id, "now": time.time()}))
 
 
@@ -212,7 +216,9 @@ def _set_aside(connection: Connection, number: int, *, superseded: bool = True) 
 
 
 def _make_current(connection: Connection, state: _State, pending: int) -> None:
-    _update(connection, state.number, replaced=False, superseded=False, pending=pending)
+    _update(
+        connection, state.number, replaced=False, superseded=False, pending=pending, provisional_until=None
+    )
     _feed.update(connection, state.number, state.doc_class, is_finished=not pending)
 
 

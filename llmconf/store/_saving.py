@@ -1,12 +1,13 @@
 """Saving a new record, in the place of an earlier extraction that it repeats."""
 
+import time
 from typing import Any
 
 from sqlalchemy import Connection
 from sqlalchemy.dialects import postgresql, sqlite
 
 from llmconf._pipeline import digest
-from llmconf.store import _classes, _feed, _files, _repeats, _replays, _search, _tables
+from llmconf.store import _classes, _feed, _files, _provisional, _repeats, _replays, _search, _tables
 from llmconf.store._codec import pack
 from llmconf.store._connection import ConnectionManager, insert_if_absent
 from llmconf.store._extractions import document_to_json
@@ -47,7 +48,7 @@ def save(connections: ConnectionManager, record: Record, *, keep_file: bool) -> 
         number, is_current = _insert(connection, record, row)
         connection.execute(_INSERT_CONTENTS, contents | {"extraction": number})
         _search.add(connection, number, words)
-        if is_current and not row["pending"]:
+        if is_current and not row["pending"] and not record.is_provisional:
             _feed.append(connection, number, result.doc_class)
     connections.registered.add(registration)
 
@@ -70,6 +71,7 @@ def _row_of(record: Record) -> dict[str, Any]:
         "text_digest": text_digest,
         "created_at": record.created_at,
         "pending": len(Labelled(record, {}).pending),
+        "provisional_until": time.time() + _provisional.LONGEST_SECONDS if record.is_provisional else None,
         "repeat_key": repeat_key(
             result.doc_class, schema.digest, result.document_id, content, record.question
         ),

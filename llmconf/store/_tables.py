@@ -101,6 +101,8 @@ extractions = Table(
     # The repeats of an extraction share this digest. All but one are replaced, and have nothing pending.
     _required("repeat_key", Text),
     Column("replaced", Boolean, nullable=False, server_default=false()),
+    # Set while a current extraction with nothing pending is kept out of the feed. See `_provisional`.
+    Column("provisional_until", Double),
     _hash_index("extractions", "document_id"),
     Index("llmconf_extractions_by_time", "doc_class", "created_at"),
     Index("llmconf_extractions_by_pipeline", "doc_class", "pipeline", "created_at"),
@@ -114,6 +116,13 @@ Index("llmconf_queue", *_queue_columns, sqlite_where=waiting, postgresql_where=w
 current = text("NOT replaced")
 Index(
     "llmconf_current", extractions.c.repeat_key, unique=True, sqlite_where=current, postgresql_where=current
+)
+provisional = extractions.c.provisional_until.is_not(None)
+Index(
+    "llmconf_provisional",
+    extractions.c.provisional_until,
+    sqlite_where=provisional,
+    postgresql_where=provisional,
 )
 
 finished = Table(

@@ -272,9 +272,9 @@ def test_an_upgrade_leaves_the_copies_of_reviewed_documents_out_of_the_feed(loca
         tries = [saved(database, "b", accepted=ALL, question=question) for question in "12"]
         waiting = [saved(database, "c", question=question) for question in "12"]
     with raw_connection(location) as connection:
-        for dropped in ("TABLE llmconf_finished", "INDEX llmconf_current"):
+        for dropped in ("TABLE llmconf_finished", "INDEX llmconf_current", "INDEX llmconf_provisional"):
             connection.exec_driver_sql(f"DROP {dropped}")
-        for column in ("repeat_key", "replaced"):
+        for column in ("repeat_key", "replaced", "provisional_until"):
             connection.exec_driver_sql(f"ALTER TABLE llmconf_extractions DROP COLUMN {column}")
         add_feed(connection)
     with llmconf.Store(location) as store:
