@@ -47,7 +47,7 @@ class Saved(NamedTuple):
         """Say whether a capture that ends with this error has rejected the data."""
         # A framework that raises after a retry has given up, whatever its own error is.
         gave_up = self.is_retry and isinstance(error, Exception)
-        return gave_up or _has_validation_error(error)
+        return gave_up or _comes_from_a_check(error)
 
     def send_to_review(self) -> None:
         """Replace the extraction with a copy in which every field waits for review."""
@@ -97,11 +97,12 @@ def _key(job: Job) -> str:
     return digest([job.doc_class, job.schema.digest, job.document_id, text, job.question])
 
 
-def _has_validation_error(error: BaseException | None) -> bool:
-    """Frameworks raise errors of their own, with pydantic's as the cause."""
+def _comes_from_a_check(error: BaseException | None) -> bool:
+    """Frameworks raise errors of their own, with that of the failed check as the cause."""
     seen = set()
     while error is not None and id(error) not in seen:
-        if isinstance(error, ValidationError):
+        # pydantic-ai's output validators raise ModelRetry, and llmconf imports no framework.
+        if isinstance(error, ValidationError) or type(error).__name__ == "ModelRetry":
             return True
         seen.add(id(error))
         error = error.__cause__ or error.__context__

@@ -93,6 +93,25 @@ def test_a_retry_does_not_queue_the_document_twice(api, output, rejected_by, doc
     support.assert_one_document_after_retry(Invoice(**invoice.model_dump()), captured, store)
 
 
+@pytest.mark.parametrize("retries", [0, 1])
+@each_output
+def test_what_an_output_validator_rejects_is_never_finished(output, retries, llmconf_fitted_store):
+    store, finished = llmconf_fitted_store, []
+    invoices = agent(
+        "chat", FakeProvider(RIGHT), getattr(pydantic_ai, output)(Invoice), store, retries=retries
+    )
+
+    @invoices.output_validator
+    def is_known(invoice):
+        finished.extend(store.finished())
+        raise pydantic_ai.ModelRetry("The vendor is unknown.")
+
+    with pytest.raises(pydantic_ai.UnexpectedModelBehavior), llmconf.capture(document=TEXT) as captured:
+        run(invoices)
+    assert captured.extraction.decision == "accept"
+    assert ([*finished, *store.finished()], store.queue_size().documents) == ([], 1)
+
+
 @pytest.mark.parametrize("output", ["ToolOutput", "NativeOutput"])
 @each_api
 def test_an_agents_ordinary_tools_run_once_and_do_not_change_the_pipeline(api, output):
