@@ -43,7 +43,6 @@ class RequestLimiter:
         self._head_start_document: str | None = None
         """The id of the document that has the head start, for all its models."""
         self._lock = threading.Lock()
-        self._all_released = threading.Condition(self._lock)
         self._waiting: dict[int, threading.Condition] = {}
         """By the document's position. Each has its own condition, so that only the first one is woken."""
         self._cut_short: set[int] = set()
@@ -111,8 +110,6 @@ class RequestLimiter:
                 self._budget.release(reservation.later_money)
             self._head_start_ends = 0.0
             self._wake_first()
-            if not self._slots_taken:
-                self._all_released.notify_all()
 
     def give_up_turn(self, position: int) -> None:
         """Let later documents go before one that has nothing to request now. Every input must call this."""
@@ -128,10 +125,6 @@ class RequestLimiter:
             self.stopped.set()
             self._wake_first()
             return self._stop_cause
-
-    def wait_until_idle(self, seconds: float) -> None:
-        with self._lock:
-            self._all_released.wait_for(lambda: not self._slots_taken, seconds)
 
     def _mark_prepared(self, position: int) -> None:
         if position >= self._first_unprepared:

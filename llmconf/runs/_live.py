@@ -40,8 +40,6 @@ _REPLY_LOST = (None, 200, 504, 524)
 """The reply may have been lost: there was no status, the body was unusable, or a gateway timed out."""
 _WORKERS_PER_SLOT = 2
 """The spare workers score and save while the others keep every slot filled."""
-_SHUTDOWN_SECONDS = 5.0
-"""How long a stopped run waits for the replies in flight, which are paid for."""
 
 
 class LiveSource:
@@ -74,8 +72,9 @@ class LiveSource:
         )
 
     def _end(self) -> None:
+        """Leave the documents in progress nothing to do but keep their replies, which are paid for."""
+        self._runner.ended.set()
         self.limiter.stop(RunStopped("the run has ended"))
-        self.limiter.wait_until_idle(_SHUTDOWN_SECONDS)
 
     def sample(self, job: DocumentJob, scorer: Scorer) -> SampleSet:
         document = DocumentSources(job, scorer, self._sampler, self.given_up)

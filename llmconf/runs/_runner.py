@@ -16,7 +16,7 @@ from llmconf._scoring.scorer import InvalidData, SampleSet, Scorer
 from llmconf.errors import InputError, NoUsableSample
 from llmconf.notes import WarningCode, codes_of
 from llmconf.result import Extraction
-from llmconf.runs._errors import RequestFailed
+from llmconf.runs._errors import RequestFailed, RunStopped
 from llmconf.runs._inputs import InputItem, document_id_of, needs_model, sample_contents
 from llmconf.runs._named_locks import NamedLocks
 from llmconf.runs._reading import CORES
@@ -48,6 +48,8 @@ class Runner:
         self.database = database
         self.task = task
         self.scorer = Scorer(database)
+        self.ended = threading.Event()
+        """Set once no more results are wanted."""
         self._gold_labels = gold_labels
         # With SQLite this work waits on nothing, so threads that overlap only compete for the interpreter.
         self._one_at_a_time = threading.Lock() if database.one_writer else nullcontext()
@@ -144,6 +146,9 @@ class Runner:
     def _score_and_save(self, stored: StoredWork, samples: SampleSet) -> _Scored:
         """A failure of the store stops the run, which would otherwise spend money that leaves no record."""
         with self._one_at_a_time:
+            if self.ended.is_set():
+                # The program may exit in a moment, and must not be inside a compiled library then.
+                raise RunStopped("the run has ended")
             try:
                 record = self.scorer.score(stored.job, samples)
             except InvalidData as invalid:

@@ -15,7 +15,7 @@ from llmconf import Document, InputError, Rule, Store, runs
 from llmconf.runs._limiter import RequestLimiter
 from llmconf.runs._runner import Runner
 from llmconf.testing import Fault
-from tests.runs.provider import SCHEMA, invoice, recorded
+from tests.runs.provider import SCHEMA, invoice, number_in, recorded
 
 DOCS = [invoice(number) for number in range(1, 7)]
 MODEL = "openai:gpt-4o-mini"
@@ -104,6 +104,27 @@ def test_batches_take_an_iterator(provider, store):
     results = runs.run(iter(DOCS), SCHEMA, store, model=MODEL, batch=True, on_message=messages.append)
     assert [item.result.samples_valid for item in results] == [5] * 6
     assert messages[0] == "sent batch batch_0 with 1 request"
+
+
+def test_a_reply_that_comes_after_the_end_is_kept_and_left_for_the_next_run(provider, store, monkeypatch):
+    asked, stopped, stop = threading.Event(), threading.Event(), RequestLimiter.stop
+
+    def answer_the_second_late(body):
+        if number_in(body) == 2:
+            asked.set()
+            stopped.wait(30)
+
+    def stop_and_tell(limiter, cause):
+        stopped.set()
+        return stop(limiter, cause)
+
+    provider.rule = answer_the_second_late
+    monkeypatch.setattr(RequestLimiter, "stop", stop_and_tell)
+    with runs.run(DOCS[:2], SCHEMA, store, model=MODEL) as results:
+        next(results)
+        assert asked.wait(30)
+    again = runs.run(DOCS[:2], SCHEMA, store, model=MODEL)
+    assert ([item.stored for item in again], len(provider.requests)) == ([True, False], 2)
 
 
 @pytest.mark.parametrize("how", ["closed", "dropped"])
