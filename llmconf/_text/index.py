@@ -205,5 +205,6 @@ class TextIndex:
 
 def _most_alike(needle: str, passages: list[str]) -> int:
     """Return the position of the first passage that is most like the needle."""
-    _, _, position = process.extractOne(needle, passages, scorer=fuzz.ratio)
-    return position
+    best = process.extractOne(needle, passages, scorer=fuzz.ratio)
+    assert best is not None, "there is at least one passage"
+    return best[2]
