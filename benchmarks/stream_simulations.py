@@ -17,6 +17,8 @@ ACCURACY, MAX_ERROR = Policy(min_accuracy=0.98), Policy(0.05)
 _POPULATION = 8000
 
 TEAM = Team(days=16, per_day=40)
+LONGEST_TENTH = World(10, ease=9, uneven=True, wrecked_from=23)
+FEW_VERY_LONG = World(4, ease=9, very_long=0.01, wrecked=0.5, wrecked_from=100)
 CASES = [
     ("Correlated fields", ACCURACY, World(), TEAM),
     ("Correlated fields", MAX_ERROR, World(), TEAM),
@@ -40,6 +42,10 @@ CASES = [
     ("Errors just above the limit, one at a time", MAX_ERROR, World(4, 0, ease=9, unseen=0.051), TEAM),
     ("Uneven sizes, 5.1% wholly wrong", MAX_ERROR, World(10, wrecked=0.051, ease=9, uneven=True), TEAM),
     ("Uneven sizes, 5.2% wholly wrong", ACCURACY, World(10, wrecked=0.052, ease=7, uneven=True), TEAM),
+    ("14% of the longest tenth wholly wrong", MAX_ERROR, replace(LONGEST_TENTH, wrecked=0.14), TEAM),
+    ("25% of the longest tenth wholly wrong", ACCURACY, replace(LONGEST_TENTH, wrecked=0.25), TEAM),
+    ("1% of documents 25 times as long, half of those wholly wrong", MAX_ERROR, FEW_VERY_LONG, TEAM),
+    ("1% of documents 25 times as long, half of those wholly wrong", ACCURACY, FEW_VERY_LONG, TEAM),
 ]
 
 

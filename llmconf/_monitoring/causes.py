@@ -1,5 +1,6 @@
 """Name the cause of a sharp fall in automation, and what to do about it."""
 
+import math
 from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
@@ -222,6 +223,9 @@ def _availability(table: FieldTable, signal: str) -> float:
 
 
 def _documents_cause(before: FieldTable, after: FieldTable, routing: Routing, commands: Commands) -> Cause:
+    length_limit = routing.threshold.length_limit if routing.threshold else math.inf
+    if _share_in_longer(after, length_limit) - _share_in_longer(before, length_limit) >= LARGE_CHANGE / 2:
+        return _length_cause(length_limit, commands)
     signals = _fallen_signals(before, after)
     if not signals and after.calibrator[0] != before.calibrator[0]:
         return _threshold_cause("fit", routing, commands)
@@ -233,6 +237,21 @@ def _documents_cause(before: FieldTable, after: FieldTable, routing: Routing, co
         commands.step("Look at the newest documents and their OCR, and answer their reviews.", "review"),
         commands.step("If the change is permanent, fit on those reviews.", "fit"),
     ]
+    return Cause("documents", text, steps)
+
+
+def _share_in_longer(table: FieldTable, length_limit: float) -> float:
+    """Return the share of the fields that are in documents with more fields than the limit."""
+    lengths = np.unique(table.extraction, return_counts=True)[1]
+    return float(lengths[lengths > length_limit].sum() / len(table))
+
+
+def _length_cause(length_limit: float, commands: Commands) -> Cause:
+    text = (
+        f"The documents are longer than the earlier ones. Those with more than {length_limit:,} fields "
+        "go to review until enough of them have been checked."
+    )
+    steps = [commands.step("Answer their reviews.", "review"), commands.step("Fit on those reviews.", "fit")]
     return Cause("documents", text, steps)
 
 

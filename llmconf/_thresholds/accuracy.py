@@ -9,6 +9,7 @@ share of errors. That slack permits a higher q, for a limited number of document
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 from llmconf._thresholds.allowance import rounded_up
 from llmconf._thresholds.cutoffs import labelled_fields, passing_units, scores_per
 from llmconf._thresholds.inputs import ThresholdInputs
+from llmconf._thresholds.long_documents import Lengths, lengths_per
 from llmconf._thresholds.policy import Policy, Threshold
 from llmconf._thresholds.risk_control import cutoffs_to_try, predicted_errors
 from llmconf._thresholds.standing import Standing
@@ -86,12 +88,19 @@ class _Labels:
     cutoffs: Floats
     sums: DocumentSums
     risk: float
+    lengths: Lengths
 
     def share(self, by_document: Floats) -> Floats:
         return np.asarray(by_document.sum(axis=0) / self.scores.weight.sum())
 
+    @cached_property
+    def unseen(self) -> Floats:
+        """The share of all values that may reach each cutoff in long documents that are wholly wrong."""
+        return self.lengths.unseen_error(self.risk) * self.share(self.sums.accepted)
+
     def bounds(self, positions: list[int]) -> Floats:
-        return self.sums.at(positions).upper_bound(self.risk)
+        sums = self.sums.at(positions)
+        return np.maximum(sums.upper_bound(self.risk), self.share(sums.wrong) + self.unseen[positions])
 
 
 def plan_accuracy(
@@ -104,7 +113,8 @@ def plan_accuracy(
     if not len(scores):
         return Threshold(policy, "", standing=standing.without_cutoffs())
     cutoffs = cutoffs_to_try(scores)
-    labels = _Labels(scores, cutoffs, sum_by_document(scores, cutoffs, of_all=True), risk)
+    lengths = lengths_per(heldout, policy.per)
+    labels = _Labels(scores, cutoffs, sum_by_document(scores, cutoffs, of_all=True), risk, lengths)
     budget = _budget(policy, labels, inputs, standing)
     highest = highest_pass_rate(policy, checked_documents(heldout))
     predicted = predicted_errors(scores, cutoffs, limit) / scores.weight.sum()
@@ -115,10 +125,12 @@ def plan_accuracy(
     # The first cutoff is chosen without the labels. Lower ones follow while they need no more audits.
     total = float(scores.weight.sum())
     expected = expected_bound(predicted * total, total, labels.sums.typical_size, risk)
+    expected = np.maximum(expected, predicted + labels.unseen)
     with_margin = with_safety_margin(predicted, limit, budget.values)
     start = int(np.argmax(coverage * pass_rates(limit, budget.rate, highest, expected, with_margin)))
     affordable = min(budget.rate / max(highest, _TINY), 0.99)
-    chosen = labels.sums.last_shown(affordable, risk, start, highest * likely <= limit) or start
+    eligible = (highest * likely <= limit) & (observed + labels.unseen <= affordable)
+    chosen = labels.sums.last_shown(affordable, risk, start, eligible) or start
 
     bound = labels.bounds([chosen])
     if np.isnan(inputs.heldout.document_audit_rate).any():

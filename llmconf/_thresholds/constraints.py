@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from llmconf._thresholds.long_documents import lengths_in_fields
 from llmconf._thresholds.policy import Policy
 from llmconf._thresholds.risk_control import RiskConstraint
 from llmconf.calibration._arrays import Mask
@@ -28,7 +29,9 @@ def constraints_by_group(policy: Policy, heldout: HeldOut) -> dict[str, list[Ris
 
     def on_fields(which: Mask, limit: float) -> RiskConstraint:
         labelled = which & (fields.weight > 0)
-        return RiskConstraint(fields[labelled], limit, pooled.weight[labelled])
+        return RiskConstraint(
+            fields[labelled], limit, pooled.weight[labelled], lengths_in_fields(heldout, which)
+        )
 
     named = {name: on_fields(heldout.field == name, limit) for name, limit in policy.field_limits.items()}
     if policy.per == "document":

@@ -128,4 +128,5 @@ def _as_wrong(audits: OpenAudits, which: Mask, like: HeldOut) -> HeldOut:
         document_weight=1 / rate[first],
         document_key=np.zeros((len(first) if len(like.document_key) else 0, 2), np.int64),
         document_audit_rate=rate[first],
+        document_length=np.bincount(document).astype(np.float64),
     )

@@ -18,6 +18,7 @@ from llmconf._thresholds.cutoffs import (
     with_held_out_figures,
 )
 from llmconf._thresholds.inputs import ThresholdInputs
+from llmconf._thresholds.long_documents import length_limits_to_try, lengths_in_fields
 from llmconf._thresholds.messages import describe_rise, describe_threshold
 from llmconf._thresholds.policy import Policy, Threshold
 from llmconf._thresholds.risk_control import cutoffs_to_try, fewest_documents
@@ -120,7 +121,7 @@ def _tighten_if_risen(threshold: Threshold, inputs: ThresholdInputs, odds: float
     passes = passing(heldout, threshold)
     for name, limit in limits.items():
         if name == ALL_FIELDS and threshold.policy.per == "document":
-            labels = _whole_documents(heldout, shared_cutoff(threshold), routed_at)
+            labels = _whole_documents(heldout, threshold, routed_at)
         else:
             labels = _by_document(heldout, passes & (heldout.field == name) if name else passes, routed_at)
         # A rise must start after `since`, so that `since` moves. Documents of unknown time drop out too.
@@ -139,8 +140,9 @@ def _by_document(heldout: HeldOut, which: Mask, routed_at: Floats) -> Audits:
     return _oldest_first(routed_at, checked.astype(np.float64), wrong.astype(np.float64))
 
 
-def _whole_documents(heldout: HeldOut, cutoff: float, routed_at: Floats) -> Audits:
-    checked = heldout.pooled().document_weight * (heldout.document_confidence >= cutoff)
+def _whole_documents(heldout: HeldOut, threshold: Threshold, routed_at: Floats) -> Audits:
+    passes = heldout.as_routed(threshold.length_limit).document_confidence >= shared_cutoff(threshold)
+    checked = heldout.pooled().document_weight * passes
     return _oldest_first(routed_at, checked, checked * (heldout.document_correct == 0))
 
 
@@ -155,14 +157,23 @@ def _admit_late_fields(kept: Threshold, inputs: ThresholdInputs) -> Threshold:
     if not (standing.fields and kept.qualifies and limit and np.isfinite(cutoff)):
         return kept
     heldout, _ = inputs.answered(standing.since)
-    admitted = []
-    for name in set(labelled_fields(heldout)).difference(standing.fields, kept.policy.field_limits):
-        sums = sum_by_document(heldout.field_scores()[heldout.field == name], np.array([cutoff]))
-        if sums.upper_bound(RISK)[0] <= limit:
-            admitted.append(name)
+    late = set(labelled_fields(heldout)).difference(standing.fields, kept.policy.field_limits)
+    admitted = [name for name in late if _field_bound(heldout, name, kept) <= limit]
     cutoffs = {**kept.cutoffs, **dict.fromkeys(sorted(admitted), cutoff)}
     standing = replace(standing, fields=sorted([*standing.fields, *admitted]), cutoffs=cutoffs)
     return replace(kept, cutoffs=cutoffs, standing=standing)
+
+
+def _field_bound(heldout: HeldOut, name: str, kept: Threshold) -> float:
+    """Bound the error rate of one field's values, if they were accepted from the shared cutoff on."""
+    heldout = heldout.as_routed(kept.length_limit)
+    is_field = heldout.field == name
+    sums = sum_by_document(heldout.field_scores()[is_field], np.array([shared_cutoff(kept)]))
+    if not sums.accepted.any():
+        return 1.0
+    error = sums.wrong.sum() / sums.accepted.sum()
+    with_unseen = error + lengths_in_fields(heldout, is_field).unseen_error(RISK)
+    return float(max(sums.upper_bound(RISK)[0], with_unseen))
 
 
 def _fresh(policy: Policy, inputs: ThresholdInputs, standing: Standing) -> Threshold:
@@ -171,13 +182,29 @@ def _fresh(policy: Policy, inputs: ThresholdInputs, standing: Standing) -> Thres
     if standing.fields:
         heldout = heldout.of_fields([*standing.fields, *policy.field_limits])
     standing = replace(standing, tightened_at=None)
+    candidates = [
+        _up_to_length(policy, heldout, inputs, standing, length_limit)
+        for length_limit in length_limits_to_try(heldout, standing.length_limit)
+    ]
+    if len(candidates) == 1:
+        return candidates[0]
+    # One very long document would otherwise hold back the threshold of all the others.
+    return max(candidates, key=lambda candidate: _finished(candidate, inputs).automated)
+
+
+def _up_to_length(
+    policy: Policy, heldout: HeldOut, inputs: ThresholdInputs, standing: Standing, length_limit: int
+) -> Threshold:
+    """Work out a threshold for the documents that have at most this many fields."""
+    heldout = heldout.as_routed(length_limit)
     if policy.min_accuracy is not None:
         fresh = plan_accuracy(policy, heldout, inputs, standing, RISK_AFTER_ALARM if standing.since else RISK)
     else:
         fresh = _show_max_error(policy, heldout, standing)
-    if fresh.cutoffs and policy.per == "field":
-        fresh = replace(fresh, standing=replace(fresh.standing_or_first, fields=labelled_fields(heldout)))
-    return fresh
+    if not fresh.cutoffs:
+        return fresh
+    fields = labelled_fields(heldout) if policy.per == "field" else standing.fields
+    return replace(fresh, standing=replace(fresh.standing_or_first, fields=fields, length_limit=length_limit))
 
 
 def _show_max_error(policy: Policy, heldout: HeldOut, standing: Standing) -> Threshold:
@@ -210,7 +237,8 @@ def _better(kept: Threshold, fresh: Threshold, inputs: ThresholdInputs) -> Thres
     if kept.state == "tightened":
         # The log then says why less is accepted than before.
         fresh = replace(fresh, cause=kept.cause, reason=kept.reason if kept.cause == "tightened" else "")
-    elif kept.cutoffs and kept.policy.max_error is not None:
+    elif kept.cutoffs and kept.policy.max_error is not None and fresh.length_limit <= kept.length_limit:
+        # Under a higher length limit, the earlier cutoffs have not been shown.
         return _finished(_lowest_cutoffs(kept, fresh), inputs)
     kept, fresh = _finished(kept, inputs), _finished(fresh, inputs)
     return fresh if fresh.automated > kept.automated or kept.state == "waiting" else kept

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from llmconf._thresholds.long_documents import NO_LENGTHS, Lengths
 from llmconf._thresholds.standing import FIRST_RISK, LATER_RISK
 from llmconf.calibration._arrays import Floats, Mask
 from llmconf.calibration._betting import expected_bound, sum_by_document
@@ -57,9 +58,17 @@ class RiskConstraint:
     limit: float
     rescaled_weight: Floats
     """Other weights for the same entries, which may give a tighter bound."""
+    lengths: Lengths = NO_LENGTHS
 
     def rescaled(self) -> "RiskConstraint":
         return replace(self, scores=replace(self.scores, weight=self.rescaled_weight))
+
+    def lowest_bounds(self, cutoffs: Floats, risk: float) -> Floats:
+        """Return for each cutoff the error rate with what long documents may hide. No bound is lower."""
+        by_rescaled = sum_by_cutoff(self.rescaled().scores, cutoffs).error + self.lengths.unseen_error(risk)
+        # Rescaled weights lean on older labels, so the error rate by the true weights must pass too.
+        by_true = sum_by_cutoff(self.scores, cutoffs).error + self.lengths.added_by_length(risk)
+        return np.maximum(by_rescaled, by_true)
 
 
 @dataclass(frozen=True)
@@ -90,9 +99,8 @@ def search_cutoff(constraints: Sequence[RiskConstraint], risk: float, repeated: 
     if not all(len(constraint.scores) for constraint in constraints):
         return CutoffSearch(None, labels_needed=_labels_needed_without_errors(constraints, risk))
     cutoffs = cutoffs_to_try(constraints[0].scores)
-    # Rescaled weights lean on older labels, so the error rate by the true weights must pass too.
-    errors = np.array([sum_by_cutoff(constraint.scores, cutoffs).error for constraint in constraints])
-    eligible = _within_limits(errors, constraints)
+    lowest_bounds = np.array([constraint.lowest_bounds(cutoffs, risk) for constraint in constraints])
+    eligible = _within_limits(lowest_bounds, constraints)
     if repeated:
         found = _search_by_betting(constraints, cutoffs, eligible, risk)
         constraints = [constraint.rescaled() for constraint in constraints]
@@ -103,15 +111,18 @@ def search_cutoff(constraints: Sequence[RiskConstraint], risk: float, repeated: 
             [sum_by_cutoff(constraint.scores, cutoffs) for constraint in constraints], risk
         )
         last = _last_pass(eligible & _within_limits(bounds, constraints), int(np.argmax(forecast.margin)))
-        found = None if last is None else CutoffSearch(float(cutoffs[last]), float(bounds[0, last]))
-    return found or _estimate_labels_needed(
-        constraints, cutoffs, risk if repeated else risk * LATER_RISK / FIRST_RISK
-    )
+        found = None if last is None else (last, float(bounds[0, last]))
+    if found is None:
+        later_risk = risk if repeated else risk * LATER_RISK / FIRST_RISK
+        return _estimate_labels_needed(constraints, cutoffs, later_risk)
+    position, bound = found
+    return CutoffSearch(float(cutoffs[position]), max(bound, float(lowest_bounds[0, position])))
 
 
 def _search_by_betting(
     constraints: Sequence[RiskConstraint], cutoffs: Floats, eligible: Mask, risk: float
-) -> CutoffSearch | None:
+) -> tuple[int, float] | None:
+    """Return the position of the lowest cutoff that is shown, and its bound."""
     all_sums = [sum_by_document(constraint.rescaled().scores, cutoffs) for constraint in constraints]
     expected_growth = []
     for constraint, sums in zip(constraints, all_sums, strict=True):
@@ -126,7 +137,7 @@ def _search_by_betting(
             return None
         last = min(last, last_shown)
     bound = float(all_sums[0].at([last]).upper_bound(risk)[0])
-    return CutoffSearch(float(cutoffs[last]), min(bound, constraints[0].limit))
+    return last, min(bound, constraints[0].limit)
 
 
 def cutoffs_to_try(scores: Scores) -> Floats:
@@ -219,6 +230,8 @@ def _estimate_labels_needed(
         growth = _GROWTH_FACTORS[:, None]
         size = sum_by_document(constraint.scores, cutoffs).sizes().effective(sums.accepted * growth)
         passes &= expected_bound(wrong * growth, sums.accepted * growth, size, risk) <= constraint.limit
+        unseen = constraint.lengths.unseen_error(risk) / growth
+        passes &= wrong <= (constraint.limit - unseen) * sums.accepted
     enough = _GROWTH_FACTORS[passes.mean(axis=1) >= _SHARE_THAT_MUST_PASS]
     if not len(enough):
         return CutoffSearch(

@@ -60,6 +60,8 @@ class HeldOut:
 
     It is NaN where that is not known, as it is by default.
     """
+    document_length: Floats = dataclasses.field(default_factory=lambda: np.zeros(0))
+    """The number of each document's fields, with or without a label. By default, the sum of its weights."""
 
     def __post_init__(self) -> None:
         if len(self.document_audit_rate) != len(self.document_weight):
@@ -75,6 +77,11 @@ class HeldOut:
             object.__setattr__(self, "stands_for", np.ones(len(self.correct)))
         if len(self.before_correct) != len(self.correct):
             object.__setattr__(self, "before_correct", self.correct)
+        if len(self.document_length) != len(self.document_weight):
+            object.__setattr__(self, "document_length", self._weight_by_document())
+
+    def _weight_by_document(self) -> Floats:
+        return np.bincount(self.document, self.weight, len(self.document_weight)).astype(np.float64)
 
     @property
     def field_count(self) -> int:
@@ -91,14 +98,15 @@ class HeldOut:
         """The inverse of each entry's chance of review, whether or not its document was sampled."""
         return self.weight / self.stands_for
 
-    def as_routed(self) -> "HeldOut":
+    def as_routed(self, length_limit: float = np.inf) -> "HeldOut":
         """Put what is never accepted below every cutoff, as the routing of a call does."""
+        too_long = self.document_length > length_limit
+        refused_entry = self.outvoted | too_long[self.document]
+        refused_document = self.document_outvoted | too_long
         return dataclasses.replace(
             self,
-            confidence=np.where(self.outvoted, _BELOW_EVERY_CUTOFF, self.confidence),
-            document_confidence=np.where(
-                self.document_outvoted, _BELOW_EVERY_CUTOFF, self.document_confidence
-            ),
+            confidence=np.where(refused_entry, _BELOW_EVERY_CUTOFF, self.confidence),
+            document_confidence=np.where(refused_document, _BELOW_EVERY_CUTOFF, self.document_confidence),
         )
 
     def audit_rates(self) -> Floats:
@@ -173,6 +181,8 @@ class HeldOut:
             del arrays["outvoted"], arrays["document_outvoted"]
         if np.isnan(self.document_audit_rate).all():
             del arrays["document_audit_rate"]
+        if np.array_equal(self.document_length, self._weight_by_document()):
+            del arrays["document_length"]
         if np.isnan(self.signals[:, FIRST_SIGNALS:]).all():
             arrays["signals"] = self.signals[:, :FIRST_SIGNALS]
         return {name.replace(_PER_DOCUMENT, _STORED_PER_DOCUMENT): array for name, array in arrays.items()}

@@ -147,4 +147,5 @@ def _heldout(examples: Sequence[Example], scores: list[Scores], scored: list[Sco
         document_outvoted=np.array([bool(document.document_grounds) for document in scored]),
         document_group=np.array([example.group for example in examples], np.int64),
         stands_for=np.concatenate([of_document.stands_for for of_document in scores]),
+        document_length=np.array([document.document_length for document in scored], np.float64),
     )

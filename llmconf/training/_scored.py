@@ -28,6 +28,8 @@ class ScoredDocument(NamedTuple):
     """The independent evidence for each outvoted value. It is empty where there is none."""
     document_grounds: frozenset[str]
     """The same for all of the document's outvoted values, with or without a label."""
+    document_length: int
+    """The number of its paths, with or without a label."""
 
     def sampled(self, sample: EntrySample) -> "ScoredDocument":
         """Keep a sample of the paths, weighted to stand for all."""
@@ -47,6 +49,7 @@ class ScoredDocument(NamedTuple):
             outvoted=self.outvoted[rows],
             grounds=[self.grounds[row] for row in rows],
             document_grounds=self.document_grounds,
+            document_length=self.document_length,
         )
 
 
@@ -86,4 +89,5 @@ def _choose_values(
         document_grounds=frozenset(
             table.grounds_of(row, calibrator) for row in winners[outvoted[winners]].tolist()
         ),
+        document_length=len(winners),
     )

@@ -49,7 +49,8 @@ class Documents:
         self.document = self.labels.document
         self.logit = logit(self.labels.confidence)
         self.features = rng.normal(size=(len(self.document), 2))
-        otherwise_right = (1 - world.wrecked) * (1 - world.unseen)
+        self.length = np.bincount(self.document)
+        otherwise_right = (1 - world.chance_wrecked(self.length)[self.document]) * (1 - world.unseen)
         self.chance_wrong = 1 - expit(2 * logit(self.labels.before)) * otherwise_right
 
     def per_document(self, values: np.ndarray) -> np.ndarray:
@@ -63,9 +64,10 @@ class Documents:
     def error_of_accepted(self, model: np.ndarray, threshold: Threshold) -> float:
         confidence, document_confidence = self.scores(model)
         cutoff = min(threshold.cutoffs.values())
+        covered = self.length <= threshold.length_limit
         if threshold.policy.per == "document":
-            return 1 - self.labels.document_correct[document_confidence >= cutoff].mean()
-        return self.chance_wrong[confidence >= cutoff].mean()
+            return 1 - self.labels.document_correct[covered & (document_confidence >= cutoff)].mean()
+        return self.chance_wrong[covered[self.document] & (confidence >= cutoff)].mean()
 
     def best_share(self, min_accuracy: float) -> float:
         """The share of fields that could be accepted if every field's chance of being wrong were known."""
@@ -84,7 +86,7 @@ class Day:
 
     @property
     def routing(self) -> tuple[float, ...]:
-        return (*self.model, *self.threshold.cutoffs.values())
+        return (*self.model, self.threshold.length_limit, *self.threshold.cutoffs.values())
 
 
 class Life:
@@ -227,6 +229,7 @@ class Life:
             document_weight=document_weight[has_label],
             document_key=np.zeros((has_label.sum(), 2), np.int64),
             document_audit_rate=self.audit_rate[has_label],
+            document_length=documents.length[has_label].astype(float),
         )
 
 

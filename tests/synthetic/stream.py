@@ -38,19 +38,29 @@ class World:
     """Whether confidences take only a few values."""
     unseen: float = 0.0
     """The share of fields that are wrong, each by itself, whatever their scores."""
+    very_long: float = 0.0
+    """The share of documents that have 25 times as many fields."""
+    wrecked_from: int = 0
+    """`wrecked` applies only to the documents that have at least this many fields."""
+
+    def chance_wrecked(self, sizes: np.ndarray) -> np.ndarray:
+        return self.wrecked * (sizes >= self.wrecked_from)
 
     def draw(self, documents: int, rng: np.random.Generator) -> HeldOut:
         """Make documents that are labelled in full."""
         sizes = np.full(documents, self.fields)
         if self.uneven:
             sizes = np.ceil(sizes * rng.lognormal(-0.5, 1, documents)).astype(int)
+        if self.very_long:
+            sizes = np.where(rng.random(documents) < self.very_long, 25 * sizes, sizes)
         document = np.repeat(np.arange(documents), sizes)
         count = len(document)
         position = np.arange(count) - (np.cumsum(sizes) - sizes)[document]
         true_logit = self.ease + rng.normal(0, 1, documents)[document] + rng.normal(0, 1.6, count)
         noise = np.sqrt(self.correlation) * rng.normal(size=documents)[document]
         noise += np.sqrt(1 - self.correlation) * rng.normal(size=count)
-        correct = (ndtr(noise) < expit(true_logit)) & (rng.random(documents) >= self.wrecked)[document]
+        is_wrecked = rng.random(documents) < self.chance_wrecked(sizes)
+        correct = (ndtr(noise) < expit(true_logit)) & ~is_wrecked[document]
         confidence = expit((np.round(true_logit / 2) * 2 if self.ties else true_logit) + self.overconfidence)
         signals = expit(true_logit[:, None] + rng.normal(0, 1.5, (count, len(SIGNALS))))
         signals[:, 0] = np.ceil(signals[:, 0] * 5) / 5
