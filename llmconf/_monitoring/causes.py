@@ -14,6 +14,7 @@ from llmconf._monitoring.routing import Routing
 from llmconf._monitoring.steps import Commands, Step
 from llmconf._monitoring.words import listed, signal_title
 from llmconf._pipeline import PipelineKey
+from llmconf._thresholds.long_documents import max_fields_for
 from llmconf.calibration._arrays import positions_by_name
 from llmconf.errors import InputError
 from llmconf.notes import WarningCode, codes_of
@@ -223,9 +224,8 @@ def _availability(table: FieldTable, signal: str) -> float:
 
 
 def _documents_cause(before: FieldTable, after: FieldTable, routing: Routing, commands: Commands) -> Cause:
-    length_limit = routing.threshold.length_limit if routing.threshold else math.inf
-    if _share_in_longer(after, length_limit) - _share_in_longer(before, length_limit) >= LARGE_CHANGE / 2:
-        return _length_cause(length_limit, commands)
+    if longer := _longer_documents(before, after, routing, commands):
+        return longer
     signals = _fallen_signals(before, after)
     if not signals and after.calibrator[0] != before.calibrator[0]:
         return _threshold_cause("fit", routing, commands)
@@ -240,19 +240,33 @@ def _documents_cause(before: FieldTable, after: FieldTable, routing: Routing, co
     return Cause("documents", text, steps)
 
 
-def _share_in_longer(table: FieldTable, length_limit: float) -> float:
-    """Return the share of the fields that are in documents with more fields than the limit."""
-    lengths = np.unique(table.extraction, return_counts=True)[1]
-    return float(lengths[lengths > length_limit].sum() / len(table))
-
-
-def _length_cause(length_limit: float, commands: Commands) -> Cause:
-    text = (
-        f"The documents are longer than the earlier ones. Those with more than {length_limit:,} fields "
-        "go to review until enough of them have been checked."
-    )
-    steps = [commands.step("Answer their reviews.", "review"), commands.step("Fit on those reviews.", "fit")]
+def _longer_documents(
+    before: FieldTable, after: FieldTable, routing: Routing, commands: Commands
+) -> Cause | None:
+    """Say whether the fall comes from documents with more fields than the threshold accepts from."""
+    if routing.threshold is None or math.isinf(routing.threshold.max_fields):
+        return None
+    # A fit may have raised the maximum since the fall.
+    max_fields = min(routing.threshold.max_fields, max_fields_for(np.bincount(before.extraction).max()))
+    if _share_too_long(after, max_fields) - _share_too_long(before, max_fields) < LARGE_CHANGE / 2:
+        return None
+    text = "The documents are longer than the earlier ones. "
+    if _share_too_long(after, routing.threshold.max_fields) < LARGE_CHANGE / 2:
+        text += "A fit has since found that the promise holds for them."
+        return Cause("documents", text, [Step("This alarm will end as new documents are automated again.")])
+    text += f"Those with more than {routing.threshold.max_fields:,} fields go to review."
+    steps = [
+        commands.step("Keep answering their reviews.", "review"),
+        commands.step("Fit each night. Automation returns once the promise is shown for them too.", "fit"),
+    ]
     return Cause("documents", text, steps)
+
+
+def _share_too_long(table: FieldTable, max_fields: float) -> float:
+    """Return the share of the fields that are in longer documents than this, with nothing accepted."""
+    lengths = np.bincount(table.extraction)
+    has_accepted = np.bincount(table.extraction, table.accepted) > 0
+    return float(lengths[(lengths > max_fields) & ~has_accepted].sum() / len(table))
 
 
 def _fallen_signals(before: FieldTable, after: FieldTable) -> list[str]:

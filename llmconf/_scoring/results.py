@@ -89,10 +89,10 @@ def field_results(
     for position, flag in unseen.items():
         text = f"sent to review: {_UNSEEN_CASES[flag]}, and training had too few such cases"
         results[position].reasons.append(Note(ReasonCode.UNSEEN_IN_TRAINING, text))
-    if threshold and threshold.cutoffs and len(results) > threshold.length_limit:
+    if threshold and threshold.cutoffs and len(results) > threshold.max_fields:
         text = (
             f"sent to review: the document has {len(results):,} fields, and the threshold "
-            f"has been tested only for documents with up to {threshold.length_limit:,}"
+            f"accepts only from documents with up to {threshold.max_fields:,}"
         )
         for result in results:
             result.reasons.append(Note(ReasonCode.UNSEEN_IN_TRAINING, text))

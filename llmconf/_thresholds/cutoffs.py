@@ -142,7 +142,7 @@ def with_held_out_figures(threshold: Threshold, heldout: HeldOut) -> Threshold:
 def passing_units(heldout: HeldOut, threshold: Threshold) -> Mask:
     """Say which entries of `scores_per` the threshold would accept."""
     if threshold.policy.per == "document":
-        routed = heldout.as_routed(threshold.length_limit)
+        routed = heldout.as_routed(threshold.max_fields)
         return routed.document_scores().confidence >= shared_cutoff(threshold)
     return passing(heldout, threshold)
 
@@ -160,7 +160,7 @@ def scores_per(heldout: HeldOut, per: Per = "field") -> Scores:
 
 def passing(heldout: HeldOut, threshold: Threshold) -> Mask:
     """Say which held-out fields the threshold would accept."""
-    heldout = heldout.as_routed(threshold.length_limit)
+    heldout = heldout.as_routed(threshold.max_fields)
     by_document = threshold.policy.per == "document"
     confidence = heldout.document_confidence[heldout.document] if by_document else heldout.confidence
     return confidence >= cutoffs_of(threshold, heldout.field)

@@ -8,29 +8,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from llmconf._thresholds.accuracy import plan_accuracy, with_delivered_figures
 from llmconf._thresholds.allowance import renew_allowance
 from llmconf._thresholds.cutoffs import (
     derive_threshold,
     labelled_fields,
     passing,
     shared_cutoff,
-    with_held_out_figures,
 )
+from llmconf._thresholds.figures import with_figures
+from llmconf._thresholds.fresh import fresh_threshold
 from llmconf._thresholds.inputs import ThresholdInputs
-from llmconf._thresholds.long_documents import length_limits_to_try, lengths_in_fields
+from llmconf._thresholds.long_documents import lengths_in_fields, max_fields_to_try
 from llmconf._thresholds.messages import describe_rise, describe_threshold
 from llmconf._thresholds.policy import Policy, Threshold
-from llmconf._thresholds.risk_control import cutoffs_to_try, fewest_documents
-from llmconf._thresholds.standing import LATER_RISK, RISK_AFTER_ALARM, Standing
+from llmconf._thresholds.risk_control import cutoffs_to_try
+from llmconf._thresholds.standing import Standing
 from llmconf._thresholds.watch import ALL_FIELDS, Audits, end_of_bad_run, tightened, watched_limits
 from llmconf.calibration._arrays import Floats, Mask
 from llmconf.calibration._betting import ALARM_ODDS, find_rise, sum_by_document
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._intervals import RISK
-
-_MANY_LABELS = 1.5
-"""With this many times the documents that a limit needs at the least, a single test is the stronger."""
 
 _ODDS_FOR_NEW_CUTOFFS = 100
 """Refusing new cutoffs needs less evidence of a rise in errors than withdrawing those in use does."""
@@ -59,13 +56,13 @@ def unblocked_threshold(policy: Policy, inputs: ThresholdInputs, previous: Thres
         return derive_threshold(policy, inputs.without_open_audits())
     kept = _check_newest(carried_over(policy, inputs, previous), inputs)
     kept = _admit_late_fields(kept, inputs)
-    fresh = _fresh(policy, inputs, kept.standing_or_first)
+    fresh = fresh_threshold(policy, inputs, kept.standing_or_first)
     # Many good older documents can let the bound pass although the newest ones are bad.
     while (checked := _tighten_if_risen(fresh, inputs, _ODDS_FOR_NEW_CUTOFFS)) is not fresh:
         if kept.qualifies:
-            return _finished(kept, inputs)
+            return with_figures(kept, inputs)
         kept = replace(checked, cutoffs={}, standing=checked.standing_or_first.without_cutoffs())
-        fresh = _fresh(policy, inputs, kept.standing_or_first)
+        fresh = fresh_threshold(policy, inputs, kept.standing_or_first)
     return _better(kept, fresh, inputs)
 
 
@@ -82,6 +79,9 @@ def carried_over(policy: Policy, inputs: ThresholdInputs, previous: Threshold | 
     standing = previous.standing_or_first
     if not policy.promises_the_same(previous.policy):
         return Threshold(policy, "", standing=Standing(promised_at=inputs.now, since=standing.since))
+    if standing.cutoffs and standing.max_fields is None:
+        # The cutoffs were shown on labels that had no lengths, and so for all of those documents.
+        standing = replace(standing, max_fields=max_fields_to_try(inputs.heldout, None)[-1])
     if policy.min_accuracy is None:
         standing = replace(standing, audit_rate=policy.audit_rate)
         audit_rate = policy.audit_rate if standing.tightened_at is None else 1.0
@@ -141,7 +141,7 @@ def _by_document(heldout: HeldOut, which: Mask, routed_at: Floats) -> Audits:
 
 
 def _whole_documents(heldout: HeldOut, threshold: Threshold, routed_at: Floats) -> Audits:
-    passes = heldout.as_routed(threshold.length_limit).document_confidence >= shared_cutoff(threshold)
+    passes = heldout.as_routed(threshold.max_fields).document_confidence >= shared_cutoff(threshold)
     checked = heldout.pooled().document_weight * passes
     return _oldest_first(routed_at, checked, checked * (heldout.document_correct == 0))
 
@@ -166,7 +166,7 @@ def _admit_late_fields(kept: Threshold, inputs: ThresholdInputs) -> Threshold:
 
 def _field_bound(heldout: HeldOut, name: str, kept: Threshold) -> float:
     """Bound the error rate of one field's values, if they were accepted from the shared cutoff on."""
-    heldout = heldout.as_routed(kept.length_limit)
+    heldout = heldout.as_routed(kept.max_fields)
     is_field = heldout.field == name
     sums = sum_by_document(heldout.field_scores()[is_field], np.array([shared_cutoff(kept)]))
     if not sums.accepted.any():
@@ -176,71 +176,20 @@ def _field_bound(heldout: HeldOut, name: str, kept: Threshold) -> float:
     return float(max(sums.upper_bound(RISK)[0], with_unseen))
 
 
-def _fresh(policy: Policy, inputs: ThresholdInputs, standing: Standing) -> Threshold:
-    """Work out a threshold from today's labels, ignoring the cutoffs that were shown before."""
-    heldout = inputs.for_bound(standing.since)
-    if standing.fields:
-        heldout = heldout.of_fields([*standing.fields, *policy.field_limits])
-    standing = replace(standing, tightened_at=None)
-    candidates = [
-        _up_to_length(policy, heldout, inputs, standing, length_limit)
-        for length_limit in length_limits_to_try(heldout, standing.length_limit)
-    ]
-    if len(candidates) == 1:
-        return candidates[0]
-    # One very long document would otherwise hold back the threshold of all the others.
-    return max(candidates, key=lambda candidate: _finished(candidate, inputs).automated)
-
-
-def _up_to_length(
-    policy: Policy, heldout: HeldOut, inputs: ThresholdInputs, standing: Standing, length_limit: int
-) -> Threshold:
-    """Work out a threshold for the documents that have at most this many fields."""
-    heldout = heldout.as_routed(length_limit)
-    if policy.min_accuracy is not None:
-        fresh = plan_accuracy(policy, heldout, inputs, standing, RISK_AFTER_ALARM if standing.since else RISK)
-    else:
-        fresh = _show_max_error(policy, heldout, standing)
-    if not fresh.cutoffs:
-        return fresh
-    fields = labelled_fields(heldout) if policy.per == "field" else standing.fields
-    return replace(fresh, standing=replace(fresh.standing_or_first, fields=fields, length_limit=length_limit))
-
-
-def _show_max_error(policy: Policy, heldout: HeldOut, standing: Standing) -> Threshold:
-    """Find the cutoffs for `max_error`, with one 5% risk for all of the class's fits.
-
-    Usually the sequential test gets all of it. If the first fit has many labels, a single test gets most.
-    """
-    assert policy.max_error is not None
-    fewest = fewest_documents(policy.max_error, RISK)
-    risk = RISK_AFTER_ALARM if standing.since else standing.risk
-    if risk is None and heldout.group_count >= _MANY_LABELS * fewest:
-        fresh, risk = derive_threshold(policy, heldout), LATER_RISK
-    else:
-        fresh = derive_threshold(policy, heldout, risk or RISK, repeated=True)
-        if risk is None and heldout.group_count >= fewest:
-            risk = RISK
-    standing = replace(
-        standing, risk=risk, cutoffs=fresh.cutoffs, audit_rate=policy.audit_rate, bound=fresh.bound
-    )
-    return replace(fresh, standing=standing)
-
-
 def _better(kept: Threshold, fresh: Threshold, inputs: ThresholdInputs) -> Threshold:
     """Choose between what was shown before and what is shown now."""
     shown_now = fresh.standing_or_first
     standing = replace(kept.standing_or_first, risk=shown_now.risk, slack=shown_now.slack)
     kept = replace(kept, standing=standing, labels_needed=fresh.labels_needed)
     if not fresh.cutoffs:
-        return _finished(kept, inputs) if kept.cutoffs or kept.reason else fresh
+        return with_figures(kept, inputs) if kept.cutoffs or kept.reason else fresh
     if kept.state == "tightened":
         # The log then says why less is accepted than before.
         fresh = replace(fresh, cause=kept.cause, reason=kept.reason if kept.cause == "tightened" else "")
-    elif kept.cutoffs and kept.policy.max_error is not None and fresh.length_limit <= kept.length_limit:
-        # Under a higher length limit, the earlier cutoffs have not been shown.
-        return _finished(_lowest_cutoffs(kept, fresh), inputs)
-    kept, fresh = _finished(kept, inputs), _finished(fresh, inputs)
+    elif kept.cutoffs and kept.policy.max_error is not None and fresh.max_fields == kept.max_fields:
+        # The earlier cutoffs have not been shown for longer documents.
+        return with_figures(_lowest_cutoffs(kept, fresh), inputs)
+    kept, fresh = with_figures(kept, inputs), with_figures(fresh, inputs)
     return fresh if fresh.automated > kept.automated or kept.state == "waiting" else kept
 
 
@@ -250,18 +199,3 @@ def _lowest_cutoffs(kept: Threshold, fresh: Threshold) -> Threshold:
     bounds = [each.bound or 0.0 for each in (kept, fresh) if cutoffs.items() & each.cutoffs.items()]
     standing = replace(fresh.standing_or_first, cutoffs=cutoffs, bound=max(bounds))
     return replace(fresh, cutoffs=cutoffs, bound=max(bounds), standing=standing)
-
-
-def _finished(threshold: Threshold, inputs: ThresholdInputs) -> Threshold:
-    """Add the figures and the message."""
-    heldout = inputs.without_open_audits(threshold.standing_or_first.since)
-    named = threshold.policy.field_limits.keys()
-    if threshold.cutoffs.keys() > named:
-        threshold = replace(threshold, labels_needed=None)
-    if threshold.policy.min_accuracy is None:
-        threshold = with_held_out_figures(threshold, heldout.pooled())
-    else:
-        threshold = with_delivered_figures(threshold, heldout)
-    if threshold.policy.per == "field":
-        threshold = replace(threshold, coverage=threshold.coverage * inputs.labelled_share)
-    return replace(threshold, message=describe_threshold(threshold))

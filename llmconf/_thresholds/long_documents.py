@@ -2,7 +2,7 @@
 
 A bound allows for a few bad documents that the labels happened to miss, and takes them to be of the typical
 size. Two rules cover the case that they are the longest ones. A bound is never lower than what that many of
-the longest labelled documents would add if they were wrong. And a threshold has a length limit, so that a
+the longest labelled documents would add if they were wrong. And a threshold has `max_fields`, so that a
 document that is much longer than those goes to review.
 """
 
@@ -16,10 +16,10 @@ from llmconf.calibration._arrays import Floats, Mask
 from llmconf.calibration._heldout import HeldOut
 
 _LENGTH_MARGIN = 1.5
-"""A length limit is this many times the length of a labelled document."""
+"""`max_fields` is this many times the length of a labelled document."""
 
 _SHARES_TO_COVER = np.array([0.5, 0.75, 1.0])
-"""Length limits are tried that cover at least these shares of the fields."""
+"""Values of `max_fields` are tried that cover at least these shares of the fields."""
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,10 @@ def lengths_per(heldout: HeldOut, per: Per) -> Lengths:
     if per == "document":
         return NO_LENGTHS
     documents = np.unique(heldout.document[_may_be_accepted(heldout)])
-    longest_first = documents[np.argsort(-heldout.document_length[documents])]
+    lengths = np.fmax(heldout.document_length, heldout.labels_by_document())
+    longest_first = documents[np.argsort(-lengths[documents])]
     checked = heldout.audit_rates()[longest_first]
-    weights = checked * heldout.document_length[longest_first]
+    weights = checked * lengths[longest_first]
     return Lengths(weights / weights.sum(), checked)
 
 
@@ -79,18 +80,21 @@ def _may_be_accepted(heldout: HeldOut) -> Mask:
     return heldout.confidence >= 0
 
 
-def length_limits_to_try(heldout: HeldOut, in_use: int | None) -> list[int]:
-    """Return the limit in use, and higher ones that each cover more of the documents. No label is read."""
-    lengths = np.sort(heldout.document_length)
+def max_fields_for(length: float) -> int:
+    """Return the most fields that a document may have, if the labels include documents of this length."""
+    return math.ceil(_LENGTH_MARGIN * length)
+
+
+def max_fields_to_try(heldout: HeldOut, in_use: int | None) -> list[int | None]:
+    """Return the maximum in use, and higher ones that each cover more of the documents. No label is read."""
+    lengths = np.sort(heldout.document_length[~np.isnan(heldout.document_length)])
     if not len(lengths):
-        return [in_use or 0]
+        return [in_use]
     running = np.cumsum(lengths)
-    by_documents_covered: dict[int, int] = {}
-    for length in lengths[np.searchsorted(running, _SHARES_TO_COVER * running[-1])]:
-        limit = math.ceil(_LENGTH_MARGIN * length)
-        if in_use is None or limit > in_use:
-            # Of two limits that cover the same documents, the higher one stays.
-            by_documents_covered[int(np.count_nonzero(lengths <= limit))] = limit
+    longest_needed = lengths[np.searchsorted(running, _SHARES_TO_COVER * running[-1])]
+    maxima = [max_fields_for(length) for length in longest_needed]
     if in_use is not None:
-        by_documents_covered.setdefault(int(np.count_nonzero(lengths <= in_use)), in_use)
-    return [limit for _, limit in sorted(by_documents_covered.items())]
+        maxima = [*(maximum for maximum in maxima if maximum > in_use), in_use]
+    # Of those that cover the same documents, the last one stays.
+    by_documents_covered = {int(np.count_nonzero(lengths <= maximum)): maximum for maximum in maxima}
+    return [maximum for _, maximum in sorted(by_documents_covered.items())]

@@ -22,12 +22,23 @@ def describe_threshold(threshold: Threshold, in_reach: bool = True) -> str:
         f"Expect to review {threshold.review_load:.1%} of {policy.per}s, "
         f"including the {percent(threshold.audit_rate)} audit."
     )
+    return " ".join([*sentences, *_describe_exceptions(threshold)])
+
+
+def _describe_exceptions(threshold: Threshold) -> list[str]:
+    """Say what goes to review whatever its confidence."""
+    policy, sentences = threshold.policy, []
+    if threshold.standing and threshold.standing.share_too_long:
+        sentences.append(
+            f"Documents with more than {threshold.max_fields:,} fields go to review "
+            "until the labels show that the promise holds for them too."
+        )
     if policy.per == "field":
         waiting = [name for name in policy.field_limits if name not in threshold.cutoffs]
         if threshold.cutoffs.keys() <= policy.field_limits.keys() and threshold.labels_needed:
             waiting.append("the other fields")
         sentences += [f"No threshold qualifies for {name} yet." for name in waiting]
-    return " ".join(sentences)
+    return sentences
 
 
 def _describe_tightened(threshold: Threshold) -> str:

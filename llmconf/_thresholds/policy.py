@@ -204,9 +204,9 @@ class Threshold:
         return Standing(risk=risk, cutoffs=self.cutoffs, audit_rate=self.audit_rate, bound=self.bound)
 
     @property
-    def length_limit(self) -> float:
-        """The most fields that a document may have. A longer one goes to review as a whole."""
-        return (self.standing and self.standing.length_limit) or math.inf
+    def max_fields(self) -> float:
+        """A document with more fields than this goes to review. It is infinite if there is no maximum."""
+        return (self.standing and self.standing.max_fields) or math.inf
 
     @property
     def automated(self) -> float:
@@ -257,7 +257,7 @@ def route(
     key: str,
 ) -> list[FieldRouting]:
     """Decide each field of the document whose id is `key`. `fields` are paths without row numbers."""
-    if threshold is None or not threshold.cutoffs or len(fields) > threshold.length_limit:
+    if threshold is None or not threshold.cutoffs or len(fields) > threshold.max_fields:
         return [_REVIEW] * len(fields)
     policy = threshold.policy
     if policy.per == "document":

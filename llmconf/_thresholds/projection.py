@@ -14,7 +14,7 @@ from llmconf._thresholds.accuracy import (
 )
 from llmconf._thresholds.cutoffs import scores_per
 from llmconf._thresholds.inputs import ThresholdInputs
-from llmconf._thresholds.long_documents import length_limits_to_try, lengths_per
+from llmconf._thresholds.long_documents import lengths_per, max_fields_to_try
 from llmconf._thresholds.policy import Policy, Threshold
 from llmconf._thresholds.risk_control import cutoffs_to_try, likely_errors, predicted_errors
 from llmconf._thresholds.standing import RISK_AFTER_ALARM
@@ -74,8 +74,8 @@ def projection(
     checked = checked_documents(heldout)
     risk = RISK_AFTER_ALARM if standing.since else standing.risk or RISK
     averages = [
-        _average_document(policy, heldout.as_routed(length_limit), risk, error_factor)
-        for length_limit in length_limits_to_try(heldout, standing.length_limit)
+        _average_document(policy, heldout.as_routed(max_fields), risk, error_factor)
+        for max_fields in max_fields_to_try(heldout, standing.max_fields)
     ]
 
     past = inputs.deliveries.between(standing.counted_from, np.inf)

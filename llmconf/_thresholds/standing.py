@@ -26,8 +26,10 @@ class Standing:
     """The chance of being wrong that all further fits share. None until a limit could have been shown."""
     fields: list[str] = field(default_factory=list)
     """The fields that the evidence covers. A field whose labels start later must show the limit by itself."""
-    length_limit: int | None = None
-    """A document with more fields than this goes to review. None until a limit has been shown."""
+    max_fields: int | None = None
+    """A document with more fields than this goes to review. None until cutoffs have been shown."""
+    share_too_long: float = 0.0
+    """The share of the labelled fields, or documents, that `max_fields` would send to review."""
     cutoffs: Mapping[str, float] = field(default_factory=dict)
     """The cutoffs that were shown to keep the promise, even while unanswered audits block them."""
     audit_rate: float = 1.0

@@ -61,7 +61,10 @@ class HeldOut:
     It is NaN where that is not known, as it is by default.
     """
     document_length: Floats = dataclasses.field(default_factory=lambda: np.zeros(0))
-    """The number of each document's fields, with or without a label. By default, the sum of its weights."""
+    """The number of each document's fields, with or without a label.
+
+    By default it is known only for a document that is labelled in full, and is NaN for the others.
+    """
 
     def __post_init__(self) -> None:
         if len(self.document_audit_rate) != len(self.document_weight):
@@ -78,10 +81,19 @@ class HeldOut:
         if len(self.before_correct) != len(self.correct):
             object.__setattr__(self, "before_correct", self.correct)
         if len(self.document_length) != len(self.document_weight):
-            object.__setattr__(self, "document_length", self._weight_by_document())
+            object.__setattr__(self, "document_length", self._lengths_from_labels())
 
-    def _weight_by_document(self) -> Floats:
-        return np.bincount(self.document, self.weight, len(self.document_weight)).astype(np.float64)
+    def _lengths_from_labels(self) -> Floats:
+        return np.where(np.isnan(self.document_correct), np.nan, self.labels_by_document())
+
+    def labels_by_document(self) -> Floats:
+        """Count each document's labelled fields, with those that a long document's sample left out."""
+        counts = np.bincount(self.document, self.stands_for, len(self.document_weight))
+        return counts.round().astype(np.float64)
+
+    def longer_than(self, max_fields: float | None) -> Mask:
+        """Say which documents are known to have more fields than this. None stands for no maximum."""
+        return self.document_length > (np.inf if max_fields is None else max_fields)
 
     @property
     def field_count(self) -> int:
@@ -98,9 +110,9 @@ class HeldOut:
         """The inverse of each entry's chance of review, whether or not its document was sampled."""
         return self.weight / self.stands_for
 
-    def as_routed(self, length_limit: float = np.inf) -> "HeldOut":
+    def as_routed(self, max_fields: float | None = None) -> "HeldOut":
         """Put what is never accepted below every cutoff, as the routing of a call does."""
-        too_long = self.document_length > length_limit
+        too_long = self.longer_than(max_fields)
         refused_entry = self.outvoted | too_long[self.document]
         refused_document = self.document_outvoted | too_long
         return dataclasses.replace(
@@ -181,7 +193,7 @@ class HeldOut:
             del arrays["outvoted"], arrays["document_outvoted"]
         if np.isnan(self.document_audit_rate).all():
             del arrays["document_audit_rate"]
-        if np.array_equal(self.document_length, self._weight_by_document()):
+        if np.array_equal(self.document_length, self._lengths_from_labels(), equal_nan=True):
             del arrays["document_length"]
         if np.isnan(self.signals[:, FIRST_SIGNALS:]).all():
             arrays["signals"] = self.signals[:, :FIRST_SIGNALS]

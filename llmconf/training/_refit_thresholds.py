@@ -1,5 +1,7 @@
 """The thresholds that a fit compares, and the one that it stores."""
 
+from operator import attrgetter
+
 from llmconf._pipeline import PipelineKey
 from llmconf._thresholds.lifetime import for_other_calibrator, next_threshold
 from llmconf._thresholds.policy import Threshold
@@ -68,4 +70,5 @@ def refresh_threshold(database: Database, version: int, heldout: HeldOut) -> Sto
 
 
 def _routes_alike(one: Threshold, other: Threshold) -> bool:
-    return (one.cutoffs, one.audit_rate, one.state) == (other.cutoffs, other.audit_rate, other.state)
+    routing = attrgetter("cutoffs", "audit_rate", "state", "max_fields")
+    return bool(routing(one) == routing(other))

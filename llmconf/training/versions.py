@@ -119,7 +119,8 @@ def _threshold_after_import(database: Database, export: "_Export", policy: Polic
     if previous:
         # Its labels have not been tested here, but a rise in this store's errors counts against it too.
         previous = for_other_calibrator(previous)
-        previous = replace(previous, standing=replace(previous.standing_or_first, risk=None, fields=[]))
+        standing = replace(previous.standing_or_first, risk=None, fields=[], max_fields=None)
+        previous = replace(previous, standing=standing)
     return next_threshold(policy, inputs, previous).caused_by("import")
 
 

@@ -64,7 +64,7 @@ class Documents:
     def error_of_accepted(self, model: np.ndarray, threshold: Threshold) -> float:
         confidence, document_confidence = self.scores(model)
         cutoff = min(threshold.cutoffs.values())
-        covered = self.length <= threshold.length_limit
+        covered = self.length <= threshold.max_fields
         if threshold.policy.per == "document":
             return 1 - self.labels.document_correct[covered & (document_confidence >= cutoff)].mean()
         return self.chance_wrong[covered[self.document] & (confidence >= cutoff)].mean()
@@ -86,7 +86,7 @@ class Day:
 
     @property
     def routing(self) -> tuple[float, ...]:
-        return (*self.model, self.threshold.length_limit, *self.threshold.cutoffs.values())
+        return (*self.model, self.threshold.max_fields, *self.threshold.cutoffs.values())
 
 
 class Life:
