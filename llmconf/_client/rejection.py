@@ -102,7 +102,8 @@ def _comes_from_a_check(error: BaseException | None) -> bool:
     seen = set()
     while error is not None and id(error) not in seen:
         # pydantic-ai's output validators raise ModelRetry, and llmconf imports no framework.
-        if isinstance(error, ValidationError) or type(error).__name__ == "ModelRetry":
+        is_model_retry = any(kind.__name__ == "ModelRetry" for kind in type(error).__mro__)
+        if isinstance(error, ValidationError) or is_model_retry:
             return True
         seen.add(id(error))
         error = error.__cause__ or error.__context__

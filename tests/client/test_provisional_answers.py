@@ -134,6 +134,20 @@ def test_a_rejection_publishes_the_blocks_other_extractions(store):
     assert (finished(store), store.queue_size().documents) == (["kept"], 1)
 
 
+def test_a_subclass_of_pydantic_ais_model_retry_is_a_rejection(store):
+    class ModelRetry(Exception):
+        pass
+
+    class UnknownVendor(ModelRetry):
+        pass
+
+    client, _ = CHAT.wrap(RIGHT, store=store)
+    with pytest.raises(RuntimeError), llmconf.capture(document=TEXT):
+        CHAT.parse(client)
+        raise RuntimeError("too many retries") from UnknownVendor()
+    assert (finished(store), store.queue_size().documents) == ([], 1)
+
+
 def test_a_store_that_fails_when_the_block_ends_only_delays_the_document(store, monkeypatch, caplog):
     def fail(_ids):
         raise StoreError("it is down")
