@@ -65,9 +65,9 @@ class RiskConstraint:
 
     def lowest_bounds(self, cutoffs: Floats, risk: float) -> Floats:
         """Return for each cutoff the error rate with what long documents may hide. No bound is lower."""
-        by_rescaled = sum_by_cutoff(self.rescaled().scores, cutoffs).error + self.lengths.unseen_error(risk)
+        by_rescaled = _error_rates(self.rescaled().scores, cutoffs) + self.lengths.unseen_error(risk)
         # Rescaled weights lean on older labels, so the error rate by the true weights must pass too.
-        by_true = sum_by_cutoff(self.scores, cutoffs).error + self.lengths.added_by_length(risk)
+        by_true = _error_rates(self.scores, cutoffs) + self.lengths.added_by_length(risk)
         return np.maximum(by_rescaled, by_true)
 
 
@@ -153,9 +153,20 @@ def cutoffs_to_try(scores: Scores) -> Floats:
 
 def predicted_errors(scores: Scores, cutoffs: Floats, limit: float) -> Floats:
     """Return the wrong weight that the confidences predict at each cutoff, without reading a label."""
-    wrong = scores.weight * (1 - _chance_right(scores, limit))
+    return _sum_accepted(scores.weight * (1 - _chance_right(scores, limit)), scores, cutoffs)
+
+
+def _error_rates(scores: Scores, cutoffs: Floats) -> Floats:
+    """Return the error rate of what each cutoff accepts, or NaN where it accepts nothing."""
+    accepted = _sum_accepted(scores.weight, scores, cutoffs)
+    wrong = _sum_accepted(scores.weight * (1 - scores.correct), scores, cutoffs)
+    return wrong / np.where(accepted > 0, accepted, np.nan)
+
+
+def _sum_accepted(values: Floats, scores: Scores, cutoffs: Floats) -> Floats:
+    """Sum the values of the entries that each cutoff accepts."""
     first_to_accept = np.searchsorted(-cutoffs, -scores.confidence)
-    return np.bincount(first_to_accept, wrong, len(cutoffs) + 1)[:-1].cumsum().astype(np.float64)
+    return np.bincount(first_to_accept, values, len(cutoffs) + 1)[:-1].cumsum().astype(np.float64)
 
 
 def _chance_right(scores: Scores, limit: float) -> Floats:

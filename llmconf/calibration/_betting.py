@@ -75,18 +75,21 @@ class DocumentSums:
 
     @cached_property
     def _credited(self) -> Floats:
+        return self._credited_to(_BETS)
+
+    def _credited_to(self, bets: Floats) -> Floats:
         """The part of each document's total that each bet wins on, in the shape (bets, documents, cutoffs).
 
         A bet cannot lose more than its stake. On a very large document it therefore risks only a part of the
         weight, and it must not win on more than that part, or it would gain although the limit is broken.
         """
-        most_at_risk = self._worst_document / _BETS[:, None, None]
+        most_at_risk = self._worst_document / bets[:, None, None]
         return np.asarray(self.total * np.minimum(1, most_at_risk / np.maximum(self.accepted, _TINY)))
 
     @property
     def credited_total(self) -> Floats:
         """The weight at each cutoff that the largest bet wins on. It is less where sizes are uneven."""
-        return np.asarray(self._credited[0].sum(axis=0))
+        return np.asarray(self._credited_to(_BETS[:1])[0].sum(axis=0))
 
     def sizes(self) -> "DocumentSizes":
         """Sum up the documents' sizes, for an estimate of what more such documents would show."""
