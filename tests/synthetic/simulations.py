@@ -12,12 +12,13 @@ from scipy.special import expit, logit
 
 from llmconf import Extraction, Store
 from llmconf._monitoring.monitor import check_calibrator
-from llmconf._thresholds.cutoffs import cutoffs_of, derive_threshold
+from llmconf._thresholds.cutoffs import cutoffs_of
+from llmconf._thresholds.lifetime import next_threshold
 from llmconf._thresholds.policy import Policy, Threshold
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration.maps import fit_map
 from tests.synthetic.samples import RIGHT, scored
-from tests.synthetic.stream import World, reviewed, stream
+from tests.synthetic.stream import World, inputs_of, reviewed, stream
 
 FIVE_PERCENT = Policy(0.05)
 
@@ -38,7 +39,7 @@ BOUND_CASES = {
     "one field a document": Case(World(1), 2000),
     "4% of documents wholly wrong": Case(World(20, wrecked=0.04, ease=5), 100),
     "5.2% wholly wrong: no cutoff is safe": Case(World(10, wrecked=0.052, ease=7), 400),
-    "3% wholly wrong, few documents": Case(World(20, 0, wrecked=0.03, ease=5), 70),
+    "3% wholly wrong, few documents": Case(World(20, 0, wrecked=0.03, ease=5), 90),
     "uneven sizes": Case(World(10, 0.7, uneven=True), 300),
     "uneven sizes, no cutoff is safe": Case(World(10, wrecked=0.052, ease=7, uneven=True), 400),
     "coarse scores": Case(World(ties=True), 300),
@@ -72,6 +73,7 @@ def _population(world: World) -> tuple[HeldOut, np.ndarray, np.ndarray]:
 def _true_performance(world: World, threshold: Threshold) -> tuple[float, bool]:
     """The share accepted, and whether any limit is broken."""
     (population, names, index), policy = _population(world), threshold.policy
+    population = population.as_routed(threshold.max_fields)
     if policy.per == "document":
         accepted = population.document_confidence >= max(threshold.cutoffs.values())
         return accepted.mean(), 1 - population.document_correct[accepted].mean() > policy.max_error
@@ -89,9 +91,9 @@ def bound(case: Case, runs: int) -> np.ndarray:
     for seed in range(runs):
         rng = np.random.default_rng(seed)
         labels = case.world.draw(case.documents, rng)
-        threshold = derive_threshold(
-            case.policy, reviewed(labels, rng, **case.review) if case.review else labels
-        )
+        if case.review:
+            labels = reviewed(labels, rng, **case.review)
+        threshold = next_threshold(case.policy, inputs_of(labels), None)
         if threshold.qualifies:
             accepted, failed = _true_performance(case.world, threshold)
             results[seed] = failed, True, accepted
@@ -160,7 +162,8 @@ def alarms(case: Case, runs: int, live_world: World | None = None, answered: boo
         rng = np.random.default_rng(seed)
         training = case.world.draw(400, rng)
         live = (live_world or case.world).draw(case.documents, rng)
-        table, stored = stream(training, live, derive_threshold(case.policy, training), answered)
+        threshold = next_threshold(case.policy, inputs_of(training), None)
+        table, stored = stream(training, live, threshold, answered)
         raised += bool(check_calibrator(table, stored, training).alarms)
     return raised / runs
 
