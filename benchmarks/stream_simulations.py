@@ -19,6 +19,8 @@ _POPULATION = 8000
 TEAM = Team(days=16, per_day=40)
 LONGEST_TENTH = World(10, ease=9, uneven=True, wrecked_from=23)
 FEW_VERY_LONG = World(4, ease=9, very_long=0.01, wrecked=0.5, wrecked_from=100)
+MOSTLY_DOUBTFUL = World(10, ease=12, doubtful=0.7)
+LONGEST_CONFIDENT = replace(MOSTLY_DOUBTFUL, uneven=True, wrecked_from=23)
 CASES = [
     ("Correlated fields", ACCURACY, World(), TEAM),
     ("Correlated fields", MAX_ERROR, World(), TEAM),
@@ -46,6 +48,10 @@ CASES = [
     ("25% of the longest tenth wholly wrong", ACCURACY, replace(LONGEST_TENTH, wrecked=0.25), TEAM),
     ("1% of documents 25 times as long, half of those wholly wrong", MAX_ERROR, FEW_VERY_LONG, TEAM),
     ("1% of documents 25 times as long, half of those wholly wrong", ACCURACY, FEW_VERY_LONG, TEAM),
+    ("1.62% wholly wrong and confident", MAX_ERROR, replace(MOSTLY_DOUBTFUL, wrecked=0.0162), TEAM),
+    ("3.5% wholly wrong and confident", ACCURACY, replace(MOSTLY_DOUBTFUL, wrecked=0.035), TEAM),
+    ("The same, in 5% of the longest tenth", MAX_ERROR, replace(LONGEST_CONFIDENT, wrecked=0.05), TEAM),
+    ("The same, in 20% of the longest tenth", ACCURACY, replace(LONGEST_CONFIDENT, wrecked=0.2), TEAM),
 ]
 
 

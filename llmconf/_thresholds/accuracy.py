@@ -94,13 +94,13 @@ class _Labels:
         return np.asarray(by_document.sum(axis=0) / self.scores.weight.sum())
 
     @cached_property
-    def unseen(self) -> Floats:
-        """The share of all values that may reach each cutoff in long documents that are wholly wrong."""
-        return self.lengths.unseen_error(self.risk) * self.share(self.sums.accepted)
+    def unseen(self) -> float:
+        """The share of all values that may reach any cutoff in long documents that are wholly wrong."""
+        return self.lengths.unseen_error(self.risk) * self.scores.mean(self.scores.may_be_accepted)
 
     def bounds(self, positions: list[int]) -> Floats:
         sums = self.sums.at(positions)
-        return np.maximum(sums.upper_bound(self.risk), self.share(sums.wrong) + self.unseen[positions])
+        return np.maximum(sums.upper_bound(self.risk), self.share(sums.wrong) + self.unseen)
 
 
 def plan_accuracy(

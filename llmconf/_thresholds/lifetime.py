@@ -168,11 +168,12 @@ def _field_bound(heldout: HeldOut, name: str, kept: Threshold) -> float:
     """Bound the error rate of one field's values, if they were accepted from the shared cutoff on."""
     heldout = heldout.as_routed(kept.max_fields)
     is_field = heldout.field == name
-    sums = sum_by_document(heldout.field_scores()[is_field], np.array([shared_cutoff(kept)]))
+    scores = heldout.field_scores()[is_field]
+    sums = sum_by_document(scores, np.array([shared_cutoff(kept)]))
     if not sums.accepted.any():
         return 1.0
-    error = sums.wrong.sum() / sums.accepted.sum()
-    with_unseen = error + lengths_in_fields(heldout, is_field).unseen_error(RISK)
+    unseen = lengths_in_fields(heldout, is_field).unseen_error(RISK) * scores.acceptable_weight
+    with_unseen = (sums.wrong.sum() + unseen) / sums.accepted.sum()
     return float(max(sums.upper_bound(RISK)[0], with_unseen))
 
 

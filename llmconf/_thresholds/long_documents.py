@@ -2,8 +2,8 @@
 
 A bound allows for a few bad documents that the labels happened to miss, and takes them to be of the typical
 size. Two rules cover the case that they are the longest ones. A bound is never lower than what that many of
-the longest labelled documents would add if they were wrong. And a threshold has `max_fields`, so that a
-document that is much longer than those goes to review.
+the longest labelled documents would add if all their fields were accepted and wrong. And a threshold has
+`max_fields`, so that a document that is much longer than those goes to review.
 """
 
 import math
@@ -32,7 +32,7 @@ class Lengths:
     """The chance that its labels would have shown it to be wholly wrong."""
 
     def unseen_error(self, risk: float) -> float:
-        """Return the share of the fields that may be wrong in long documents, with no label showing it.
+        """Return the share of these documents' fields that may be wrong, with no label showing it.
 
         A kind of document is missing from the labels with the chance `risk` if ln(1 / risk) of them were to
         be expected. That is three documents at a risk of 5%.
@@ -57,7 +57,7 @@ def lengths_in_fields(heldout: HeldOut, which: Mask) -> Lengths:
 
     A long document has some audits even at a low rate, so each counts as checked.
     """
-    counted = which & (heldout.weight > 0) & _may_be_accepted(heldout)
+    counted = which & (heldout.weight > 0) & heldout.field_scores().may_be_accepted
     lengths = np.bincount(heldout.document[counted], heldout.stands_for[counted])
     lengths = np.sort(lengths[lengths > 0])[::-1]
     return Lengths(lengths / heldout.weight[counted].sum(), np.ones(len(lengths)))
@@ -67,17 +67,12 @@ def lengths_per(heldout: HeldOut, per: Per) -> Lengths:
     """Measure documents that are audited as a whole, so that each counts as much as its audit rate."""
     if per == "document":
         return NO_LENGTHS
-    documents = np.unique(heldout.document[_may_be_accepted(heldout)])
+    documents = np.unique(heldout.document[heldout.field_scores().may_be_accepted])
     lengths = np.fmax(heldout.document_length, heldout.labels_by_document())
     longest_first = documents[np.argsort(-lengths[documents])]
     checked = heldout.audit_rates()[longest_first]
     weights = checked * lengths[longest_first]
     return Lengths(weights / weights.sum(), checked)
-
-
-def _may_be_accepted(heldout: HeldOut) -> Mask:
-    """`HeldOut.as_routed` gives every other entry a confidence below 0."""
-    return heldout.confidence >= 0
 
 
 def max_fields_for(length: float) -> int:

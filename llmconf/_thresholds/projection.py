@@ -37,12 +37,12 @@ class _Document(NamedTuple):
     wrong: Floats
     sizes: DocumentSizes
     unseen: float
-    """How many average documents the errors in long documents may amount to, with no label showing them."""
+    """How many fields of long documents may be wrong in all, with no label showing it."""
 
     def bound(self, documents: float, total: Floats | float, risk: float) -> Floats:
         size = self.sizes.effective(self.accepted * documents)
         by_betting = expected_bound(self.wrong * documents, total * documents, size, risk)
-        with_unseen = self.wrong + self.accepted * self.unseen / documents
+        with_unseen = self.wrong + self.unseen / documents
         return np.maximum(by_betting, with_unseen / np.maximum(total, _TINY))
 
 
@@ -118,5 +118,5 @@ def _average_document(policy: Policy, heldout: HeldOut, risk: float, error_facto
         accepted=sums.accepted.sum(axis=0) / documents,
         wrong=error_factor * likely / documents,
         sizes=sums.sizes(),
-        unseen=lengths_per(heldout, policy.per).unseen_error(risk) * documents,
+        unseen=lengths_per(heldout, policy.per).unseen_error(risk) * scores.acceptable_weight,
     )

@@ -65,10 +65,19 @@ class RiskConstraint:
 
     def lowest_bounds(self, cutoffs: Floats, risk: float) -> Floats:
         """Return for each cutoff the error rate with what long documents may hide. No bound is lower."""
-        by_rescaled = _error_rates(self.rescaled().scores, cutoffs) + self.lengths.unseen_error(risk)
+        by_rescaled = _error_rates(self.rescaled().scores, cutoffs) + self.unseen_errors(cutoffs, risk)
         # Rescaled weights lean on older labels, so the error rate by the true weights must pass too.
-        by_true = _error_rates(self.scores, cutoffs) + self.lengths.added_by_length(risk)
+        added_by_length = self.lengths.added_by_length(risk) / self._coverage(cutoffs)
+        by_true = _error_rates(self.scores, cutoffs) + added_by_length
         return np.maximum(by_rescaled, by_true)
+
+    def unseen_errors(self, cutoffs: Floats, risk: float) -> Floats:
+        """Return the share of what each cutoff accepts that long documents may have wrong, with no label."""
+        return self.lengths.unseen_error(risk) / self._coverage(cutoffs)
+
+    def _coverage(self, cutoffs: Floats) -> Floats:
+        accepted = _sum_accepted(self.scores.weight, self.scores, cutoffs)
+        return np.maximum(accepted / max(self.scores.acceptable_weight, _TINY), _TINY)
 
 
 @dataclass(frozen=True)
@@ -203,11 +212,7 @@ def _best_forecast(constraints: Sequence[RiskConstraint], cutoffs: Floats, risk:
 
 
 def _forecast(constraints: Sequence[RiskConstraint], cutoffs: Floats, risk: float) -> _Forecast:
-    sums = [_predicted_sums(constraint, cutoffs) for constraint in constraints]
-    margins = [
-        _margin(predicted, constraint.limit, risk)
-        for predicted, constraint in zip(sums, constraints, strict=True)
-    ]
+    margins = [_margin(constraint, cutoffs, risk) for constraint in constraints]
     return _Forecast(constraints, np.min(margins, axis=0))
 
 
@@ -221,10 +226,11 @@ def _predicted_sums(constraint: RiskConstraint, cutoffs: Floats) -> CutoffSums:
     return replace(predicted, wrong_squared=predicted.wrong_squared + accepted_variance)
 
 
-def _margin(predicted: CutoffSums, limit: float, risk: float) -> Floats:
+def _margin(constraint: RiskConstraint, cutoffs: Floats, risk: float) -> Floats:
     """Divide each cutoff's distance from its error rate to the limit by the distance to its bound."""
-    bound = predicted.upper_bound(risk)
+    predicted, limit = _predicted_sums(constraint, cutoffs), constraint.limit
     error = np.nan_to_num(predicted.error, nan=1.0)
+    bound = np.maximum(predicted.upper_bound(risk), error + constraint.unseen_errors(cutoffs, risk))
     margin_if_passing = (limit - error) / np.maximum(bound - error, _TINY)
     # Among cutoffs that are not expected to pass, the one with the lowest bound is the best to try.
     return np.where(bound <= limit, margin_if_passing, limit / bound)
@@ -241,7 +247,7 @@ def _estimate_labels_needed(
         growth = _GROWTH_FACTORS[:, None]
         size = sum_by_document(constraint.scores, cutoffs).sizes().effective(sums.accepted * growth)
         passes &= expected_bound(wrong * growth, sums.accepted * growth, size, risk) <= constraint.limit
-        unseen = constraint.lengths.unseen_error(risk) / growth
+        unseen = constraint.unseen_errors(cutoffs, risk) / growth
         passes &= wrong <= (constraint.limit - unseen) * sums.accepted
     enough = _GROWTH_FACTORS[passes.mean(axis=1) >= _SHARE_THAT_MUST_PASS]
     if not len(enough):

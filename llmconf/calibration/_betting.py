@@ -25,7 +25,7 @@ _SHARES_OF_SMALLER_BETS = np.array([0.5, 0.3, 0.2])
 """How the smaller bets divide the stake that the largest one does not get."""
 
 _DOCUMENTS_TO_DOUBLE = 2000
-"""After this many documents, the bets allow for a wholly wrong one of up to twice the typical size.
+"""Once this many documents' weight is accepted, the bets allow for a wrong one of twice the typical size.
 
 Smaller bets grow more slowly, which matters at first. But they win on more of the large documents.
 """
@@ -51,26 +51,33 @@ class DocumentSums:
     accepted: Floats
     total: Floats
     """What the error rate is a share of: the accepted weight, or all of the document's."""
+    size: Floats
+    """The weight that would be accepted if all of the document were confident.
+
+    The bets allow for this much to be wrong, since the wrong documents may be the most confident ones.
+    """
 
     @classmethod
     def of_counts(cls, wrong: Floats, accepted: Floats) -> "DocumentSums":
         """Make the sums of a single cutoff from arrays of the shape (documents,)."""
-        return cls(wrong[:, None], accepted[:, None], accepted[:, None])
+        return cls(wrong[:, None], accepted[:, None], accepted[:, None], accepted[:, None])
 
     def at(self, cutoffs: list[int] | slice) -> "DocumentSums":
         """Keep the cutoffs at these positions."""
-        return DocumentSums(self.wrong[:, cutoffs], self.accepted[:, cutoffs], self.total[:, cutoffs])
+        arrays = (self.wrong, self.accepted, self.total, self.size)
+        return DocumentSums(*(array[:, cutoffs] for array in arrays))
 
     @cached_property
     def typical_size(self) -> Floats:
-        """The accepted weight of the document that a typical accepted field sits in."""
-        return np.asarray((self.accepted**2).sum(axis=0) / np.maximum(self.accepted.sum(axis=0), _TINY))
+        """The size of the document that a typical accepted field sits in."""
+        accepted = np.maximum(self.accepted.sum(axis=0), _TINY)
+        return np.asarray((self.accepted * self.size).sum(axis=0) / accepted)
 
     @cached_property
     def _worst_document(self) -> Floats:
         """The most errors that one document is taken to have, which limits the size of a bet."""
         size = self.typical_size + self.accepted.sum(axis=0) / _DOCUMENTS_TO_DOUBLE
-        size = np.minimum(size, self.accepted.max(axis=0, initial=0))
+        size = np.minimum(size, self.size.max(axis=0, initial=0))
         return np.asarray(np.maximum(size, self.wrong.max(axis=0, initial=_TINY)))
 
     @cached_property
@@ -84,7 +91,7 @@ class DocumentSums:
         weight, and it must not win on more than that part, or it would gain although the limit is broken.
         """
         most_at_risk = self._worst_document / bets[:, None, None]
-        return np.asarray(self.total * np.minimum(1, most_at_risk / np.maximum(self.accepted, _TINY)))
+        return np.asarray(self.total * np.minimum(1, most_at_risk / np.maximum(self.size, _TINY)))
 
     @property
     def credited_total(self) -> Floats:
@@ -94,7 +101,7 @@ class DocumentSums:
     def sizes(self) -> "DocumentSizes":
         """Sum up the documents' sizes, for an estimate of what more such documents would show."""
         credited_share = np.maximum(self.credited_total, _TINY) / np.maximum(self.total.sum(axis=0), _TINY)
-        return DocumentSizes(self.typical_size, self.accepted.max(axis=0, initial=0), credited_share)
+        return DocumentSizes(self.typical_size, self.size.max(axis=0, initial=0), credited_share)
 
     @cached_property
     def _first_stakes(self) -> Floats:
@@ -130,7 +137,7 @@ class DocumentSums:
 
 
 class DocumentSizes(NamedTuple):
-    """The accepted weight in a document, with an entry for each cutoff."""
+    """The sizes of documents, with an entry for each cutoff."""
 
     typical: Floats
     largest: Floats
@@ -145,7 +152,7 @@ class DocumentSizes(NamedTuple):
 def _shares_of_stake(typical_size: Floats) -> Floats:
     """Return each bet's share of the stake, in the shape (bets, cutoffs).
 
-    Where documents have several accepted fields, one error costs a bet little, and the largest bet grows
+    Where documents have several fields, one error costs a bet little, and the largest bet grows
     fastest. Where a document is one label, one error takes nearly all of that bet's stake.
     """
     largest = 0.95 - 0.65 / np.maximum(typical_size, 1) ** 4
@@ -169,7 +176,8 @@ def sum_by_document(scores: Scores, cutoffs: Floats, *, of_all: bool = False) ->
     weight, wrong = running(scores.weight), running(scores.weight * (1 - scores.correct))
     accepted = weight[:, :-1]
     total = np.broadcast_to(weight[:, -1:], accepted.shape) if of_all else accepted
-    return DocumentSums(wrong[:, :-1], accepted, total)
+    size = np.bincount(document, scores.weight * scores.may_be_accepted, len(numbers))
+    return DocumentSums(wrong[:, :-1], accepted, total, np.broadcast_to(size[:, None], accepted.shape))
 
 
 def expected_bound(wrong: Floats, total: Floats | float, typical_size: Floats, risk: float) -> Floats:

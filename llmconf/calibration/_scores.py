@@ -46,6 +46,16 @@ class Scores:
         return self.mean(self.correct)
 
     @property
+    def may_be_accepted(self) -> Mask:
+        """`HeldOut.as_routed` gives every other entry a confidence below 0."""
+        return self.confidence >= 0
+
+    @property
+    def acceptable_weight(self) -> float:
+        """The weight that would be accepted if every entry that may be accepted were confident."""
+        return float(self.weight[self.may_be_accepted].sum())
+
+    @property
     def error_rate(self) -> float:
         return self.mean(1 - self.correct)
 

@@ -30,7 +30,7 @@ def test_a_limit_that_is_broken_is_seldom_shown_however_often_it_is_tested(size)
     # Each column is one life, in which a document is wholly right or wholly wrong.
     wrong = size * (np.random.default_rng(0).random((600, 1000)) < 0.05).astype(float)
     accepted = np.full(wrong.shape, float(size))
-    looks = [DocumentSums(wrong[:end], accepted[:end], accepted[:end]) for end in range(25, 601, 25)]
+    looks = [DocumentSums(wrong[:end], *[accepted[:end]] * 3) for end in range(25, 601, 25)]
     assert 0 < np.any([sums.shows(0.05, 0.05) for sums in looks], axis=0).mean() <= 0.05
 
 
@@ -38,7 +38,7 @@ def test_a_broken_limit_is_seldom_shown_by_documents_of_very_different_sizes():
     rng = np.random.default_rng(0)
     accepted = np.ceil(10 * rng.lognormal(-0.5, 1, (400, 2000)))
     wrong = accepted * (rng.random(accepted.shape) < 0.05)
-    looks = [DocumentSums(wrong[:end], accepted[:end], accepted[:end]) for end in range(50, 401, 25)]
+    looks = [DocumentSums(wrong[:end], *[accepted[:end]] * 3) for end in range(50, 401, 25)]
     assert 0 < np.any([sums.shows(0.05, 0.05) for sums in looks], axis=0).mean() <= 0.05
 
 

@@ -78,11 +78,11 @@ def test_a_rollback_takes_todays_policy(store, cli, rng):
     store.set_threshold("Form", max_error=0.3)
     label(store, rng, 60, right={3: 0.1, 4: 0.3, 5: 0.98})
     store.fit()
-    store.set_threshold("Form", max_error=0.08)
+    store.set_threshold("Form", max_error=0.1)
     assert cli("calibrators", "rollback").code == 0
     first, second = json.loads(cli("calibrators", "list", "--json").out)
     assert (first["active"], second["active"]) == (True, False)
-    assert first["threshold"]["bound"] <= first["threshold"]["policy"]["max_error"] == 0.08
+    assert first["threshold"]["bound"] <= first["threshold"]["policy"]["max_error"] == 0.1
     assert scored(store, rng)[0].calibration.version == 1
 
 

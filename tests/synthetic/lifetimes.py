@@ -50,7 +50,10 @@ class Documents:
         self.logit = logit(self.labels.confidence)
         self.features = rng.normal(size=(len(self.document), 2))
         self.length = np.bincount(self.document)
-        otherwise_right = (1 - world.chance_wrecked(self.length)[self.document]) * (1 - world.unseen)
+        wrecked = world.chance_wrecked(self.length)
+        # A document that is wholly wrong has no doubtful field, so it has more of the confident ones.
+        wrecked = wrecked / (wrecked + (1 - wrecked) * (1 - world.doubtful))
+        otherwise_right = (1 - wrecked[self.document]) * (1 - world.unseen)
         self.chance_wrong = 1 - expit(2 * logit(self.labels.before)) * otherwise_right
 
     def per_document(self, values: np.ndarray) -> np.ndarray:

@@ -42,6 +42,7 @@ BOUND_CASES = {
     "3% wholly wrong, few documents": Case(World(20, 0, wrecked=0.03, ease=5), 90),
     "uneven sizes": Case(World(10, 0.7, uneven=True), 300),
     "uneven sizes, no cutoff is safe": Case(World(10, wrecked=0.052, ease=7, uneven=True), 400),
+    "1.62% wholly wrong and confident": Case(World(10, ease=12, doubtful=0.7, wrecked=0.0162), 120),
     "coarse scores": Case(World(ties=True), 300),
     "overconfident scores": Case(World(overconfidence=1.5), 300),
     "low scores and a 2% audit": Case(World(), 3000, review={"audit": 0.02}),

@@ -17,6 +17,7 @@ from llmconf.store._field_table import PRIOR_VERSION, FieldTable
 from llmconf.store._stored_calibrator import StoredCalibrator
 
 PIPELINE = PipelineKey("synthetic", "none", "1", "1", "n=5")
+_DOUBTFUL_LOGIT = -2.0
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class World:
     """The share of documents that have 25 times as many fields."""
     wrecked_from: int = 0
     """`wrecked` applies only to the documents that have at least this many fields."""
+    doubtful: float = 0.0
+    """The share of fields with a very low confidence. A document that is wholly wrong has none of them."""
 
     def chance_wrecked(self, sizes: np.ndarray) -> np.ndarray:
         return self.wrecked * (sizes >= self.wrecked_from)
@@ -60,6 +63,9 @@ class World:
         noise = np.sqrt(self.correlation) * rng.normal(size=documents)[document]
         noise += np.sqrt(1 - self.correlation) * rng.normal(size=count)
         is_wrecked = rng.random(documents) < self.chance_wrecked(sizes)
+        if self.doubtful:
+            is_doubtful = (rng.random(count) < self.doubtful) & ~is_wrecked[document]
+            true_logit = np.where(is_doubtful, _DOUBTFUL_LOGIT, true_logit)
         correct = (ndtr(noise) < expit(true_logit)) & ~is_wrecked[document]
         confidence = expit((np.round(true_logit / 2) * 2 if self.ties else true_logit) + self.overconfidence)
         signals = expit(true_logit[:, None] + rng.normal(0, 1.5, (count, len(SIGNALS))))
