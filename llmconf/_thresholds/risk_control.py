@@ -119,7 +119,7 @@ def search_cutoff(constraints: Sequence[RiskConstraint], risk: float, repeated: 
         bounds = _upper_bounds(
             [sum_by_cutoff(constraint.scores, cutoffs) for constraint in constraints], risk
         )
-        last = _last_pass(eligible & _within_limits(bounds, constraints), int(np.argmax(forecast.margin)))
+        last = _last_pass(_within_limits(bounds, constraints), int(np.argmax(forecast.margin)), eligible)
         found = None if last is None else (last, float(bounds[0, last]))
     if found is None:
         later_risk = risk if repeated else risk * LATER_RISK / FIRST_RISK
@@ -193,13 +193,18 @@ def _within_limits(rates: Floats, constraints: Sequence[RiskConstraint]) -> Mask
     return np.asarray((rates <= limits).all(axis=0))
 
 
-def _last_pass(passes: Mask, start: int) -> int | None:
-    """Return the position before the first failure from `start` on, or None if `start` itself fails."""
+def _last_pass(passes: Mask, start: int, eligible: Mask) -> int | None:
+    """Return the last eligible position before the first failure from `start` on, if there is one.
+
+    A cutoff that is not eligible does not end the search. It may only accept too few fields to outweigh an
+    unseen document, which a lower cutoff can do.
+    """
     last = None
     for position in range(start, len(passes)):
         if not passes[position]:
             break
-        last = position
+        if eligible[position]:
+            last = position
     return last
 
 
@@ -212,7 +217,11 @@ def _best_forecast(constraints: Sequence[RiskConstraint], cutoffs: Floats, risk:
 
 
 def _forecast(constraints: Sequence[RiskConstraint], cutoffs: Floats, risk: float) -> _Forecast:
-    margins = [_margin(constraint, cutoffs, risk) for constraint in constraints]
+    sums = [_predicted_sums(constraint, cutoffs) for constraint in constraints]
+    margins = [
+        _margin(predicted, constraint.limit, risk)
+        for predicted, constraint in zip(sums, constraints, strict=True)
+    ]
     return _Forecast(constraints, np.min(margins, axis=0))
 
 
@@ -226,11 +235,10 @@ def _predicted_sums(constraint: RiskConstraint, cutoffs: Floats) -> CutoffSums:
     return replace(predicted, wrong_squared=predicted.wrong_squared + accepted_variance)
 
 
-def _margin(constraint: RiskConstraint, cutoffs: Floats, risk: float) -> Floats:
+def _margin(predicted: CutoffSums, limit: float, risk: float) -> Floats:
     """Divide each cutoff's distance from its error rate to the limit by the distance to its bound."""
-    predicted, limit = _predicted_sums(constraint, cutoffs), constraint.limit
+    bound = predicted.upper_bound(risk)
     error = np.nan_to_num(predicted.error, nan=1.0)
-    bound = np.maximum(predicted.upper_bound(risk), error + constraint.unseen_errors(cutoffs, risk))
     margin_if_passing = (limit - error) / np.maximum(bound - error, _TINY)
     # Among cutoffs that are not expected to pass, the one with the lowest bound is the best to try.
     return np.where(bound <= limit, margin_if_passing, limit / bound)
