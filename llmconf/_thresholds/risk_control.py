@@ -30,6 +30,12 @@ _UNFORESEEN_SHARE = 0.25
 No confidence can predict some mistakes, such as a misreading that every sample copies.
 """
 
+_CAUTION = 1.5
+"""Betting plans its first cutoff for this many times the predicted errors.
+
+If the confidences are too high and the first cutoff fails, no other is tried, on that night or the next.
+"""
+
 _NEARLY_AS_LIKELY = 0.15
 """A cutoff is nearly as likely to pass as the best one if its expected log stake is at most this much lower.
 
@@ -136,7 +142,7 @@ def _search_by_betting(
     expected_growth = []
     for constraint, sums in zip(constraints, all_sums, strict=True):
         predicted = predicted_errors(constraint.rescaled().scores, cutoffs, constraint.limit)
-        room = constraint.limit * sums.credited_total - predicted
+        room = constraint.limit * sums.credited_total - _CAUTION * predicted
         expected_growth.append(room / np.maximum(sums.typical_size, _TINY))
     growth = np.min(expected_growth, axis=0)
     start, last = int(np.flatnonzero(growth >= growth.max() - _NEARLY_AS_LIKELY)[-1]), len(cutoffs)

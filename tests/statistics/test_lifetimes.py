@@ -50,6 +50,13 @@ def test_the_search_starts_at_the_lowest_cutoff_that_is_nearly_as_likely_to_pass
     assert next_threshold(MAX_ERROR, inputs_of(labels), None).coverage == 1
 
 
+@pytest.mark.parametrize("gold", [0, 300])
+def test_a_limit_is_shown_although_the_confidences_are_too_high(gold):
+    team = Team(days=1 if gold else 16, per_day=50, gold=gold)
+    lives = [Life(MAX_ERROR, World(overconfidence=1), team, seed).run() for seed in range(10)]
+    assert sum(days[-1].accepted > 0 for days in lives) >= 7
+
+
 def test_betting_needs_few_more_right_documents_than_a_single_test():
     def bound(documents):
         return DocumentSums.of_counts(np.zeros(documents), np.full(documents, 6.0)).upper_bound(0.05)[0]

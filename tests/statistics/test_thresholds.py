@@ -79,12 +79,14 @@ def test_the_estimate_of_labels_needed_is_about_right():
     assert not any(threshold.qualifies for threshold in thresholds)
     assert "More labelled documents are needed" in thresholds[0].message
     documents = 40 + int(np.median([threshold.labels_needed for threshold in thresholds])) // 6
-    # The first test has taken most of the risk, so later ones bet with the rest.
-    later = [
-        derive_threshold(Policy(0.02), gold_labels(documents, seed), 0.01, repeated=True)
-        for seed in range(15)
-    ]
-    assert 4 <= sum(threshold.qualifies for threshold in later) <= 14
+
+    def qualified(count):
+        # The first test has taken most of the risk, so later ones bet with the rest.
+        labels = (gold_labels(count, seed) for seed in range(15))
+        return sum(derive_threshold(Policy(0.02), each, 0.01, repeated=True).qualifies for each in labels)
+
+    assert qualified(documents // 2) <= 3
+    assert qualified(documents) >= 8
 
 
 def test_a_limit_out_of_reach_says_so():
