@@ -30,10 +30,12 @@ _UNFORESEEN_SHARE = 0.25
 No confidence can predict some mistakes, such as a misreading that every sample copies.
 """
 
-_CAUTION = 1.5
+_CAUTION, _LEAST_ROOM = 1.5, 0.25
 """Betting plans its first cutoff for this many times the predicted errors.
 
 If the confidences are too high and the first cutoff fails, no other is tried, on that night or the next.
+The plan always keeps a quarter of the room below the limit, so that it still finds a cutoff where all the
+predicted errors are close to the limit.
 """
 
 _NEARLY_AS_LIKELY = 0.15
@@ -142,7 +144,8 @@ def _search_by_betting(
     expected_growth = []
     for constraint, sums in zip(constraints, all_sums, strict=True):
         predicted = predicted_errors(constraint.rescaled().scores, cutoffs, constraint.limit)
-        room = constraint.limit * sums.credited_total - _CAUTION * predicted
+        allowed = constraint.limit * sums.credited_total
+        room = np.maximum(allowed - _CAUTION * predicted, _LEAST_ROOM * (allowed - predicted))
         expected_growth.append(room / np.maximum(sums.typical_size, _TINY))
     growth = np.min(expected_growth, axis=0)
     start, last = int(np.flatnonzero(growth >= growth.max() - _NEARLY_AS_LIKELY)[-1]), len(cutoffs)

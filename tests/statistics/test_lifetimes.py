@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from llmconf._thresholds.cutoffs import derive_threshold
 from llmconf._thresholds.lifetime import next_threshold
 from llmconf._thresholds.policy import Policy
 from llmconf._thresholds.projection import projection
@@ -55,6 +56,14 @@ def test_a_limit_is_shown_although_the_confidences_are_too_high(gold):
     team = Team(days=1 if gold else 16, per_day=50, gold=gold)
     lives = [Life(MAX_ERROR, World(overconfidence=1), team, seed).run() for seed in range(10)]
     assert sum(days[-1].accepted > 0 for days in lives) >= 7
+
+
+def test_a_limit_is_shown_although_every_confidence_is_close_to_it():
+    labels = gold_labels(1500, ease=20)
+    rng = np.random.default_rng(0)
+    confidence = rng.uniform(0.96, 0.966, len(labels.correct))
+    labels = replace(labels, confidence=confidence, correct=1.0 * (rng.random(len(confidence)) < confidence))
+    assert derive_threshold(MAX_ERROR, labels, 0.05, repeated=True).coverage == 1
 
 
 def test_betting_needs_few_more_right_documents_than_a_single_test():
