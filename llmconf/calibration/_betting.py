@@ -82,7 +82,8 @@ class DocumentSums:
 
     @cached_property
     def _credited(self) -> Floats:
-        return self._credited_to(_BETS)
+        # With less than the wrong weight, a bet could lose more than its stake.
+        return np.maximum(self._credited_to(_BETS), self.wrong)
 
     def _credited_to(self, bets: Floats) -> Floats:
         """The part of each document's total that each bet wins on, in the shape (bets, documents, cutoffs).

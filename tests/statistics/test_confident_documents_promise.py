@@ -8,7 +8,7 @@ import pytest
 from llmconf._thresholds.lifetime import next_threshold
 from llmconf._thresholds.policy import Policy
 from llmconf._thresholds.projection import projection
-from llmconf.calibration._betting import sum_by_document
+from llmconf.calibration._betting import DocumentSums, sum_by_document
 from tests.synthetic.lifetimes import Documents, Life, Team, broke_its_promise
 from tests.synthetic.stream import World, inputs_of
 
@@ -59,3 +59,13 @@ def test_the_promise_holds_when_rare_documents_are_confident_and_wholly_wrong(po
     assert population.chance_wrong[population.logit > 0].mean() > 0.05
     lives = [Life(policy, world, Team(days=5, per_day=40), seed).run() for seed in range(60)]
     assert sum(broke_its_promise(policy, days, population) for days in lives) <= 5
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_bet_loses_no_more_than_its_stake_on_a_long_document_with_few_confident_fields():
+    accepted, size = np.full((2001, 1), 4.0), np.full((2001, 1), 4.0)
+    wrong = np.zeros((2001, 1))
+    accepted[0], wrong[0], size[0] = 20, 20, 500
+    sums = DocumentSums(wrong, accepted, accepted, size)
+    assert sums.shows(0.05, 0.05).all()
+    assert 20 / 8020 < sums.upper_bound(0.05)[0] < 0.05
