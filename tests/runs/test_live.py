@@ -136,12 +136,13 @@ def test_an_outage_ends_the_run(run, provider):
 
 
 def test_only_what_was_cut_off_is_paid_for_again_with_a_higher_max_tokens(run, provider):
+    # The other document's reply must fit the limit, or llmconf finds that the server ignores limits.
     provider.rule = lambda body: (
-        CUT_OFF if (number_in(body), body["max_completion_tokens"]) == (1, 9) else None
+        CUT_OFF if (number_in(body), body["max_completion_tokens"]) == (1, 500) else None
     )
-    assert run(DOCS[:2], *GPT, "--max-tokens", 9).code == 1
+    assert run(DOCS[:2], *GPT, "--max-tokens", 500).code == 1
     provider.paid.clear()
-    assert run(DOCS[:2], *GPT, "--max-tokens", 9).code == 1 and not provider.paid
+    assert run(DOCS[:2], *GPT, "--max-tokens", 500).code == 1 and not provider.paid
     assert run(DOCS[:2], *GPT, "--max-tokens", 900).code == 0 and provider.paid == [1] * 5
 
 
