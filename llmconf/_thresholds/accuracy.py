@@ -21,7 +21,7 @@ from llmconf._thresholds.long_documents import Lengths, lengths_per
 from llmconf._thresholds.policy import Policy, Threshold
 from llmconf._thresholds.risk_control import cutoffs_to_try, predicted_errors
 from llmconf._thresholds.standing import Standing
-from llmconf.calibration._arrays import Floats
+from llmconf.calibration._arrays import TINY, Floats
 from llmconf.calibration._betting import DocumentSums, expected_bound, sum_by_document
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._scores import Scores
@@ -41,8 +41,6 @@ _PAST_CUTOFF_STEP = 5
 _MARGIN_DEVIATIONS = 2.0
 """The expected errors stay this many standard deviations below the limit, because the real count varies."""
 
-_TINY = 1e-12
-
 
 def highest_pass_rate(policy: Policy, checked_documents: float) -> float:
     """Return the largest share of documents that may go without an audit."""
@@ -59,7 +57,7 @@ def pass_rates(limit: float, budget: float | Floats, highest: float, bound: Floa
     The bound must fit the budget, which is the limit plus slack. The likely errors must fit the limit
     itself, so that no day is planned to miss the target.
     """
-    return np.minimum(highest, np.minimum(budget / bound, limit / np.maximum(likely, _TINY)))
+    return np.minimum(highest, np.minimum(budget / bound, limit / np.maximum(likely, TINY)))
 
 
 def with_safety_margin(likely: Floats, limit: float, values: float, cluster: Floats | float = 1.0) -> Floats:
@@ -119,7 +117,7 @@ def plan_accuracy(
     highest = highest_pass_rate(policy, checked_documents(heldout))
     predicted = predicted_errors(scores, cutoffs, limit) / scores.weight.sum()
     observed, coverage = labels.share(labels.sums.wrong), labels.share(labels.sums.accepted)
-    cluster = np.maximum(1, labels.share(labels.sums.wrong**2) / np.maximum(observed, _TINY))
+    cluster = np.maximum(1, labels.share(labels.sums.wrong**2) / np.maximum(observed, TINY))
     likely = with_safety_margin(np.maximum(observed, predicted), limit, budget.values, cluster)
 
     # The first cutoff is chosen without the labels. Lower ones follow while they need no more audits.
@@ -128,7 +126,7 @@ def plan_accuracy(
     expected = np.maximum(expected, predicted + labels.unseen)
     with_margin = with_safety_margin(predicted, limit, budget.values)
     start = int(np.argmax(coverage * pass_rates(limit, budget.rate, highest, expected, with_margin)))
-    affordable = min(budget.rate / max(highest, _TINY), 0.99)
+    affordable = min(budget.rate / max(highest, TINY), 0.99)
     eligible = (highest * likely <= limit) & (observed + labels.unseen <= affordable)
     chosen = labels.sums.last_shown(affordable, risk, start, eligible) or start
 
@@ -137,7 +135,7 @@ def plan_accuracy(
         # A guessed audit rate is too high for a document that had nothing accepted. Such documents then
         # weigh too much and make the errors look rarer, so the bound is raised to make up for it.
         unpooled = scores_per(heldout, policy.per)
-        bound *= max(1, unpooled.mean(unpooled.confidence >= cutoffs[chosen]) / max(coverage[chosen], _TINY))
+        bound *= max(1, unpooled.mean(unpooled.confidence >= cutoffs[chosen]) / max(coverage[chosen], TINY))
     audit_rate = rounded_up(1 - pass_rates(limit, budget.rate, highest, bound, likely[[chosen]])[0])
     lasting_rate = rounded_up(1 - pass_rates(limit, limit, highest, bound, likely[[chosen]])[0])
     if not coverage[chosen]:
@@ -148,7 +146,7 @@ def plan_accuracy(
         cutoffs=by_field,
         audit_rate=lasting_rate,
         bound=float(bound[0]) * (1 - lasting_rate),
-        error_limit=min(1.0, limit / max(float(coverage[chosen]) * (1 - lasting_rate), _TINY)),
+        error_limit=min(1.0, limit / max(float(coverage[chosen]) * (1 - lasting_rate), TINY)),
         slack=budget.slack,
         allowance=budget.allowance if audit_rate < lasting_rate else 0,
         allowance_from=inputs.now,

@@ -21,7 +21,7 @@ from llmconf._thresholds.inputs import ThresholdInputs
 from llmconf._thresholds.long_documents import lengths_in_fields, max_fields_to_try
 from llmconf._thresholds.messages import describe_rise, describe_threshold
 from llmconf._thresholds.policy import Policy, Threshold
-from llmconf._thresholds.risk_control import cutoffs_to_try
+from llmconf._thresholds.risk_control import RiskConstraint, cutoffs_to_try
 from llmconf._thresholds.standing import Standing
 from llmconf._thresholds.watch import ALL_FIELDS, Audits, end_of_bad_run, tightened, watched_limits
 from llmconf.calibration._arrays import Floats, Mask
@@ -169,12 +169,13 @@ def _field_bound(heldout: HeldOut, name: str, kept: Threshold) -> float:
     heldout = heldout.as_routed(kept.max_fields)
     is_field = heldout.field == name
     scores = heldout.field_scores()[is_field]
-    sums = sum_by_document(scores, np.array([shared_cutoff(kept)]))
+    cutoff = np.array([shared_cutoff(kept)])
+    sums = sum_by_document(scores, cutoff)
     if not sums.accepted.any():
         return 1.0
-    unseen = lengths_in_fields(heldout, is_field).unseen_error(RISK) * scores.acceptable_weight
-    with_unseen = (sums.wrong.sum() + unseen) / sums.accepted.sum()
-    return float(max(sums.upper_bound(RISK)[0], with_unseen))
+    lengths = lengths_in_fields(heldout, is_field)
+    constraint = RiskConstraint(scores, kept.error_limit or 0, scores.weight, lengths)
+    return float(max(sums.upper_bound(RISK)[0], constraint.lowest_bounds(cutoff, RISK)[0]))
 
 
 def _better(kept: Threshold, fresh: Threshold, inputs: ThresholdInputs) -> Threshold:
@@ -188,7 +189,7 @@ def _better(kept: Threshold, fresh: Threshold, inputs: ThresholdInputs) -> Thres
         # The log then says why less is accepted than before.
         fresh = replace(fresh, cause=kept.cause, reason=kept.reason if kept.cause == "tightened" else "")
     elif kept.cutoffs and kept.policy.max_error is not None and fresh.max_fields == kept.max_fields:
-        # The earlier cutoffs have not been shown for longer documents.
+        # Cutoffs are combined only if both sets were shown for documents of the same lengths.
         return with_figures(_lowest_cutoffs(kept, fresh), inputs)
     kept, fresh = with_figures(kept, inputs), with_figures(fresh, inputs)
     return fresh if fresh.automated > kept.automated or kept.state == "waiting" else kept

@@ -18,15 +18,13 @@ from llmconf._thresholds.long_documents import lengths_per, max_fields_to_try
 from llmconf._thresholds.policy import Policy, Threshold
 from llmconf._thresholds.risk_control import cutoffs_to_try, likely_errors, predicted_errors
 from llmconf._thresholds.standing import RISK_AFTER_ALARM
-from llmconf.calibration._arrays import Floats
+from llmconf.calibration._arrays import TINY, Floats
 from llmconf.calibration._betting import DocumentSizes, expected_bound, sum_by_document
 from llmconf.calibration._heldout import HeldOut
 from llmconf.calibration._intervals import RISK
 
 _SHORTEST_STEP, _STEP_SHARE = 10, 0.1
 """The future is followed in steps of this many documents, or of this share of all before them."""
-
-_TINY = 1e-12
 
 
 class _Document(NamedTuple):
@@ -43,7 +41,7 @@ class _Document(NamedTuple):
         size = self.sizes.effective(self.accepted * documents)
         by_betting = expected_bound(self.wrong * documents, total * documents, size, risk)
         with_unseen = self.wrong + self.unseen / documents
-        return np.maximum(by_betting, with_unseen / np.maximum(total, _TINY))
+        return np.maximum(by_betting, with_unseen / np.maximum(total, TINY))
 
 
 class _Progress(NamedTuple):

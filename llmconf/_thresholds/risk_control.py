@@ -14,7 +14,7 @@ import numpy as np
 
 from llmconf._thresholds.long_documents import NO_LENGTHS, Lengths
 from llmconf._thresholds.standing import FIRST_RISK, LATER_RISK
-from llmconf.calibration._arrays import Floats, Mask
+from llmconf.calibration._arrays import TINY, Floats, Mask
 from llmconf.calibration._betting import expected_bound, sum_by_document
 from llmconf.calibration._intervals import CutoffSums, sum_by_cutoff
 from llmconf.calibration._scores import Scores
@@ -30,12 +30,16 @@ _UNFORESEEN_SHARE = 0.25
 No confidence can predict some mistakes, such as a misreading that every sample copies.
 """
 
-_CAUTION, _LEAST_ROOM = 1.5, 0.25
+_PLANNED_ERROR_FACTOR = 1.5
 """Betting plans its first cutoff for this many times the predicted errors.
 
 If the confidences are too high and the first cutoff fails, no other is tried, on that night or the next.
-The plan always keeps a quarter of the room below the limit, so that it still finds a cutoff where all the
-predicted errors are close to the limit.
+"""
+
+_LEAST_MARGIN_SHARE = 0.25
+"""That plan keeps at least this share of the margin between the predicted errors and the limit.
+
+Otherwise it would find no first cutoff where all the predicted errors are close to the limit.
 """
 
 _NEARLY_AS_LIKELY = 0.15
@@ -53,9 +57,6 @@ _PRIOR_STRENGTH = 3
 
 _SHARE_THAT_MUST_PASS = 0.1
 """In that estimate, this share of the cutoffs must pass, as a search may not start at the luckiest one."""
-
-_TINY = 1e-12
-"""This stands in for a divisor of 0."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class RiskConstraint:
 
     def _coverage(self, cutoffs: Floats) -> Floats:
         accepted = _sum_accepted(self.scores.weight, self.scores, cutoffs)
-        return np.maximum(accepted / max(self.scores.acceptable_weight, _TINY), _TINY)
+        return np.maximum(accepted / max(self.scores.acceptable_weight, TINY), TINY)
 
 
 @dataclass(frozen=True)
@@ -145,8 +146,9 @@ def _search_by_betting(
     for constraint, sums in zip(constraints, all_sums, strict=True):
         predicted = predicted_errors(constraint.rescaled().scores, cutoffs, constraint.limit)
         allowed = constraint.limit * sums.credited_total
-        room = np.maximum(allowed - _CAUTION * predicted, _LEAST_ROOM * (allowed - predicted))
-        expected_growth.append(room / np.maximum(sums.typical_size, _TINY))
+        least_margin = _LEAST_MARGIN_SHARE * (allowed - predicted)
+        margin = np.maximum(allowed - _PLANNED_ERROR_FACTOR * predicted, least_margin)
+        expected_growth.append(margin / np.maximum(sums.typical_size, TINY))
     growth = np.min(expected_growth, axis=0)
     start, last = int(np.flatnonzero(growth >= growth.max() - _NEARLY_AS_LIKELY)[-1]), len(cutoffs)
     for constraint, sums in zip(constraints, all_sums, strict=True):
@@ -248,7 +250,7 @@ def _margin(predicted: CutoffSums, limit: float, risk: float) -> Floats:
     """Divide each cutoff's distance from its error rate to the limit by the distance to its bound."""
     bound = predicted.upper_bound(risk)
     error = np.nan_to_num(predicted.error, nan=1.0)
-    margin_if_passing = (limit - error) / np.maximum(bound - error, _TINY)
+    margin_if_passing = (limit - error) / np.maximum(bound - error, TINY)
     # Among cutoffs that are not expected to pass, the one with the lowest bound is the best to try.
     return np.where(bound <= limit, margin_if_passing, limit / bound)
 

@@ -8,6 +8,9 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Strings = NDArray[np.str_]
 
+TINY = 1e-12
+"""This stands in for a divisor of 0."""
+
 
 def sum_by(group: Ints, values: Floats | Mask) -> Floats:
     """Sum the values that share a group number. The result has an entry for each number from 0 up."""

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llmconf.calibration._arrays import Floats, Mask
+from llmconf.calibration._arrays import TINY, Floats, Mask
 from llmconf.calibration._scores import Scores
 
 _BETS = np.array([0.98, 0.7, 0.4, 0.15])
@@ -25,7 +25,7 @@ _SHARES_OF_SMALLER_BETS = np.array([0.5, 0.3, 0.2])
 """How the smaller bets divide the stake that the largest one does not get."""
 
 _DOCUMENTS_TO_DOUBLE = 2000
-"""Once this many documents' weight is accepted, the bets allow for a wrong one of twice the typical size.
+"""The wrong document that the bets allow for doubles in size once this many whole ones have been accepted.
 
 Smaller bets grow more slowly, which matters at first. But they win on more of the large documents.
 """
@@ -39,7 +39,6 @@ ALARM_ODDS = 1000
 """With errors just at the limit, each bet raises a false alarm at most once in this many documents."""
 
 _CUTOFFS_PER_BATCH = 8
-_TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class DocumentSums:
     @cached_property
     def typical_size(self) -> Floats:
         """The size of the document that a typical accepted field sits in."""
-        accepted = np.maximum(self.accepted.sum(axis=0), _TINY)
+        accepted = np.maximum(self.accepted.sum(axis=0), TINY)
         return np.asarray((self.accepted * self.size).sum(axis=0) / accepted)
 
     @cached_property
@@ -78,7 +77,7 @@ class DocumentSums:
         """The most errors that one document is taken to have, which limits the size of a bet."""
         size = self.typical_size + self.accepted.sum(axis=0) / _DOCUMENTS_TO_DOUBLE
         size = np.minimum(size, self.size.max(axis=0, initial=0))
-        return np.asarray(np.maximum(size, self.wrong.max(axis=0, initial=_TINY)))
+        return np.asarray(np.maximum(size, self.wrong.max(axis=0, initial=TINY)))
 
     @cached_property
     def _credited(self) -> Floats:
@@ -92,7 +91,7 @@ class DocumentSums:
         weight, and it must not win on more than that part, or it would gain although the limit is broken.
         """
         most_at_risk = self._worst_document / bets[:, None, None]
-        return np.asarray(self.total * np.minimum(1, most_at_risk / np.maximum(self.size, _TINY)))
+        return np.asarray(self.total * np.minimum(1, most_at_risk / np.maximum(self.size, TINY)))
 
     @property
     def credited_total(self) -> Floats:
@@ -101,7 +100,7 @@ class DocumentSums:
 
     def sizes(self) -> "DocumentSizes":
         """Sum up the documents' sizes, for an estimate of what more such documents would show."""
-        credited_share = np.maximum(self.credited_total, _TINY) / np.maximum(self.total.sum(axis=0), _TINY)
+        credited_share = np.maximum(self.credited_total, TINY) / np.maximum(self.total.sum(axis=0), TINY)
         return DocumentSizes(self.typical_size, self.size.max(axis=0, initial=0), credited_share)
 
     @cached_property
@@ -183,13 +182,13 @@ def sum_by_document(scores: Scores, cutoffs: Floats, *, of_all: bool = False) ->
 
 def expected_bound(wrong: Floats, total: Floats | float, typical_size: Floats, risk: float) -> Floats:
     """Estimate what `upper_bound` gives for these totals by cutoff, if the errors come one at a time."""
-    size = np.maximum(typical_size, _TINY)
+    size = np.maximum(typical_size, TINY)
     one_error = np.minimum(size, 1)
     needed = [
         (-np.log1p(-bet * one_error / size) * wrong / one_error - np.log(risk * share)) * size / bet
         for bet, share in zip(_BETS, _shares_of_stake(size), strict=True)
     ]
-    bound = np.min(needed, axis=0) / np.maximum(total, _TINY)
+    bound = np.min(needed, axis=0) / np.maximum(total, TINY)
     return np.where(typical_size > 0, np.minimum(bound, 1), 1)
 
 
